@@ -1,0 +1,43 @@
+"""From a file of labelled rows to a production classifier API in two commands."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from logitserve.errors import InputError, LogitserveError
+    from logitserve.model.model import Model
+    from logitserve.publishing import publish
+    from logitserve.serving.app import create_app
+    from logitserve.sklearn import from_sklearn
+    from logitserve.store import load
+    from logitserve.training.api import fit
+
+__all__ = [
+    "InputError",
+    "LogitserveError",
+    "Model",
+    "create_app",
+    "fit",
+    "from_sklearn",
+    "load",
+    "publish",
+]
+
+# Imported on first use, so that a server never loads the trainer, nor the trainer a server.
+_HOMES = {
+    "InputError": "errors",
+    "LogitserveError": "errors",
+    "Model": "model.model",
+    "create_app": "serving.app",
+    "fit": "training.api",
+    "from_sklearn": "sklearn",
+    "load": "store",
+    "publish": "publishing",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'logitserve' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"logitserve.{_HOMES[name]}"), name)
+    return globals()[name]

@@ -1,0 +1,33 @@
+"""Encoded training rows, a cache-sized piece at a time."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from logitserve.model.types import Floats, Integers
+
+DENSE_CELLS = 2**18
+SPARSE_ROWS = 2**16
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    """
+    features: (rows, Schema.width) less Schema.offsets; a C-ordered array or a SciPy CSR array.
+        The blocks of one data set are all dense or all sparse.
+    labels: each row's index into the classes.
+    weights: each row's weight, or None when all are 1.
+    start: how many of the data set's rows come before this block.
+    """
+
+    features: Any
+    labels: Integers
+    weights: Floats | None
+    start: int
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+
+def block_rows(width: int, *, sparse: bool) -> int:
+    """The most rows that a block should hold."""
+    return SPARSE_ROWS if sparse else min(max(DENSE_CELLS // width, 256), 8192)

@@ -1,0 +1,34 @@
+"""What training needs to know of its input, whatever the source."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from logitserve.data.shards import Shards
+from logitserve.model.schema import Schema
+from logitserve.model.types import Label
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Labelled rows that have been checked and profiled.
+
+    class_rows: how many rows each class has.
+    encode: makes the blocks, in the float type that training asks for.
+    notes: what the user should hear: columns left out, spellings merged, rows with no label.
+    memory: the bytes that the solver may use beside the blocks, if that is bounded.
+    """
+
+    schema: Schema
+    classes: tuple[Label, ...]
+    class_rows: tuple[int, ...]
+    encode: Callable[[DTypeLike], Shards]
+    target: str | None = None
+    notes: tuple[str, ...] = ()
+    memory: int | None = None
+
+    @property
+    def rows(self) -> int:
+        return int(np.sum(self.class_rows))

@@ -1,0 +1,1 @@
+"""Quality figures and the HTML report."""

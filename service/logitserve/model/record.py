@@ -1,0 +1,30 @@
+"""How a model was trained."""
+
+import msgspec
+
+from logitserve.model.types import Method
+
+
+class Record(msgspec.Struct, frozen=True, kw_only=True):
+    """
+    C: None stands for no penalty.
+    outcome: why the solver stopped and, if it did not converge, what to do.
+    objective: the minimised sum, penalty included.
+    path: (C, held-out log-loss) for each C tried, if C was chosen.
+    trace: (passes over the data, objective) along the final fit.
+    """
+
+    method: Method
+    C: float | None
+    l1_ratio: float
+    scale: str
+    class_weight: str | None
+    solver: str
+    rows: int
+    class_rows: tuple[int, ...]
+    converged: bool
+    outcome: str
+    objective: float
+    passes: int
+    path: tuple[tuple[float, float], ...] = ()
+    trace: tuple[tuple[float, float], ...] = ()
