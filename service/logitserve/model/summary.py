@@ -1,0 +1,27 @@
+"""The fields' summaries of training, laid out by weight column."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from logitserve.model.fields import Number, Vector
+from logitserve.model.schema import Schema
+from logitserve.model.types import Floats
+
+
+class ColumnSummary(NamedTuple):
+    mean: Floats
+    spread: Floats
+    low: Floats
+    high: Floats
+
+
+def column_summary(schema: Schema) -> ColumnSummary:
+    """A column that is no measurement has its offset for a mean, and zeros for the rest."""
+    table = np.zeros((4, schema.width))
+    table[0] = schema.offsets
+    for field, span in zip(schema.fields, schema.spans, strict=True):
+        if isinstance(field, Number | Vector):
+            place = span.start if isinstance(field, Number) else span
+            table[:, place] = field.mean, field.spread, field.low, field.high
+    return ColumnSummary(*table)
