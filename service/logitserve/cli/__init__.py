@@ -1,0 +1,71 @@
+"""The command line. A command imports what it needs when it runs, so that --help is instant."""
+
+import logging
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated, NoReturn
+
+import typer
+
+from logitserve.errors import InputError, LogitserveError
+
+COMMANDS = ("train", "serve", "predict", "evaluate", "models", "promote", "rollback")
+BAD_PATH = (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError)
+
+app = typer.Typer(
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for name in COMMANDS:
+    if find_spec(f"logitserve.cli.{name}"):
+        app.command()(getattr(import_module(f"logitserve.cli.{name}"), name))
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"logitserve {version('logitserve')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _start(
+    context: typer.Context,
+    _version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """From a file of labelled rows to a production classifier API in two commands.
+
+    \b
+    Example:
+      logitserve train penguins.csv --target species
+      logitserve serve penguins
+    """
+    if context.invoked_subcommand != "serve":  # The server sets up its own structured log.
+        log = logging.getLogger("logitserve")
+        log.setLevel(logging.INFO)
+        log.addHandler(logging.StreamHandler())
+
+
+def main() -> None:
+    try:
+        app(prog_name="logitserve")
+    except InputError as error:
+        _fail(error, 2)
+    except BAD_PATH as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else error, 2)
+    except (LogitserveError, OSError) as error:
+        _fail(error, 1)
+    except MemoryError:
+        _fail("out of memory", 1)
+
+
+def _fail(message: object, status: int) -> NoReturn:
+    print(f"Error: {message}", file=sys.stderr)
+    sys.exit(status)

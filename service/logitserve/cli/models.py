@@ -1,0 +1,71 @@
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from logitserve.cli.options import DEFAULT_STORE, Json, Store
+from logitserve.cli.text import columns
+from logitserve.errors import DamagedModel, InputError
+
+HEADINGS = ("NAME", "VERSION", "STATE", "CREATED", "CLASSES", "ROWS", "ACCURACY", "LOG-LOSS")
+
+
+def models(store: Store = DEFAULT_STORE, as_json: Json = False) -> None:
+    """List the store's models and their versions.
+
+    \b
+    Example:
+      logitserve models --json
+    """
+    from logitserve.store import names
+
+    listing = [_model(name, store) for name in names(store)]
+    if as_json:
+        print(json.dumps(listing))
+    elif listing:
+        rows = [_row(model, version) for model in listing for version in model["versions"]]
+        print(columns([HEADINGS, *rows]))
+    else:
+        print(f"There are no models in {store}. Make one with: logitserve train --example iris")
+
+
+def _model(name: str, store: Path) -> dict[str, Any]:
+    from logitserve.store import current_version, versions
+
+    current = None
+    with suppress(InputError):
+        current = current_version(name, store)
+    described = [_version(name, store, version) for version in versions(name, store)]
+    return {"name": name, "current": current, "versions": described}
+
+
+def _version(name: str, store: Path, version: int) -> dict[str, Any]:
+    from logitserve.store import summary
+
+    try:
+        found = summary(name, store, version)
+    except DamagedModel as error:
+        return {"version": version, "error": str(error)}
+    settings, quality = found.settings or {}, found.quality or {}
+    return {
+        "version": version,
+        "created": found.created,
+        "target": found.target,
+        "classes": found.classes,
+        **{key: settings.get(key) for key in ("method", "C", "rows", "converged")},
+        **{key: quality.get(key) for key in ("accuracy", "log_loss")},
+    }
+
+
+def _row(model: dict[str, Any], version: dict[str, Any]) -> tuple[object, ...]:
+    start = (model["name"], version["version"])
+    if "error" in version:
+        return (*start, "damaged", *["-"] * 5)
+    figures = [("rows", ","), ("accuracy", ".4f"), ("log_loss", ".4f")]
+    return (
+        *start,
+        "live" if version["version"] == model["current"] else "stored",
+        version["created"][:16].replace("T", " ") + " UTC",
+        len(version["classes"]),
+        *("-" if version[key] is None else format(version[key], form) for key, form in figures),
+    )

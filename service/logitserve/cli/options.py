@@ -1,0 +1,15 @@
+"""Options and arguments that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+DEFAULT_STORE = Path("model_store")
+
+Store = Annotated[
+    Path,
+    typer.Option(envvar="LOGITSERVE_STORE", metavar="DIR", help="The folder that holds models."),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON value and nothing else.")]
+Name = Annotated[str, typer.Argument(metavar="NAME", help="The model's name in the store.")]

@@ -1,0 +1,129 @@
+"""A Model as the bytes of `weights.npz` and `manifest.json`, and back.
+
+The manifest is the Model's own structure, with a reference in place of each array.
+"""
+
+import hashlib
+import io
+import json
+import zipfile
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from logitserve.errors import DamagedModel
+from logitserve.model.model import Model
+from logitserve.model.types import Label
+from logitserve.store.layout import MANIFEST, WEIGHTS
+
+FORMAT_VERSION = 1
+
+
+class FieldSummary(msgspec.Struct, frozen=True):
+    name: str
+    kind: str
+    shape: tuple[int, ...] = ()
+
+    @property
+    def form(self) -> str:
+        return f"{self.kind} of {' × '.join(map(str, self.shape))}" if self.shape else self.kind
+
+
+class Summary(msgspec.Struct, frozen=True):
+    """What a version's manifest says of it, read without its weights."""
+
+    created: str
+    target: str | None
+    classes: tuple[Label, ...]
+    fields: tuple[FieldSummary, ...]
+    settings: dict[str, Any] | None
+    quality: dict[str, Any] | None
+
+
+def encode(model: Model) -> dict[str, bytes]:
+    check_weights(model)
+    keys = {id(model.coef): "coef", id(model.centred_intercept): "centred_intercept"}
+    arrays: dict[str, Any] = {"intercept": model.intercept.astype(np.float64)}
+
+    def refer(value: Any) -> Any:
+        if isinstance(value, np.generic):
+            return value.item()
+        key = keys.setdefault(id(value), f"array_{len(keys) - 1}")
+        arrays[key] = value.astype(np.float64, casting="safe", copy=False)
+        return {"array": key, "dtype": value.dtype.name}
+
+    parts = msgspec.to_builtins(model, enc_hook=refer, str_keys=True)
+    weights = io.BytesIO()
+    np.savez(weights, **arrays)
+    schema, record = parts.pop("schema"), parts.pop("record")
+    manifest = {
+        "format_version": FORMAT_VERSION,
+        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        "checksum": hashlib.sha256(weights.getbuffer()).hexdigest(),
+        **schema,
+        "settings": record,
+        **parts,
+    }
+    manifest["manifest_checksum"] = _checksum(manifest)
+    return {WEIGHTS: weights.getvalue(), MANIFEST: json.dumps(manifest, indent=1).encode() + b"\n"}
+
+
+def decode(manifest_bytes: bytes, weights: bytes) -> Model:
+    manifest = _parse(manifest_bytes)
+    if hashlib.sha256(weights).hexdigest() != manifest.get("checksum"):
+        raise DamagedModel(f"{WEIGHTS} does not match its checksum")
+    try:
+        with np.load(io.BytesIO(weights), allow_pickle=False) as archive:
+            arrays = dict(archive)
+        model = msgspec.convert(
+            {**manifest, "schema": manifest, "record": manifest["settings"]},
+            Model,
+            dec_hook=lambda _, place: arrays[place["array"]].astype(place["dtype"], copy=False),
+            str_keys=True,
+        )
+    except (KeyError, ValueError, zipfile.BadZipFile) as error:
+        raise DamagedModel(f"{MANIFEST} and {WEIGHTS} do not make a model: {error}") from None
+    check_weights(model)
+    return model
+
+
+def decode_summary(manifest_bytes: bytes) -> Summary:
+    try:
+        return msgspec.convert(_parse(manifest_bytes), Summary)
+    except msgspec.ValidationError as error:
+        raise DamagedModel(f"{MANIFEST} does not describe a model: {error}") from None
+
+
+def check_weights(model: Model) -> None:
+    classes = len(model.classes)
+    for name, array, shape in (
+        ("coef", model.coef, (classes, model.schema.width)),
+        ("intercept", model.centred_intercept, (classes,)),
+    ):
+        if array.shape != shape:
+            raise DamagedModel(f"{name} has shape {array.shape}, but should have {shape}")
+        if not np.isfinite(array).all():
+            raise DamagedModel(f"{name} holds NaN or infinity")
+
+
+def _parse(manifest_bytes: bytes) -> dict[str, Any]:
+    try:
+        manifest: dict[str, Any] = json.loads(manifest_bytes)
+        found = manifest["format_version"]
+    except (KeyError, TypeError, ValueError):
+        raise DamagedModel(f"{MANIFEST} is cut off, or is not a manifest") from None
+    if found != FORMAT_VERSION:
+        raise DamagedModel(
+            f"it is in format {found!r}, and this logitserve reads format {FORMAT_VERSION}; "
+            "upgrade logitserve to read newer formats"
+        )
+    if manifest.pop("manifest_checksum", None) != _checksum(manifest):
+        raise DamagedModel(f"{MANIFEST} does not match its checksum")
+    return manifest
+
+
+def _checksum(manifest: dict[str, Any]) -> str:
+    """Of the content, so that it survives new line endings or a tool that reformats JSON."""
+    return hashlib.sha256(json.dumps(manifest, sort_keys=True).encode()).hexdigest()
