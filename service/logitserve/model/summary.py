@@ -6,7 +6,7 @@ import numpy as np
 
 from logitserve.model.fields import Number, Vector
 from logitserve.model.schema import Schema
-from logitserve.model.types import Floats
+from logitserve.model.types import Floats, Integers
 
 
 class ColumnSummary(NamedTuple):
@@ -14,6 +14,9 @@ class ColumnSummary(NamedTuple):
     spread: Floats
     low: Floats
     high: Floats
+
+    def of(self, columns: Integers) -> "ColumnSummary":
+        return ColumnSummary(*(part[columns] for part in self))
 
 
 def column_summary(schema: Schema) -> ColumnSummary:
@@ -25,3 +28,8 @@ def column_summary(schema: Schema) -> ColumnSummary:
             place = span.start if isinstance(field, Number) else span
             table[:, place] = field.mean, field.spread, field.low, field.high
     return ColumnSummary(*table)
+
+
+def column_owners(schema: Schema) -> Integers:
+    """The index of the field that owns each weight column."""
+    return np.repeat(np.arange(len(schema.fields)), [field.width for field in schema.fields])

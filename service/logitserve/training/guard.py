@@ -1,9 +1,98 @@
-"""Learns what the warnings need to know of the training rows."""
+"""Learns what the warnings need to know of the training rows, in one light pass."""
 
-from logitserve.data.shards import Shards
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from logitserve.data.shards import Shard, Shards, total
 from logitserve.model.guard import Guard
+from logitserve.model.guard_limits import Sizes, size_scale
 from logitserve.model.schema import Schema
+from logitserve.model.summary import column_summary
+from logitserve.model.types import Floats, Integers
+
+# Sizes are counted by the top bits of their float32 form: 8 bins to a doubling, and zero in bin 0.
+DROPPED_BITS = 20
+BINS = 2**11
+# The share of training rows at each end that may be faults themselves.
+TRIMMED = 0.002
+# A block's sizes are judged from about this many cells, once the data is larger than a few blocks.
+SAMPLED_CELLS = 2**14
+FEWEST_ROWS = 20
+
+
+class Group(NamedTuple):
+    columns: Integers
+    offsets: Floats
+    scale: Floats | None
 
 
 def learn_guard(schema: Schema, shards: Shards) -> Guard:
-    return Guard()
+    summary = column_summary(schema)
+    summaries = [summary.of(columns) for columns in schema.measurements]
+    groups = [
+        Group(columns, schema.offsets[columns], size_scale(part))
+        for columns, part in zip(schema.measurements, summaries, strict=True)
+    ]
+    covered = sum(map(len, schema.measurements)) == schema.width
+    rows, counts, sums = shards.sum(partial(_survey, groups, moments=not covered))
+    sizes = tuple(
+        _sizes(count, part.mean if group.scale is None else part.mean * group.scale, rows)
+        for count, part, group in zip(counts, summaries, groups, strict=True)
+    )
+    return Guard(rows=rows, sizes=sizes, moments=None if covered else sums / rows)
+
+
+def _survey(groups: list[Group], shard: Shard, *, moments: bool) -> tuple[int, Any, Any]:
+    rows = sum(map(len, shard))
+    counts = np.zeros((len(groups), BINS))
+    for block in shard:
+        width = block.features.shape[1]
+        thinned = (
+            isinstance(block.features, np.ndarray) and block.start * width > 32 * SAMPLED_CELLS
+        )
+        step = max(len(block) * width // SAMPLED_CELLS, 1) if thinned else 1
+        sample = block.features[::step] if thinned else block.features
+        for count, group in zip(counts, groups, strict=True):
+            sizes = np.sqrt(_squared_sizes(sample, group)).astype(np.float32)
+            count += step * np.bincount(sizes.view(np.int32) >> DROPPED_BITS, minlength=BINS)
+    return rows, counts, total(_moments(block.features) for block in shard) if moments else 0
+
+
+def _squared_sizes(features: Any, group: Group) -> Any:
+    columns, offsets, scale = group
+    values = features if len(columns) == features.shape[1] else features[:, columns]
+    if not isinstance(values, np.ndarray):
+        if not offsets.any():
+            return values.power(2) @ (np.ones(len(columns)) if scale is None else scale**2)
+        values = values.toarray()
+    if offsets.any():
+        values = values + offsets
+    if scale is not None:
+        values = values * scale
+    return np.einsum("ij,ij->i", values, values)
+
+
+def _moments(features: Any) -> Floats:
+    ones = np.ones(features.shape[0], features.dtype)
+    return np.array([ones @ features, ones @ features**2], np.float64)
+
+
+def _sizes(count: Floats, average: Floats, rows: int) -> Sizes:
+    """Limits a margin beyond the sizes seen: a wider one with few rows, or with a long tail."""
+    below = count[1:].cumsum()
+    if len(average) < 2 or rows < FEWEST_ROWS or not below[-1]:
+        return Sizes()
+    bins = below.searchsorted([TRIMMED * below[-1], below[-1] / 2, (1 - TRIMMED) * below[-1]]) + 1
+    edges = (bins.astype(np.int32) << DROPPED_BITS) + np.int32([0, 1 << 19, 1 << 20])
+    least, typical, most = edges.view(np.float32).tolist()
+    margin, doubt = 1.5 + FEWEST_ROWS / rows, min(100 / rows, 2)
+    # Where zero lies in the midst of the data, as after standardising, a small row is ordinary.
+    centred = len(average) * np.sqrt(average @ average) < 2 * typical
+    return Sizes(
+        floor=0.0 if centred else least / margin * (least / typical) ** doubt,
+        typical=typical,
+        ceiling=most * margin * (most / typical) ** doubt,
+        may_be_blank=bool(centred or count[0] > TRIMMED * rows),
+    )

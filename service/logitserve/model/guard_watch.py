@@ -1,0 +1,145 @@
+"""Checks one group of measurements: a vector, or all of a model's numbers."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from logitserve.model.encoded import Encoded, Entries
+from logitserve.model.guard_limits import Sizes, size_scale, value_limits
+from logitserve.model.schema import Schema
+from logitserve.model.summary import column_owners, column_summary
+from logitserve.model.types import Floats, Integers
+
+# Up to this many values, a Python loop beats NumPy's cost for each call.
+FEW_VALUES = 40
+
+
+class Cells(NamedTuple):
+    """Values in row order. `columns` count within the group."""
+
+    rows: Integers
+    columns: Integers
+    values: Floats
+
+    def where(self, chosen: np.ndarray) -> "Cells":
+        return Cells(self.rows[chosen], self.columns[chosen], self.values[chosen])
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Blank rows, rows on the wrong scale with their `sizes`, and other rows' stray values."""
+
+    blank: Integers
+    misscaled: Integers
+    sizes: Floats
+    strays: Cells
+
+
+class Watch:
+    """`is_clean` is the quick screen on every request. Only what fails it meets `inspect`."""
+
+    def __init__(self, schema: Schema, columns: Integers, sizes: Sizes, rows: int) -> None:
+        self.columns = columns
+        self.sizes = sizes
+        self.floor, self.ceiling = sizes.floor, sizes.ceiling or math.inf
+        self.summary = column_summary(schema).of(columns)
+        self.owners = owners = column_owners(schema)[columns]
+        self.vector = (
+            schema.fields[owners[0]] if len(owners) > 1 and owners[0] == owners[-1] else None
+        )
+        self.low, self.high = value_limits(self.summary, rows, pooled=self.vector is not None)
+        self.scale = size_scale(self.summary)
+        self.factors = np.ones(len(columns)) if self.scale is None else self.scale
+        self.is_sparse = schema.fields[owners[0]].is_sparse
+        places = np.searchsorted(schema.dense_columns, columns)
+        adjacent = places[-1] - places[0] == len(places) - 1
+        self.places = slice(int(places[0]), int(places[-1]) + 1) if adjacent else places
+        self.few: list[tuple[int, float, float, float]] = []
+        if len(schema.dense_columns) <= FEW_VALUES and not self.is_sparse:
+            parts = places, self.low, self.high, self.factors**2
+            self.few = list(zip(*(part.tolist() for part in parts), strict=True))
+
+    def is_clean(self, dense: Floats) -> bool:
+        """True only if `inspect` would find nothing."""
+        if self.is_sparse:
+            return False
+        if len(dense) != 1:
+            values = dense[:, self.places]
+            sizes = self._sizes(values)
+            odd = (sizes < self.floor) | (sizes > self.ceiling)
+            return not (odd.any() or (values < self.low).any() or (values > self.high).any())
+        if self.few:
+            row, square = dense.tolist()[0], 0.0
+            for place, low, high, factor in self.few:
+                value = row[place]
+                if not low <= value <= high:
+                    return False
+                square += factor * value * value
+        else:
+            values = dense[0][self.places]
+            if b"\1" in (values < self.low).tobytes() or b"\1" in (values > self.high).tobytes():
+                return False
+            scaled = values if self.scale is None else values * self.scale
+            square = float(scaled.dot(scaled))
+        return self.floor <= math.sqrt(square) <= self.ceiling
+
+    def inspect(self, rows: Encoded) -> Findings:
+        if self.is_sparse and rows.sparse is not None:
+            suspects, cells = np.arange(len(rows)), self._sparse_cells(rows.sparse)
+        else:
+            suspects, cells = self._dense_cells(rows.dense[:, self.places])
+
+        def by_row(values: np.ndarray) -> Floats:
+            return np.bincount(cells.rows, values, len(rows))[suspects]
+
+        outside = self._outside(cells.values, cells.columns)
+        scaled = cells.values * self.factors[cells.columns]
+        strays, lit, squares = by_row(outside), by_row(scaled != 0), by_row(scaled**2)
+        sizes = np.sqrt(squares)
+        # The average row is the model's own example, though it is fainter than any real one.
+        average = self.summary.mean * self.factors
+        distances = squares - 2 * by_row(scaled * average[cells.columns]) + average @ average
+        small = (sizes < self.floor) & (distances > average @ average / 16)
+        # One huge value in a heavy tail does not put a row on another scale.
+        spread_out = by_row(np.abs(scaled)) > 3 * sizes
+        large = sizes > self.ceiling
+        # With a few values out of range, those are to blame; with most, the row is.
+        most = (strays >= 2) & (2 * strays >= lit)
+        blank = (lit == 0) & (not self.sizes.may_be_blank)
+        few = (strays > 0) & ~most & (self.vector is None)
+        misscaled = (lit > 0) & ~few & (small | (large & (most | spread_out)))
+        blamed = np.zeros(len(rows), bool)
+        blamed[suspects[blank | misscaled]] = True
+        return Findings(
+            suspects[blank],
+            suspects[misscaled],
+            sizes[misscaled],
+            cells.where(outside & ~blamed[cells.rows]),
+        )
+
+    def _sizes(self, values: Floats) -> Floats:
+        scaled = values if self.scale is None else values * self.scale
+        sizes: Floats = np.sqrt(np.vecdot(scaled, scaled))
+        return sizes
+
+    def _outside(self, values: Floats, columns: Integers | slice) -> np.ndarray:
+        return (values < self.low[columns]) | (values > self.high[columns])
+
+    def _dense_cells(self, values: Floats) -> tuple[Integers, Cells]:
+        """The rows that may be odd, and their values but for harmless zeros."""
+        outside = self._outside(values, slice(None))
+        sizes = self._sizes(values)
+        (suspects,) = np.nonzero(
+            outside.any(axis=1) | (sizes < self.floor) | (sizes > self.ceiling)
+        )
+        values = values[suspects]
+        kept = outside[suspects] | (values != 0)
+        rows, columns = np.nonzero(kept)
+        return suspects, Cells(suspects[rows], columns, values[kept])
+
+    def _sparse_cells(self, entries: Entries) -> Cells:
+        rows = np.repeat(np.arange(len(entries.starts) - 1), np.diff(entries.starts))
+        cells = Cells(rows, entries.columns - self.columns[0], entries.values)
+        return cells.where((cells.columns >= 0) & (cells.columns < len(self.columns)))
