@@ -2,7 +2,7 @@
 
 from logitserve.store.files import Summary
 from logitserve.store.layout import DEFAULT_STORE, StorePath, check_name
-from logitserve.store.reading import current_version, load, names, summary, versions
+from logitserve.store.reading import current_version, load, names, stamp, summary, versions
 
 __all__ = [
     "DEFAULT_STORE",
@@ -12,6 +12,7 @@ __all__ = [
     "current_version",
     "load",
     "names",
+    "stamp",
     "summary",
     "versions",
 ]

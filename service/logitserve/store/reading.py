@@ -1,7 +1,7 @@
 """Finding and loading versions."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -54,6 +54,16 @@ def current_version(name: str, store: StorePath = DEFAULT_STORE) -> int:
         f"model {name!r} has no live version; make one live with: "
         + command(store, "promote", name, known_versions(name, store)[-1])
     )
+
+
+def stamp(name: str, store: StorePath, version: int) -> Hashable:
+    """A cheap mark that changes when a version's files are replaced, as by a swapped mount."""
+    folder = model_folder(name, store) / str(version)
+    try:
+        found = [(folder / file).stat() for file in (MANIFEST, WEIGHTS)]
+    except OSError:
+        return None
+    return tuple((status.st_ino, status.st_size, status.st_ctime_ns) for status in found)
 
 
 def known_versions(name: str, store: StorePath) -> list[int]:

@@ -1,0 +1,146 @@
+"""Files that hold a bare matrix rather than a table: NumPy archives, IDX images and LibSVM."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+import numpy as np
+
+from logitserve.data.array_files.idx import is_idx, read_idx
+from logitserve.data.array_files.npz import read_npz
+from logitserve.data.array_files.opening import opened
+from logitserve.data.dataset import Dataset
+from logitserve.errors import InputError
+from logitserve.model.fields import Vector
+from logitserve.model.schema import Schema
+
+Kind = Literal["npz", "idx", "libsvm"]
+SUFFIXES: dict[str, Kind | None] = {
+    ".npz": "npz",
+    ".idx": "idx",
+    ".libsvm": "libsvm",
+    ".svm": "libsvm",
+    ".svmlight": "libsvm",
+    ".csv": None,
+    ".tsv": None,
+}
+# Comments and rows of zeros may come before the first line that has a pair.
+LIBSVM_START = re.compile(
+    rb"(?:\xef\xbb\xbf)?(?:\s*+(?:#.*+|[-+\d.]++[ \t\r]*+)\n)*+"
+    rb"\s*+[-+\d.,]++[ \t]++(?:qid:\d+[ \t]+)?\d+:[-+\d.eE]++(?:\s|$)"
+)
+
+
+def is_array_file(path: Path) -> bool:
+    return _kind(path) is not None
+
+
+def array_file_dataset(
+    paths: Sequence[Path], labels: Path | None = None, first_index: int | None = None
+) -> Dataset:
+    """The rows of all `paths`, to train on."""
+    from logitserve.data.arrays import array_dataset
+
+    if len({_kind(path) for path in paths}) > 1 or (labels and len(paths) > 1):
+        raise InputError("several files must all be of one kind, and each hold its own labels")
+    matrices, targets = zip(*(_read(path, labels) for path in paths), strict=True)
+    for path, y in zip(paths, targets, strict=True):
+        if y is None:
+            raise InputError(f"{path} holds no labels; {_label_advice(path)}")
+    y = _joined(targets)
+    if _kind(paths[0]) != "libsvm":
+        return array_dataset(_joined(matrices), y)
+
+    from scipy import sparse
+
+    from logitserve.data.array_files import numbering
+
+    first_index = numbering.for_training(matrices, first_index)
+    width = max(1, max(matrix.shape[1] for matrix in matrices) - first_index)
+    parts = [
+        numbering.renumbered(path, matrix, first_index, width, drop_unseen=False)
+        for path, matrix in zip(paths, matrices, strict=True)
+    ]
+    dataset = array_dataset(sparse.vstack(parts, format="csr"), y)
+    field = msgspec.structs.replace(dataset.schema.fields[0], first_index=first_index)
+    return replace(
+        dataset,
+        schema=msgspec.structs.replace(dataset.schema, fields=(field,)),
+        notes=(*dataset.notes, f"Features are numbered from {first_index}."),
+    )
+
+
+def read_arrays(
+    path: Path, labels: Path | None = None, *, schema: Schema, first_index: int | None = None
+) -> tuple[Any, np.ndarray | None]:
+    """The rows of `path`, to score with a model that has `schema`, and any labels."""
+    if (width := schema.matrix_width) is None:
+        raise InputError(
+            f"{path} holds bare numbers, and this model needs a table with named columns"
+        )
+    X, y = _read(path, labels)
+    if _kind(path) != "libsvm":
+        return X, y
+
+    from logitserve.data.array_files import numbering
+
+    field = schema.fields[0]
+    trained = field.first_index if isinstance(field, Vector) else None
+    if first_index is None:
+        first_index = numbering.for_scoring(path, X, width, trained)
+    return numbering.renumbered(path, X, first_index, width, drop_unseen=trained is not None), y
+
+
+def _kind(path: Path) -> Kind | None:
+    """By suffix, or else by content: IDX and LibSVM files are published with no fixed suffix."""
+    suffix = Path(re.sub(r"\.(gz|bz2|xz)$", "", path.name.lower())).suffix
+    if suffix in SUFFIXES or not path.is_file():
+        return SUFFIXES.get(suffix)
+    with opened(path) as file:
+        start = file.read(2**16)
+    return "idx" if is_idx(start) else "libsvm" if LIBSVM_START.match(start) else None
+
+
+def _read(path: Path, labels: Path | None) -> tuple[Any, np.ndarray | None]:
+    X: Any
+    match _kind(path):
+        case "npz":
+            X, y = read_npz(path)
+        case "idx":
+            X, y = read_idx(path), None
+        case _:
+            from logitserve.data.array_files.libsvm import read_libsvm
+
+            X, y = read_libsvm(path)
+    if X.ndim < 2:
+        raise InputError(
+            f"{path} holds no rows of features: its shape is {X.shape}. Is it the labels?"
+        )
+    if labels is not None:
+        if y is not None:
+            raise InputError(f"{path} holds its own labels, so leave out {labels}")
+        y = read_idx(labels)
+    if y is not None and (y.ndim not in (1, 2) or len(y) != X.shape[0]):
+        raise InputError(
+            f"{path} holds {X.shape[0]:,} rows, but the labels in {labels or 'it'} "
+            f"have the shape {y.shape}"
+        )
+    return X, y
+
+
+def _joined(arrays: Sequence[Any]) -> Any:
+    if len({array.shape[1:] for array in arrays}) > 1:
+        shapes = ", ".join(str(array.shape) for array in arrays)
+        raise InputError(f"the files hold arrays of different shapes: {shapes}")
+    return np.concatenate(arrays) if len(arrays) > 1 else arrays[0]
+
+
+def _label_advice(path: Path) -> str:
+    return {
+        "npz": "save them in it as y",
+        "idx": "name their file with --labels",
+        "libsvm": "start each line with its label",
+    }[_kind(path) or "libsvm"]
