@@ -8,9 +8,14 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from logitserve.errors import BadRows, BadValue, Fault
-from logitserve.model.encoded import Encoded
+from logitserve.errors import BadRows, Fault
+from logitserve.model import frames
+from logitserve.model.columns import Column, encode_columns
+from logitserve.model.encoded import Encoded, Entries
 from logitserve.model.fields import AnyField, Number, Vector
+from logitserve.model.fields.number import LARGEST, surely_finite
+from logitserve.model.names import find_columns
+from logitserve.model.rows import RowEncoder
 from logitserve.model.types import Floats, Integers
 
 
@@ -52,36 +57,75 @@ class Schema(msgspec.Struct, frozen=True, eq=False, dict=True):
         return [np.array(numbers), *vectors] if numbers else list(vectors)
 
     @cached_property
+    def vector(self) -> Vector | None:
+        """The only field, if it is a vector. A row can then be that vector, with no name."""
+        return self._rows.vector
+
+    @cached_property
     def matrix_width(self) -> int | None:
         """How many numbers make a row, if a row can be a plain list of numbers."""
-        if len(self.fields) == 1 and isinstance(self.fields[0], Vector):
+        if self.vector is not None:
             return self.width
         return len(self.fields) if all(isinstance(f, Number) for f in self.fields) else None
 
+    @cached_property
+    def _rows(self) -> RowEncoder:
+        return RowEncoder(self.fields, self.spans, self.ignored)
+
+    def encode(self, X: Any) -> Encoded:
+        """Rows in any form that Python callers hold them. Like all below, it raises BadRows."""
+        if frames.is_table(X):
+            return self.encode_table(X)
+        return self.encode_rows(X) if isinstance(X, list | tuple) else self.encode_matrix(X)
+
     def encode_rows(self, instances: Sequence[Any]) -> Encoded:
         """Rows as JSON gives them: lists in training order, or objects by field name."""
-        bare = len(self.fields) == 1 and isinstance(self.fields[0], Vector)
-        dense = np.empty((len(instances), self.width))
-        for row, instance in enumerate(instances):
-            if isinstance(instance, dict):
-                values = [instance.get(field.name) for field in self.fields]
-            else:
-                values = [instance] if bare else instance
-            if not isinstance(values, list) or len(values) != len(self.fields):
-                raise BadRows([Fault(row, None, f"expected {len(self.fields)} values")])
-            for field, span, value in zip(self.fields, self.spans, values, strict=True):
-                try:
-                    dense[row, span] = field.encode(value)
-                except BadValue as error:
-                    raise BadRows([Fault(row, field.name, str(error))]) from None
-        return Encoded(dense)
+        return self._rows.encode(instances)
+
+    def encode_columns(self, columns: Sequence[Column]) -> Encoded:
+        """One column for each field, in order."""
+        return encode_columns(self.fields, self.spans, columns)
+
+    def encode_table(self, table: Any) -> Encoded:
+        """A pandas, Polars or Arrow table, whose columns are matched by name."""
+        given = frames.columns_by_name(table)
+        if self.vector is not None and self.vector.name not in given:
+            return self.encode_matrix(np.column_stack(list(given.values())))
+        names = find_columns([field.name for field in self.fields], given, "the table")
+        return self.encode_columns(list(map(frames.column_for, self.fields, map(given.get, names))))
 
     def encode_matrix(self, matrix: Any) -> Encoded:
-        """A numeric array with one row for each instance."""
-        dense = np.asarray(matrix, dtype=np.float64).reshape(len(matrix), -1)
-        if dense.shape[1] != self.matrix_width or not np.isfinite(dense).all():
-            return self.encode_rows(dense.tolist())
-        return Encoded(dense)
+        """An array or a SciPy sparse matrix, with a row for each instance. NaN is a gap."""
+        if type(matrix) is not np.ndarray:
+            if hasattr(matrix, "tocsr"):
+                return self._encode_sparse(matrix)
+            matrix = np.asarray(matrix)
+        if matrix.dtype.kind not in "biuf":
+            return self.encode_rows(np.atleast_1d(matrix).tolist())
+        matrix = matrix.astype(np.float64, copy=False)
+        if matrix.shape[1:] == (self._rows.plain_width,) and surely_finite(matrix):
+            return Encoded(matrix)
+        self._check_shape(matrix.shape)
+        return self.encode_columns([matrix] if self.vector else list(matrix.T))
 
     def example(self) -> object:
         return {field.name: field.example() for field in self.fields}
+
+    def _encode_sparse(self, matrix: Any) -> Encoded:
+        self._check_shape(matrix.shape)
+        if self.vector is None or not self.vector.sparse:
+            return self.encode_matrix(matrix.toarray())
+        rows = matrix.tocsr().astype(np.float64)  # A copy, which is ours to tidy.
+        rows.sum_duplicates()
+        if len(bad := np.flatnonzero(~(np.abs(rows.data) <= LARGEST))):
+            row = int(np.searchsorted(rows.indptr, bad[0], side="right")) - 1
+            cell = self.vector.column_name(int(rows.indices[bad[0]]))
+            raise BadRows([Fault(row, self.vector.name, f"expected a finite number at {cell}")])
+        return Encoded(np.empty((rows.shape[0], 0)), Entries(rows.indptr, rows.indices, rows.data))
+
+    def _check_shape(self, shape: tuple[int, ...]) -> None:
+        rows = [(self.width,), self.vector.shape] if self.vector else [(len(self.fields),)]
+        if shape[1:] not in rows:
+            forms = (f"(rows, {', '.join(map(str, row))})" for row in dict.fromkeys(rows))
+            message = f"expected an array of shape {' or '.join(forms)}, not {shape}"
+            raise BadRows([Fault(None, None, message)])

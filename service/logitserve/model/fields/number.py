@@ -1,29 +1,39 @@
 """A single measurement."""
 
-import math
 from collections.abc import Sequence
+from numbers import Real
+from typing import Any
 
 import numpy as np
 
 from logitserve.errors import BadValue
 from logitserve.model.fields.base import Field
+from logitserve.model.fields.spelling import DecimalMark
 from logitserve.model.types import Floats
 
+# Far beyond any measurement, and small enough that no score or sum of squares overflows.
+LARGEST = 1e100
+NUMBER_TYPES = frozenset({int, float})
 
-def finite_number(value: object) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float):
+
+def finite_number(value: Any) -> float:
+    if type(value) not in NUMBER_TYPES and (type(value) is bool or not isinstance(value, Real)):
         raise BadValue("expected a number")
-    try:
-        number = float(value)
-    except OverflowError:
-        number = math.inf
-    if not math.isfinite(number):
-        raise BadValue("expected a finite number")
-    return number
+    if not -LARGEST <= value <= LARGEST:
+        raise BadValue(f"expected a finite number, no larger than {LARGEST:g}")
+    return float(value)
+
+
+def surely_finite(values: Floats) -> bool:
+    """Whether `finite_number` would take every value. It may doubt some that are near the limit."""
+    return bool(np.vdot(values, values) < LARGEST * LARGEST)
 
 
 class Number(Field, frozen=True, kw_only=True, tag="number"):
-    """Its first column is the value. With a `fill`, a second one marks it as missing."""
+    """Its first column is the value. With a `fill`, a second one marks it as missing.
+
+    `decimal` is the mark that settled values such as 1,234 in the training files.
+    """
 
     offset: float
     mean: float
@@ -31,10 +41,15 @@ class Number(Field, frozen=True, kw_only=True, tag="number"):
     low: float
     high: float
     fill: float | None = None
+    decimal: DecimalMark | None = None
 
     @property
     def width(self) -> int:
-        return 1 if self.fill is None else 2
+        return 1 + self.takes_gaps
+
+    @property
+    def takes_gaps(self) -> bool:
+        return self.fill is not None
 
     @property
     def offsets(self) -> Floats:
@@ -45,12 +60,32 @@ class Number(Field, frozen=True, kw_only=True, tag="number"):
         return np.array([self.spread, 1.0][: self.width])
 
     def encode(self, value: object) -> Sequence[float]:
+        if type(value) is not float or not -LARGEST <= value <= LARGEST:
+            if value is None:
+                self._allow_gap()
+                return (self.fill or 0.0, 1.0)
+            value = finite_number(value)
+        return (value,) if self.fill is None else (value, 0.0)
+
+    def encode_array(self, values: np.ndarray) -> Floats | None:
+        if values.dtype != np.float64 or values.ndim != 1:
+            return None
         if self.fill is None:
-            return (finite_number(value),)
-        return (self.fill, 1.0) if value is None else (finite_number(value), 0.0)
+            return values[:, None] if surely_finite(values) else None
+        gaps = np.isnan(values)
+        filled = np.where(gaps, self.fill, values)
+        return np.stack([filled, gaps]).T if surely_finite(filled) else None
 
     def column_name(self, column: int) -> str:
         return f"{self.name} is missing" if column else self.name
 
     def example(self) -> object:
-        return float(f"{self.mean:.4g}") if self.offset == 0 else round(self.mean, 2)
+        return float(f"{self.mean:.4g}") if self.offset == 0 else _rounded(self.mean, self.spread)
+
+    def _value_schema(self) -> dict[str, Any]:
+        return {"type": "number"}
+
+
+def _rounded(mean: float, spread: float) -> float:
+    """With enough digits to stay well within the spread."""
+    return round(mean, max(0, 2 - int(np.floor(np.log10(spread))))) if spread else mean

@@ -1,0 +1,99 @@
+"""How people write dates and times."""
+
+import re
+from datetime import UTC, date, datetime, timedelta
+from typing import Literal, TypeAlias
+
+from logitserve.errors import BadValue
+from logitserve.model.fields.spelling import MISSING_QUANTITY, Ambiguous, fold
+
+DateOrder: TypeAlias = Literal["dmy", "mdy"]
+
+EPOCH = datetime(1970, 1, 1)
+SECOND = timedelta(seconds=1)
+LONGEST_DATE = 64
+MONTHS = (
+    *("January", "February", "March", "April", "May", "June"),
+    *("July", "August", "September", "October", "November", "December"),
+)
+MONTH_NUMBERS = {
+    name.lower()[:length]: number
+    for number, name in enumerate(MONTHS, 1)
+    for length in (3, 4, len(name))
+}
+EXPECTED = "expected a date, such as 2024-01-31 or 2024-01-31T14:30:00"
+
+ISO = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}[0-9:.+Z-]*)?")
+CLOCK = (
+    r"(?:(?:t|,? )(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,]\d+)?)?"
+    r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt)?(?:(?P<zone>[-+]\d\d):?(?P<zone_minutes>\d\d)?)?)?"
+)
+WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
+LAYOUTS = [
+    re.compile(WEEKDAY + layout + CLOCK)
+    for layout in (
+        r"(?P<year>\d{4})[-/.年](?P<month>\d\d?)[-/.月](?P<day>\d\d?)日?",
+        # A short year needs slashes: 1.2.10 is more often a version than a date.
+        r"(?P<first>\d\d?)[-/.](?P<next>\d\d?)[-/.](?P<year>\d{4}|(?<=/)\d\d)",
+        DAY + r"[-/ ]?(?P<month>[a-z]{3,9})[-/ .,]{0,2}(?P<year>\d{4}|\d\d)",
+        r"(?P<month>[a-z]{3,9})\.? " + DAY + r",? (?P<year>\d{4})",
+    )
+]
+
+
+def seconds_of(moment: date) -> int:
+    """Whole seconds since 1970. A time that has a zone is taken in UTC, any other as written."""
+    if not isinstance(moment, datetime):
+        moment = datetime(moment.year, moment.month, moment.day)
+    return (moment - (EPOCH.replace(tzinfo=UTC) if moment.tzinfo else EPOCH)) // SECOND
+
+
+def date_readings(text: str) -> tuple[int | None, int | None]:
+    """The seconds that the text spells with the day first, and with the month first."""
+    try:
+        if ISO.fullmatch(text):
+            seconds = seconds_of(datetime.fromisoformat(text))
+            return seconds, seconds
+    except ValueError:
+        return None, None
+    folded = fold(text) if len(text) <= LONGEST_DATE else ""
+    for layout in LAYOUTS:
+        if found := layout.fullmatch(folded):
+            parts = found.groupdict()
+            if "first" in parts:
+                first, second = int(parts["first"]), int(parts["next"])
+                return _seconds(parts, second, first), _seconds(parts, first, second)
+            month = parts["month"]
+            number = int(month) if month.isdecimal() else MONTH_NUMBERS.get(month, 0)
+            return (_seconds(parts, number, int(parts["day"])),) * 2
+    return None, None
+
+
+def parse_date(text: str, order: DateOrder | None) -> int | None:
+    """None for a missing mark. `order` only settles dates with two readings, such as 01/02/2024."""
+    day_first, month_first = date_readings(text)
+    if day_first is None and month_first is None:
+        if fold(text) in MISSING_QUANTITY:
+            return None
+        raise BadValue(EXPECTED)
+    if day_first is None or month_first is None or day_first == month_first:
+        return month_first if day_first is None else day_first
+    if order is None:
+        raise Ambiguous("could have the day or the month first; write it as YYYY-MM-DD")
+    return day_first if order == "dmy" else month_first
+
+
+def _seconds(parts: dict[str, str], month: int, day: int) -> int | None:
+    year = int(parts["year"])
+    if len(parts["year"]) == 2:
+        year += 2000 if year < 69 else 1900  # The pivot that POSIX uses.
+    hour, minute, second = (int(parts[name] or 0) for name in ("hour", "minute", "second"))
+    if parts["half"]:
+        hour = hour % 12 + 12 * (parts["half"] == "pm")
+    zone = parts["zone"] or "+0"
+    shift = 3600 * int(zone) + 60 * int(zone[0] + (parts["zone_minutes"] or "0"))
+    try:
+        return seconds_of(datetime(year, month, day, hour, minute, second)) - shift
+    except ValueError:
+        return None

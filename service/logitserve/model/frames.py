@@ -1,0 +1,54 @@
+"""Columns of pandas, Polars and Arrow tables, reached without importing those libraries."""
+
+from typing import Any
+
+import numpy as np
+
+from logitserve.errors import BadValue, InputError
+from logitserve.model.columns import Column, Distinct
+from logitserve.model.fields import AnyField, Date, Number
+from logitserve.model.fields.spelling import parse_number
+
+
+def is_table(X: object) -> bool:
+    return hasattr(X, "column_names") or hasattr(X, "columns")
+
+
+def columns_by_name(table: Any) -> dict[str, Any]:
+    labels = list(table.column_names if hasattr(table, "column_names") else table.columns)
+    names = [str(label) for label in labels]
+    if len(set(names)) < len(names):
+        twice = next(name for name in names if names.count(name) > 1)
+        raise InputError(f"the table has two columns named {twice!r}")
+    return {name: table[label] for name, label in zip(names, labels, strict=True)}
+
+
+def python_values(series: Any) -> list[Any]:
+    """With None for every kind of gap."""
+    if hasattr(series, "notna"):
+        return list(series.astype(object).where(series.notna(), None).tolist())
+    cells = series.to_pylist() if hasattr(series, "to_pylist") else series.to_list()
+    return [None if cell != cell else cell for cell in cells]
+
+
+def column_for(field: AnyField, series: Any) -> Column:
+    if isinstance(field, Number | Date):
+        array = np.asarray(series)
+        if array.dtype.kind in "iuf":
+            return array.astype(np.float64, copy=False)
+        if array.dtype.kind == "M":
+            return array
+    column = Distinct.of(python_values(series))
+    if isinstance(field, Number):
+        return Distinct([_number(field, value) for value in column.values], column.codes)
+    return column
+
+
+def _number(field: Number, value: object) -> object:
+    """A table that was read from a file may hold its numbers as text, or as decimals."""
+    if value is None or isinstance(value, int | float):
+        return value
+    try:
+        return parse_number(str(value), field.decimal or (None if "," in str(value) else "."))
+    except BadValue:
+        return value
