@@ -1,0 +1,161 @@
+// Names and values reach the page only as text nodes and properties, never as markup.
+const MOST_BARS = 10;
+const MOST_PARTS = 5;
+
+const byId = (id) => document.getElementById(id);
+let key = "";
+let model;
+let readers = [];
+let latest = 0;
+
+function element(name, properties = {}, ...children) {
+  const made = Object.assign(document.createElement(name), properties);
+  made.append(...children);
+  return made;
+}
+
+async function call(path, body) {
+  const headers = key ? { Authorization: `Bearer ${key}` } : {};
+  const post = body && { method: "POST", body: JSON.stringify(body) };
+  const response = await fetch(path, { headers, ...post });
+  byId("unlock").hidden = response.status !== 401;
+  if (response.status === 401) {
+    byId("key").focus();
+    throw new Error(key ? "That key was refused." : "");
+  }
+  const reply = await response.json();
+  if (response.ok) return reply;
+  if (!Array.isArray(reply.detail)) throw new Error(reply.detail ?? response.statusText);
+  throw new Error(reply.detail.map(({ loc, msg }) => [...loc.slice(3), msg].join(": ")).join("; "));
+}
+
+function showError(message) {
+  byId("error").textContent = message;
+  byId("error").hidden = !message;
+}
+
+async function start() {
+  try {
+    const { models } = await call("models");
+    byId("models").replaceChildren(...models.map(({ name }) => new Option(name)));
+    byId("chooser").hidden = models.length < 2;
+    byId("models").onchange = ({ target }) => showModel(models[target.selectedIndex]);
+    showModel(models[0]);
+  } catch (error) {
+    showError(error.message);
+  }
+}
+
+function showModel(chosen) {
+  model = chosen;
+  document.title = `${model.name} · logitserve`;
+  byId("title").textContent = model.name;
+  const [example] = model.example.instances;
+  const controls = model.fields.map((field, index) => control(field, example[field.name], index));
+  readers = controls.map(({ read }) => read);
+  byId("fields").replaceChildren(...controls.map(({ label }) => label));
+  byId("model").hidden = false;
+  predict();
+}
+
+// What does not read as a number is sent as typed, so that the server says what is wrong.
+const asNumber = (text) => (Number.isFinite(Number(text)) ? Number(text) : text);
+
+const PARSERS = {
+  number: asNumber,
+  boolean: (text) => ({ true: true, false: false })[text] ?? text,
+  vector: (text) => text.split(/[\s,;[\]]+/).filter(Boolean).map(asNumber),
+};
+
+function control({ name, kind, schema }, example, index) {
+  const long = kind === "text" || kind === "vector";
+  const value = Array.isArray(example) ? example.flat(Infinity).join(", ") : (example ?? "");
+  const input = element(long ? "textarea" : "input", { value, autocomplete: "off" });
+  const label = element("label", {}, element("span", {}, name), input);
+  const choices = { boolean: [true, false], category: schema.examples }[kind];
+  if (choices) {
+    const options = choices.map((choice) => element("option", { value: choice }));
+    label.append(element("datalist", { id: `choices-${index}` }, ...options));
+    input.setAttribute("list", `choices-${index}`);
+  }
+  const parse = PARSERS[kind] ?? String;
+  const read = () => [name, input.value.trim() || kind === "text" ? parse(input.value) : null];
+  return { label, read };
+}
+
+async function predict() {
+  const turn = ++latest;
+  const path = `models/${encodeURIComponent(model.name)}/predict`;
+  const body = { instances: [Object.fromEntries(readers.map((read) => read()))], explain: true };
+  showCurl(path, body);
+  const reply = await call(path, body).catch((error) => error);
+  if (turn !== latest) return;
+  const failed = reply instanceof Error;
+  showError(failed ? reply.message : "");
+  byId("answer").hidden = failed;
+  if (!failed) showAnswer(reply);
+}
+
+function showCurl(path, body) {
+  const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
+  byId("curl").textContent = [
+    `curl ${quoted(new URL(path, location.href).href)}`,
+    "-H 'Content-Type: application/json'",
+    ...(key ? ['-H "Authorization: Bearer $LOGITSERVE_API_KEY"'] : []),
+    `-d ${quoted(JSON.stringify(body))}`,
+  ].join(" \\\n  ");
+}
+
+function showAnswer({ version, classes, predictions, probabilities, warnings, explanations }) {
+  byId("about").textContent = `version ${version} · ${classes.length} classes`;
+  byId("prediction").textContent = predictions[0];
+  const sentences = warnings.map(({ field, message }) => `${field ?? "This row"}: ${message}`);
+  byId("warnings").replaceChildren(...sentences.map((text) => element("li", {}, text)));
+  const ranked = probabilities[0].map((p, index) => [classes[index], p]).sort((a, b) => b[1] - a[1]);
+  const bars = ranked.slice(0, MOST_BARS).map(([name, p]) => bar(name, p, 0, p.toFixed(3)));
+  byId("probabilities").replaceChildren(...bars.flat());
+  showExplanation(explanations[0]);
+}
+
+function showExplanation({ winner, runner_up, difference, baseline, contributions }) {
+  const signed = (value) => `${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(2)}`;
+  const lines = contributions.slice(0, MOST_BARS).flatMap(({ field, contribution, parts }) => {
+    const details = parts.length > 1 ? parts.slice(0, MOST_PARTS) : [];
+    const indented = details.map((part) => [part.name, part.contribution, "part"]);
+    return [[field, contribution, ""], ...indented];
+  });
+  const reach = (sign) => Math.max(0, ...lines.map(([, value]) => sign * value));
+  const span = reach(1) + reach(-1) || 1;
+  const bars = lines.map(([name, value, className]) =>
+    bar(name, value / span, reach(-1) / span, signed(value), className),
+  );
+  byId("rivals").textContent = `Why ${winner} and not ${runner_up}`;
+  byId("contributions").replaceChildren(...bars.flat());
+  byId("sum").textContent =
+    `The fields add ${signed(difference - baseline)} to a baseline of ${signed(baseline)},` +
+    ` so ${winner} leads by ${difference.toFixed(2)} in score.`;
+}
+
+// `length` and `origin` are shares of the track. A negative length runs to the left.
+function bar(name, length, origin, text, className = "") {
+  const fill = element("div", { className: length < 0 ? "bar against" : "bar" });
+  fill.style.width = `${100 * Math.abs(length)}%`;
+  fill.style.marginLeft = `${100 * (origin + Math.min(length, 0))}%`;
+  return [
+    element("span", { className }, String(name)),
+    element("div", { className: "track" }, fill),
+    element("span", { className: `value ${className}` }, text),
+  ];
+}
+
+byId("row").onsubmit = (event) => {
+  event.preventDefault();
+  predict();
+};
+byId("reset").onclick = () => showModel(model);
+byId("unlock").onsubmit = (event) => {
+  event.preventDefault();
+  key = byId("key").value;
+  start();
+};
+start();
