@@ -39,20 +39,21 @@ class Tally:
     def of(
         cls, log_probabilities: Floats, labels: Integers, weights: Floats | None = None
     ) -> "Tally":
+        """A negative label is a class that the model lacks: a wrong answer, with no log-loss."""
         rows, classes = log_probabilities.shape
         weights = np.ones(rows) if weights is None else weights.astype(np.float64)
         each = np.arange(rows)
         predicted = log_probabilities.argmax(axis=1)
         confidence = np.exp(log_probabilities[each, predicted], dtype=np.float64)
         bins = np.minimum(confidence * CONFIDENCE_BINS, CONFIDENCE_BINS - 1).astype(np.intp)
-        wrong = (predicted != labels) & (weights > 0)
-        right = np.where(wrong, 0.0, weights)
-        by_class = ((labels, weights), (predicted, weights), (labels, right))
+        right, known = weights * (predicted == labels), weights * (labels >= 0)
+        labels, wrong = np.maximum(labels, 0), known > right
+        by_class = ((labels, known), (predicted, weights), (labels, right))
         by_confidence = (weights, weights * confidence, right)
         cells = labels[wrong].astype(np.int64) * classes + predicted[wrong]
         return cls(
             rows,
-            0.0 - float(weights @ log_probabilities[each, labels]),
+            0.0 - float(known @ log_probabilities[each, labels]),
             np.array([np.bincount(index, part, classes) for index, part in by_class], float),
             np.array([np.bincount(bins, part, CONFIDENCE_BINS) for part in by_confidence], float),
             (Mistakes(cells, weights[wrong]),),
@@ -73,11 +74,11 @@ class Tally:
     def quality(self, *, source: str) -> Quality:
         cells, weights = _merged(self.mistakes)
         commonest = np.argsort(-weights, kind="stable")[:MOST_MISTAKES]
-        actual, _, right = self.by_class
+        actual, predicted, right = self.by_class
         return Quality(
             source=source,
             rows=self.rows,
-            accuracy=float(right.sum() / actual.sum()),
+            accuracy=float(right.sum() / predicted.sum()),
             log_loss=float(self.loss / actual.sum()),
             by_class=self.by_class,
             by_confidence=self.by_confidence,

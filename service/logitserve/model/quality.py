@@ -39,7 +39,7 @@ class Quality(msgspec.Struct, frozen=True, kw_only=True, eq=False):
     @property
     def baseline_accuracy(self) -> float:
         """That of always answering the commonest class."""
-        return float(self.support.max() / self.support.sum())
+        return float(self.support.max() / self.by_class[1].sum())
 
     @property
     def baseline_log_loss(self) -> float:
