@@ -62,6 +62,8 @@ def main() -> None:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else error, 2)
     except (LogitserveError, OSError) as error:
         _fail(error, 1)
+    except ModuleNotFoundError as error:
+        _fail(f"this command needs {error.name}, which is not installed here", 1)
     except MemoryError:
         _fail("out of memory", 1)
 

@@ -1,0 +1,53 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+COMPILE = $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes \
+	--no-annotate --custom-compile-command "make pins" $(PIN_OPTIONS)
+
+.PHONY: run install test test-external lint format benchmark-tools stores pins
+
+# Serve the Iris model on http://127.0.0.1:8000.
+run: install
+	$(BIN)/logitserve serve iris
+
+# Put the logitserve command in $(VENV)/bin.
+install: $(VENV)/base.installed
+
+test: $(VENV)/dev.installed
+	$(BIN)/pytest -m "not external" --numprocesses auto --maxprocesses 4 --dist loadfile
+
+# The tests that need outside programs, which .ci/run installs.
+test-external: $(VENV)/dev.installed
+	$(BIN)/pytest -m external
+
+lint: $(VENV)/dev.installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(VENV)/dev.installed
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+
+benchmark-tools: $(VENV)/dev.installed $(VENV)/benchmarks.installed
+
+# Write model_store/iris, and this format's stores under tests/stores, afresh.
+stores: $(VENV)/dev.installed
+	$(BIN)/python -m tests.stores.write
+
+# Pin what pyproject.toml asks for. `make pins PIN_OPTIONS=--upgrade` moves to newer releases.
+pins: $(VENV)/dev.installed
+	$(COMPILE) pyproject.toml --all-extras --group dev -o requirements/dev.txt
+	$(COMPILE) pyproject.toml -c requirements/dev.txt -o requirements/base.txt
+	for group in serve build benchmarks; do \
+		$(COMPILE) --group $$group -c requirements/dev.txt -o requirements/$$group.txt || exit; \
+	done
+
+$(VENV)/%.installed: requirements/%.txt pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --require-hashes -r $<
+	$(BIN)/pip install --quiet --no-deps --editable .
+	touch $@
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
