@@ -1,0 +1,139 @@
+"""All that is said about scored rows, whether over HTTP or in a file."""
+
+import math
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from logitserve.errors import BadRows, Fault, InputError
+from logitserve.model import links
+from logitserve.model.encoded import Encoded, Notice
+from logitserve.model.explain import Explanation, explain
+from logitserve.model.guard import Counts
+from logitserve.model.model import Model
+from logitserve.model.types import Floats, Label, Method
+
+# Up to this many classes, plain Python turns one row's scores into probabilities faster than NumPy.
+FEW_CLASSES = 64
+
+
+class Options(msgspec.Struct, frozen=True, gc=False):
+    top_k: int | None = None
+    min_confidence: float | None = None
+    explain: bool = False
+    raw_scores: bool = False
+
+
+class Ranked(msgspec.Struct, frozen=True, gc=False, rename={"label": "class"}):
+    label: Label
+    probability: float
+
+
+class Answer(msgspec.Struct, gc=False):
+    """One entry for each row, but for `warnings`. What was not asked for is None.
+
+    predictions: None where the winner's probability is below `min_confidence`.
+    raw_scores: σ(z) of each class's own classifier, before one-vs-rest normalises them.
+    """
+
+    probabilities: Floats
+    argmax: list[int]
+    predictions: list[Label | None]
+    warnings: list[Notice]
+    top_k: list[list[Ranked]] | None = None
+    explanations: list[Explanation] | None = None
+    raw_scores: Floats | None = None
+
+
+NO_OPTIONS = Options()
+
+
+def answer(
+    model: Model,
+    rows: Encoded,
+    options: Options = NO_OPTIONS,
+    most_warnings: int | None = None,
+    counts: Counts | None = None,
+) -> Answer:
+    """`counts` gains every warning by field and kind, those past `most_warnings` included."""
+    scores = model.scores(rows)
+    classes = model.classes
+    if scores.size == len(classes) <= FEW_CLASSES and (row := _one_row(scores, model.link)):
+        probabilities = np.array([row])
+        argmax = [row.index(max(row))]
+        predictions: list[Label | None] = [classes[argmax[0]]]
+    else:
+        _check_finite(scores)
+        probabilities = links.probabilities(scores, model.link)
+        argmax = probabilities.argmax(axis=1).tolist()
+        predictions = [classes[index] for index in argmax]
+    warnings = model.guard.check(model.schema, rows, most_warnings, counts)
+    result = Answer(probabilities, argmax, predictions, warnings)
+    if options is not NO_OPTIONS:
+        _add_options(result, model, rows, scores, options)
+    return result
+
+
+def joined(parts: Sequence[Answer]) -> Answer:
+    """One Answer from those for successive runs of rows. Warnings keep their row numbers."""
+
+    def join(values: tuple[Any, ...]) -> Any:
+        if isinstance(values[0], np.ndarray):
+            return np.concatenate(values)
+        return None if values[0] is None else list(chain.from_iterable(values))
+
+    return Answer(*map(join, zip(*map(msgspec.structs.astuple, parts), strict=True)))
+
+
+def _one_row(scores: Floats, link: Method) -> list[float] | None:
+    """`links.probabilities` for a single row; None if a score is not finite."""
+    (row,) = scores.tolist()
+    if not math.isfinite(sum(row)):
+        return None
+    if link == "ovr":
+        row = [min(score, 0.0) - math.log1p(math.exp(-abs(score))) for score in row]
+    highest = max(row)
+    odds = [math.exp(score - highest) for score in row]
+    total = sum(odds)
+    return [each / total for each in odds]
+
+
+def _check_finite(scores: Floats) -> None:
+    if not np.isfinite(scores).all():
+        rows = np.flatnonzero(~np.isfinite(scores).all(axis=1)).tolist()
+        raise BadRows([Fault(row, None, "the values are too large to score") for row in rows])
+
+
+def _add_options(
+    result: Answer, model: Model, rows: Encoded, scores: Floats, options: Options
+) -> None:
+    if options.min_confidence is not None:
+        unsure = result.probabilities.max(axis=1) < options.min_confidence
+        for row in unsure.nonzero()[0].tolist():
+            result.predictions[row] = None
+    if options.top_k is not None:
+        result.top_k = _top_k(result.probabilities, model.classes, options.top_k)
+    if options.explain:
+        result.explanations = explain(model, rows, scores)
+    if options.raw_scores:
+        result.raw_scores = _raw_scores(model, scores)
+
+
+def _top_k(probabilities: Floats, classes: Sequence[Label], k: int) -> list[list[Ranked]]:
+    order = (-probabilities).argsort(axis=1, kind="stable")[:, : min(k, len(classes))]
+    chosen = probabilities[np.arange(len(order))[:, None], order]
+    labels = map(classes.__getitem__, order.ravel().tolist())
+    ranked = list(map(Ranked, labels, chosen.ravel().tolist()))
+    width = order.shape[1]
+    return [ranked[start : start + width] for start in range(0, len(ranked), width)]
+
+
+def _raw_scores(model: Model, scores: Floats) -> Floats:
+    if len(model.classes) == 2:  # Each class's classifier is the model itself.
+        return links.probabilities(scores, model.link)
+    if model.link != "ovr":
+        raise InputError("raw_scores needs a one-vs-rest model, and this one is softmax")
+    return np.exp(links.log_sigmoid(scores))

@@ -1,0 +1,85 @@
+"""Reading a request's body within the limits."""
+
+import asyncio
+import io
+import zlib
+
+from starlette.requests import ClientDisconnect
+from starlette.types import Message, Receive
+
+from logitserve.serving.refusal import Refusal, too_large
+
+INFLATE_STEP = 2**18
+GZIP_OR_ZLIB = zlib.MAX_WBITS + 32
+
+
+class Budget:
+    """The bytes of bodies and replies that one worker may hold at once."""
+
+    def __init__(self, size: int) -> None:
+        self.size = self.free = size
+
+
+class Claim:
+    """One request's share of the Budget."""
+
+    __slots__ = ("budget", "size")
+
+    def __init__(self, budget: Budget) -> None:
+        self.budget = budget
+        self.size = 0
+
+    def take(self, size: int) -> None:
+        # A request that has the worker to itself is bound by its own limits alone.
+        if size > self.budget.free and self.budget.free + self.size < self.budget.size:
+            raise Refusal(503, "the server is busy with other large requests; try again shortly")
+        self.budget.free -= size
+        self.size += size
+
+    def release(self) -> None:
+        self.budget.free += self.size
+        self.size = 0
+
+
+def check_size(size: int, limit: int) -> None:
+    if size > limit:
+        raise too_large("the body's size in bytes", limit, "MAX_BODY_SIZE")
+
+
+async def read_rest(message: Message, receive: Receive, limit: int, claim: Claim) -> bytes:
+    """The whole of a body whose first message is `message`."""
+    body = io.BytesIO()  # Hands over its contents without a copy.
+    while message["type"] == "http.request":
+        chunk = message.get("body", b"")
+        check_size(body.tell() + len(chunk), limit)
+        claim.take(len(chunk))
+        body.write(chunk)
+        if not message.get("more_body"):
+            return body.getvalue()
+        message = await receive()
+    raise ClientDisconnect
+
+
+async def inflate(packed: bytes, encoding: bytes, limit: int, claim: Claim) -> bytes:
+    encoding = encoding.lower()
+    if encoding == b"identity":
+        return packed
+    if encoding not in (b"gzip", b"x-gzip", b"deflate"):
+        raise Refusal(415, "Content-Encoding must be gzip or deflate")
+    inflater = zlib.decompressobj(GZIP_OR_ZLIB)
+    body, source = io.BytesIO(), io.BytesIO(packed)
+    try:
+        while not inflater.eof:
+            fed = inflater.unconsumed_tail or source.read(INFLATE_STEP)
+            chunk = inflater.decompress(fed, INFLATE_STEP)
+            if not fed and not chunk:
+                break
+            check_size(body.tell() + len(chunk), limit)
+            claim.take(len(chunk))
+            body.write(chunk)
+            await asyncio.sleep(0)
+    except zlib.error:
+        pass
+    if not inflater.eof or inflater.unused_data or source.read(1):
+        raise Refusal(400, f"the body is not one whole {encoding.decode()} stream")
+    return body.getvalue()

@@ -1,0 +1,123 @@
+"""Our own format, {"instances": [...]}, which is also that of KServe V1."""
+
+from collections.abc import Iterable
+from typing import Any
+from urllib.parse import parse_qsl
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from logitserve.errors import MOST_FAULTS
+from logitserve.model.answer import NO_OPTIONS, Answer, Options
+from logitserve.serving.codecs import JSON, Content, Headers, Rows, json_numbers, npy
+from logitserve.serving.codecs.json_rows import pieces
+from logitserve.serving.codecs.json_text import dumps, loads
+from logitserve.serving.refusal import Invalid, Refusal, detail, invalid
+from logitserve.serving.served import Served
+
+FORM = '{"instances": [row, row, ...]}'
+# Stands in for a long list of instances while the rest of the body is checked.
+STAND_IN = b"[0]"
+
+
+class PredictOptions(BaseModel):
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+    top_k: int | None = Field(None, ge=1, description="Also list each row's k likeliest classes.")
+    min_confidence: float | None = Field(
+        None, ge=0, le=1, description="A prediction less probable than this is null."
+    )
+    explain: bool = Field(False, description="Add each field's part in each prediction.")
+    raw_scores: bool = Field(False, description="One-vs-rest: add each classifier's own score.")
+
+
+class PredictRequest(PredictOptions):
+    model_config = ConfigDict(strict=True)
+
+    instances: list[Any] = Field(min_length=1)
+
+
+class InstancesCodec:
+    name = "predict"
+
+    def decode(
+        self, served: Served, body: bytes, headers: Headers, query: bytes
+    ) -> tuple[Iterable[Rows], Options, None]:
+        options = _query_options(query) if query else NO_OPTIONS
+        if headers.get(b"content-type", b"").lower().startswith(npy.MEDIA_TYPE):
+            return (npy.read_npy(body),), options, None
+        if len(body) >= json_numbers.SHORTEST:
+            start, stop = body.find(b"["), body.rfind(b"]")
+            if 0 < start < stop and (outline := _outline(body, start, stop)):
+                options = _options(outline, options)
+                return pieces(body, start, stop, served.row_shapes), options, None
+        request = loads(body)
+        options = _options(request, options)
+        return (request["instances"],), options, None
+
+    def encode(self, served: Served, answer: Answer, unlisted_warnings: int, note: None) -> Content:
+        reply = {
+            "model": served.name,
+            "version": served.version,
+            "classes": served.classes_json,
+            "predictions": answer.predictions,
+            "argmax": answer.argmax,
+            "probabilities": answer.probabilities,
+            "warnings": answer.warnings,
+        }
+        if unlisted_warnings:
+            reply["unlisted_warnings"] = unlisted_warnings
+        if answer.top_k is not None:
+            reply["top_k"] = answer.top_k
+        if answer.explanations is not None:
+            reply["explanations"] = answer.explanations
+        if answer.raw_scores is not None:
+            reply["raw_scores"] = answer.raw_scores
+        return dumps(reply), (JSON,)
+
+    def refuse(self, refusal: Refusal) -> tuple[int, object]:
+        return refusal.status, {
+            "detail": refusal.details if isinstance(refusal, Invalid) else str(refusal)
+        }
+
+
+def _outline(body: bytes, start: int, stop: int) -> Any:
+    """The request without its rows, if they can be all that lies between the outer brackets."""
+    try:
+        return loads(body[:start] + STAND_IN + body[stop + 1 :])
+    except Invalid:
+        return None
+
+
+def _options(request: Any, defaults: Options) -> Options:
+    if type(request) is not dict:
+        raise invalid(f"expected an object: {FORM}", kind="dict_type")
+    if len(request) == 1 and type(rows := request.get("instances")) is list and rows:
+        return defaults
+    unknown = [key for key in request if key not in PredictRequest.model_fields][:MOST_FAULTS]
+    if unknown:
+        message = f"unknown key; the keys are {', '.join(PredictRequest.model_fields)}"
+        raise Invalid([detail(message, key, kind="extra_forbidden") for key in unknown])
+    return _validated(PredictRequest, request, defaults, "body")
+
+
+def _query_options(query: bytes) -> Options:
+    # Gateways add keys of their own, so only ours are read.
+    pairs = parse_qsl(query.decode("latin-1"))
+    ours = {key: value for key, value in pairs if key in PredictOptions.model_fields}
+    return _validated(PredictOptions, ours, NO_OPTIONS, "query")
+
+
+def _validated(
+    form: type[PredictOptions], given: dict[str, Any], defaults: Options, source: str
+) -> Options:
+    try:
+        valid = form.model_validate(given)
+    except ValidationError as error:
+        raise Invalid(
+            [
+                {"loc": [source, *e["loc"]], "msg": e["msg"], "type": e["type"]}
+                for e in error.errors()
+            ]
+        ) from None
+    keys = Options.__struct_fields__
+    return Options(*[getattr(valid if key in given else defaults, key) for key in keys])

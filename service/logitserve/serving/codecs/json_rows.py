@@ -1,0 +1,54 @@
+"""A long JSON list, parsed a piece at a time so that other requests get their turn."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+from logitserve.serving.codecs import Rows
+from logitserve.serving.codecs.json_numbers import numbers
+from logitserve.serving.codecs.json_text import MOST_VALUES, loads
+from logitserve.serving.refusal import Invalid, invalid
+
+PIECE_BYTES = 2**17
+OPENING = re.compile(rb"\[\s*(\{|(?:\[\s*){0,4})")
+
+
+def pieces(body: bytes, start: int, stop: int, shapes: Sequence[tuple[int, ...]]) -> Iterator[Rows]:
+    """The members of the list that opens at body[start] and closes at body[stop].
+
+    Members that are numbers in one of `shapes` may come as an array.
+    Cuts are guessed. A piece cut inside a string or a member leaves that open and fails to parse.
+    """
+    opening = OPENING.match(body, start)
+    assert opening
+    depth = -1 if opening[1] == b"{" else opening[1].count(b"[")
+    shape = next((shape for shape in shapes if len(shape) == depth), None)
+    view, reach = memoryview(body), PIECE_BYTES
+    start += 1
+    while start <= stop:
+        cut = _member_end(depth).search(body, start + reach, stop) if stop - start > reach else None
+        end = cut.end() - 1 if cut else stop
+        text = b"".join((b"[", view[start:end], b"]"))
+        piece = None if shape is None else numbers(text, shape)
+        try:
+            rows = loads(text) if piece is None else piece
+        except Invalid:
+            if cut and (b'"' in text or 2 * reach < MOST_VALUES):
+                reach += max(reach, end - start)
+                continue
+            rows = []
+        if len(rows) == 0:
+            raise _why_not(body, start)
+        yield rows
+        start, reach = end + 1, PIECE_BYTES
+
+
+@cache
+def _member_end(depth: int) -> re.Pattern[bytes]:
+    return re.compile((rb"\}\s*" if depth < 0 else rb"\]\s*" * depth) + b",")
+
+
+def _why_not(body: bytes, start: int) -> Invalid:
+    if len(body) <= MOST_VALUES:
+        loads(body)  # Raises, with the fault's exact place, if it is one of syntax.
+    return invalid(f"expected one JSON list of rows; the fault is after byte {start:,}")

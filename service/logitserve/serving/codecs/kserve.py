@@ -1,0 +1,174 @@
+"""KServe's protocols: V1, and V2 (the Open Inference Protocol) with binary tensors."""
+
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+
+from logitserve.model.answer import NO_OPTIONS, Answer, Options
+from logitserve.serving.codecs import JSON, Content, Headers, Rows
+from logitserve.serving.codecs.instances import InstancesCodec
+from logitserve.serving.codecs.json_text import dumps
+from logitserve.serving.codecs.tensors import DATATYPES, NUMERIC, Tensor, matrix_rows, named_rows
+from logitserve.serving.refusal import Refusal, invalid
+from logitserve.serving.served import Served
+
+JSON_LENGTH = b"inference-header-content-length"
+BINARY = (b"content-type", b"application/octet-stream")
+OUTPUTS = ("predict", "predict_proba")
+LONGEST_SHAPE = 256
+MOST_OBJECTS = 2**18
+
+
+class _Parameters(msgspec.Struct, frozen=True, gc=False):
+    binary_data_size: Annotated[int, msgspec.Meta(ge=0)] | None = None
+    binary_data: bool | None = None
+    binary_data_output: bool = False
+    # These would change the answer, so they are refused rather than ignored.
+    classification: int = 0
+    min_confidence: float = 0
+
+
+class _Input(msgspec.Struct, gc=False):
+    name: str
+    datatype: str
+    shape: msgspec.Raw
+    data: msgspec.Raw = msgspec.Raw()
+    parameters: _Parameters | None = None
+
+
+class _Output(msgspec.Struct, frozen=True, gc=False):
+    name: str
+    parameters: _Parameters | None = None
+
+
+class _Request(msgspec.Struct, gc=False):
+    inputs: Annotated[list[_Input], msgspec.Meta(min_length=1)]
+    outputs: list[_Output] | None = None
+    id: Annotated[str, msgspec.Meta(max_length=1024)] | None = None
+    parameters: _Parameters | None = None
+
+
+_NO_PARAMETERS = _Parameters()
+_ALL_OUTPUTS = [_Output(name) for name in OUTPUTS]
+_decode_request = msgspec.json.Decoder(_Request).decode
+_decode_shape = msgspec.json.Decoder(
+    Annotated[list[Annotated[int, msgspec.Meta(ge=1)]], msgspec.Meta(min_length=1)]
+).decode
+
+
+class _KServeErrors:
+    def refuse(self, refusal: Refusal) -> tuple[int, object]:
+        return 400 if refusal.status == 422 else refusal.status, {"error": str(refusal)}
+
+
+class V1Codec(_KServeErrors, InstancesCodec):
+    name = "v1"
+
+
+class V2Codec(_KServeErrors):
+    name = "v2"
+
+    def decode(
+        self, served: Served, body: bytes, headers: Headers, query: bytes
+    ) -> tuple[Iterable[Rows], Options, _Request]:
+        length = headers.get(JSON_LENGTH)
+        if length and not (length.isdigit() and len(length) < 20 and int(length) <= len(body)):
+            raise invalid("Inference-Header-Content-Length must be the length of the body's JSON")
+        text = body[: int(length)] if length else body
+        if len(text) > MOST_OBJECTS and text.count(b"{") > MOST_OBJECTS:
+            raise Refusal(413, f"over {MOST_OBJECTS:,} JSON objects; send fewer tensors")
+        try:
+            request = _decode_request(text)
+        except (ValueError, RecursionError) as error:
+            raise invalid(f"not an inference request: {error}") from None
+        _check_wishes(request)
+        tensors = _tensors(request.inputs, memoryview(body)[len(text) :])
+        if _is_matrix(served, tensors):
+            return matrix_rows(tensors[0], served.row_shapes), NO_OPTIONS, request
+        return named_rows(tensors), NO_OPTIONS, request
+
+    def encode(
+        self, served: Served, answer: Answer, unlisted_warnings: int, note: _Request
+    ) -> Content:
+        outputs, blobs = [], []
+        for wanted in note.outputs or _ALL_OUTPUTS:
+            output = _output(wanted.name, answer)
+            binary = (wanted.parameters or _NO_PARAMETERS).binary_data
+            if (note.parameters or _NO_PARAMETERS).binary_data_output if binary is None else binary:
+                blobs.append(_packed(output["datatype"], output.pop("data")))
+                output["parameters"] = {"binary_data_size": len(blobs[-1])}
+            outputs.append(output)
+        reply = {
+            "model_name": served.name,
+            "model_version": str(served.version),
+            "outputs": outputs,
+        }
+        if note.id is not None:
+            reply["id"] = note.id
+        if answer.warnings:  # A parameter cannot be a list, so they go as JSON text.
+            warnings = dumps(answer.warnings).decode()
+            reply["parameters"] = {"warnings": warnings, "unlisted_warnings": unlisted_warnings}
+        text = dumps(reply)
+        if not blobs:
+            return text, (JSON,)
+        return b"".join([text, *blobs]), (BINARY, (JSON_LENGTH, b"%d" % len(text)))
+
+
+def label_datatype(label: object) -> str:
+    return "BYTES" if isinstance(label, str) else "INT64"
+
+
+def _check_wishes(request: _Request) -> None:
+    names = [output.name for output in request.outputs or ()]
+    if names and len(names) != len(set(names).intersection(OUTPUTS)):
+        raise invalid(f"ask for each of {' and '.join(OUTPUTS)} at most once", "outputs")
+    for part in (request, *(request.outputs or ())):
+        if part.parameters and (part.parameters.classification or part.parameters.min_confidence):
+            raise invalid("for top classes or min_confidence, use /predict", "parameters")
+
+
+def _tensors(inputs: Sequence[_Input], binary: memoryview) -> list[Tensor]:
+    tensors, used = [], 0
+    for given in inputs:
+        try:
+            shape = _decode_shape(memoryview(given.shape)[:LONGEST_SHAPE])
+        except ValueError:
+            raise invalid("a shape is a list of sizes above 0", "inputs", given.name) from None
+        if given.datatype not in DATATYPES:
+            raise invalid(f"datatypes are {', '.join(sorted(DATATYPES))}", "inputs", given.name)
+        size = given.parameters and given.parameters.binary_data_size
+        data = bytes(given.data) if size is None else binary[used : used + size]
+        used += size or 0
+        tensors.append(Tensor(given.name, given.datatype, shape, data))
+    if used != len(binary):
+        raise invalid(
+            f"binary_data_size adds up to {used}, but {len(binary)} bytes follow the JSON"
+        )
+    return tensors
+
+
+def _is_matrix(served: Served, tensors: Sequence[Tensor]) -> bool:
+    first = tensors[0]
+    if len(tensors) > 1 or first.datatype not in NUMERIC or not served.row_shapes:
+        return False
+    if tuple(first.shape[1:]) in served.row_shapes:
+        return True
+    return all(field.name != first.name for field in served.model.schema.fields)
+
+
+def _output(name: str, answer: Answer) -> dict[str, Any]:
+    if name == "predict":
+        labels = answer.predictions
+        datatype = label_datatype(labels[0])
+        return {"name": name, "datatype": datatype, "shape": [len(labels)], "data": labels}
+    array = answer.probabilities
+    return {"name": name, "datatype": "FP64", "shape": array.shape, "data": array.ravel()}
+
+
+def _packed(datatype: str, data: Any) -> bytes:
+    if datatype != "BYTES":
+        return np.asarray(data, NUMERIC[datatype]).tobytes()
+    packed = {text: len(raw := text.encode()).to_bytes(4, "little") + raw for text in set(data)}
+    return b"".join(map(packed.__getitem__, data))

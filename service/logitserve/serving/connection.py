@@ -1,0 +1,147 @@
+"""uvicorn's HTTP connection, with bounds on what it leaves unbounded: headers and time."""
+
+import json
+from collections.abc import Coroutine, Generator
+from typing import Any
+
+from uvicorn.protocols.http.httptools_impl import (
+    STATUS_LINE,
+    HttpToolsProtocol,
+    RequestResponseCycle,
+)
+
+MOST_HEADER_BYTES = 2**15
+MOST_HEADERS = 100
+MOST_PIPELINED = 128
+# Longer than load balancers keep an idle connection, so that they never reuse one as it closes.
+IDLE_SECONDS = 75
+# Time in which a client sends or reads at least this many bytes a second is not held against it.
+STEADY_RATE = 2**15
+
+
+class Connection(HttpToolsProtocol):
+    """Deadlines are checked by `tick`, as a timer for each request would cost a tenth of it."""
+
+    receiving = False  # Part of a request has come, and the rest has not.
+    waited = 0.0  # On the client, in the current request or since the last.
+    _header_bytes = 0  # Read since the request began or its body last grew.
+    _moved = 0
+    _unsent = 0
+    _ready: tuple[RequestResponseCycle, Any] | None = None
+    _parsing = False
+
+    @property
+    def is_answering(self) -> bool:
+        return self.cycle is not None and not self.cycle.response_complete
+
+    def tick(self, seconds: float, patience: float) -> None:
+        unsent = self.transport.get_write_buffer_size()
+        steady = self._moved + self._unsent - unsent >= STEADY_RATE * seconds
+        self._moved, self._unsent = 0, unsent
+        if steady or (self.is_answering and not self.cycle.more_body and not unsent):
+            return
+        self.waited += seconds
+        is_idle = self.cycle is not None and not self.receiving and not unsent
+        if self.waited <= (IDLE_SECONDS if is_idle else patience):
+            return
+        if self.receiving and not unsent:
+            self._refuse(408, f"the request did not arrive within {patience:g} seconds")
+        else:
+            self.transport.abort()
+
+    def data_received(self, data: bytes) -> None:
+        self._moved += len(data)
+        self._header_bytes += len(data)
+        self._parsing = True
+        super().data_received(data)
+        self._parsing = False
+        if self.receiving and self._header_bytes > MOST_HEADER_BYTES:
+            self._refuse_headers()
+        elif len(self.pipeline) > MOST_PIPELINED:
+            self.transport.abort()
+        if self._ready:
+            (cycle, app), self._ready = self._ready, None
+            self._start_now(cycle.run_asgi(app))
+
+    def on_message_begin(self) -> None:
+        self.receiving = True
+        self.waited = 0.0
+        super().on_message_begin()
+
+    def on_headers_complete(self) -> None:
+        if len(self.headers) > MOST_HEADERS or (
+            self._header_bytes > MOST_HEADER_BYTES
+            and len(self.url) + sum(len(n) + len(v) for n, v in self.headers) > MOST_HEADER_BYTES
+        ):
+            self._refuse_headers()
+            raise ValueError  # Stops the parser.
+        self._header_bytes = 0
+        super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        self._header_bytes = 0
+        super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        self.receiving = False
+        self._header_bytes = 0
+        super().on_message_complete()
+
+    def on_response_complete(self) -> None:
+        self.waited = 0.0
+        if self.pipeline:
+            super().on_response_complete()
+        else:
+            self.flow.resume_reading()
+
+    def shutdown(self) -> None:
+        """uvicorn would drop a connection whose request has only begun to arrive."""
+        if self.is_answering or not self.receiving:
+            super().shutdown()
+
+    def send_400_response(self, msg: str) -> None:
+        self._refuse(400, "not a valid HTTP request")
+
+    def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
+        if self._parsing:
+            self._ready = cycle, app
+        else:
+            super()._start_asgi_task(cycle, app)
+
+    def _start_now(self, request: Coroutine[Any, Any, None]) -> None:
+        """Most requests never wait, and need no Task. Python 3.12 calls this an eager start."""
+        try:
+            awaited = request.send(None)
+        except StopIteration:
+            return
+        task = self.loop.create_task(_finish(_Started(request, awaited)))
+        task.add_done_callback(self.tasks.discard)
+        self.tasks.add(task)
+
+    def _refuse_headers(self) -> None:
+        self._refuse(431, f"over {MOST_HEADERS} headers, or {MOST_HEADER_BYTES:,} bytes of them")
+
+    def _refuse(self, status: int, message: str) -> None:
+        replied = self.cycle is not None and self.cycle.response_started
+        if not (replied and self.cycle.scope is self.scope) and not self.transport.is_closing():
+            body = json.dumps({"detail": message}).encode()
+            head = b"content-type: application/json\r\nconnection: close\r\ncontent-length: %d"
+            self.transport.write(STATUS_LINE[status] + head % len(body) + b"\r\n\r\n" + body)
+        if self.is_answering:
+            self.cycle.disconnected = True
+        self.transport.close()
+
+
+class _Started:
+    """A coroutine that has already run as far as its first wait."""
+
+    def __init__(self, coroutine: Coroutine[Any, Any, None], awaited: object) -> None:
+        self.coroutine, self.awaited = coroutine, awaited
+
+    def __await__(self) -> Generator[Any, None, None]:
+        yield self.awaited
+        yield from self.coroutine.__await__()
+
+
+async def _finish(started: _Started) -> None:
+    await started

@@ -1,0 +1,82 @@
+"""What clients are told about a model. Examples come from summaries, never from training rows."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from logitserve.model.fields import AnyField, Vector
+from logitserve.model.types import Label, Method
+from logitserve.serving.codecs.kserve import label_datatype
+from logitserve.serving.served import Served
+
+DATATYPES = {"number": "FP64", "vector": "FP64", "boolean": "BOOL"}
+
+
+class Health(BaseModel):
+    status: str
+    model: str
+    version: int
+
+
+class ModelDescription(BaseModel):
+    """Each field has a name, a kind and a JSON Schema. Rows may also carry `ignored` columns."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    name: str
+    version: int
+    method: Method
+    target: str | None
+    classes: list[Label]
+    fields: list[dict[str, Any]]
+    ignored: list[str]
+    example: dict[str, Any]
+
+
+class ModelList(BaseModel):
+    models: list[ModelDescription]
+
+
+def description(served: Served) -> ModelDescription:
+    model = served.model
+    return ModelDescription(
+        name=served.name,
+        version=served.version,
+        method=model.link,
+        target=model.target,
+        classes=list(model.classes),
+        fields=[_field(field) for field in model.schema.fields],
+        ignored=list(model.schema.ignored),
+        example={"instances": [model.schema.example()]},
+    )
+
+
+def v2_metadata(served: Served) -> dict[str, Any]:
+    model = served.model
+    if served.row_shapes:
+        inputs = [_tensor("input", "FP64", *served.row_shapes[0])]
+    else:
+        inputs = [
+            _tensor(field.name, DATATYPES.get(field.kind, "BYTES"), *getattr(field, "shape", ()))
+            for field in model.schema.fields
+        ]
+    return {
+        "name": served.name,
+        "versions": [str(served.version)],
+        "platform": "logitserve",
+        "inputs": inputs,
+        "outputs": [
+            _tensor("predict", label_datatype(model.classes[0])),
+            _tensor("predict_proba", "FP64", len(model.classes)),
+        ],
+        "classes": model.classes,
+    }
+
+
+def _field(field: AnyField) -> dict[str, Any]:
+    facts = {"name": field.name, "kind": field.kind, "schema": field.json_schema()}
+    return facts | {"shape": field.shape} if isinstance(field, Vector) else facts
+
+
+def _tensor(name: str, datatype: str, *row_shape: int) -> dict[str, Any]:
+    return {"name": name, "datatype": datatype, "shape": [-1, *row_shape]}

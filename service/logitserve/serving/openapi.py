@@ -1,0 +1,115 @@
+"""The OpenAPI page's account of predictions, made from the live models' Schemas."""
+
+import copy
+from typing import Any
+from urllib.parse import quote
+
+import msgspec
+
+from logitserve.model.answer import Ranked
+from logitserve.model.encoded import Notice
+from logitserve.model.explain import Explanation
+from logitserve.model.schema import Schema
+from logitserve.model.types import Label
+from logitserve.serving.codecs.instances import PredictRequest
+from logitserve.serving.codecs.npy import MEDIA_TYPE
+from logitserve.serving.pipeline import Pipeline
+from logitserve.serving.refusal import Detail
+from logitserve.serving.served import Served
+
+
+class Prediction(msgspec.Struct):
+    """Each list has an entry for each instance, but for `classes` and `warnings`."""
+
+    model: str
+    version: int
+    classes: list[Label]
+    predictions: list[Label | None]
+    argmax: list[int]
+    probabilities: list[list[float]]
+    warnings: list[Notice]
+    unlisted_warnings: int = 0
+    top_k: list[list[Ranked]] | msgspec.UnsetType = msgspec.UNSET
+    explanations: list[Explanation] | msgspec.UnsetType = msgspec.UNSET
+    raw_scores: list[list[float]] | msgspec.UnsetType = msgspec.UNSET
+
+
+class Problem(msgspec.Struct):
+    detail: str | list[Detail]
+
+
+BEARER = {"type": "http", "scheme": "bearer"}
+PROBLEMS = {
+    "400": "A compressed body that cannot be read",
+    "401": "No API key, or the wrong one",
+    "404": "No such model",
+    "413": "Over a limit on the body, the rows or the reply",
+    "415": "An unknown Content-Encoding",
+    "422": "A fault in the request",
+    "503": "Busy with other large requests; see Retry-After",
+}
+
+
+def completed(document: dict[str, Any], pipeline: Pipeline) -> dict[str, Any]:
+    """FastAPI's document, with predictions. It needs no key, so with one it tells of no model."""
+    document = copy.deepcopy(document)
+    (reply, problem), schemas = msgspec.json.schema_components(
+        [Prediction, Problem], ref_template="#/components/schemas/{name}"
+    )
+    document["components"]["schemas"] |= schemas
+    responses = {"200": _response("The predictions", reply)}
+    responses |= {status: _response(text, problem) for status, text in PROBLEMS.items()}
+
+    def operation(served: Served | None, **more: object) -> dict[str, Any]:
+        summary = f"Predict with {served.name}" if served else "Predict"
+        body = {"required": True, "content": _request(served)}
+        return {"post": {"summary": summary, "requestBody": body, "responses": responses, **more}}
+
+    if pipeline.settings.api_key:
+        name = {"name": "name", "in": "path", "required": True, "schema": {"type": "string"}}
+        paths = {"/predict": operation(None)}
+        paths["/models/{name}/predict"] = operation(None, parameters=[name])
+        document["components"].setdefault("securitySchemes", {})["key"] = BEARER
+        document["security"] = [{"key": []}]
+        document["paths"]["/health"]["get"]["security"] = []
+    else:
+        paths = {"/predict": operation(pipeline.models.first)}
+        for served in pipeline.models.served.values():
+            paths[f"/models/{quote(served.name)}/predict"] = operation(served)
+    return document | {"paths": paths | document["paths"]}
+
+
+def _request(served: Served | None) -> dict[str, Any]:
+    request = PredictRequest.model_json_schema()
+    content: dict[str, Any] = {"application/json": {"schema": request}}
+    if served:
+        schema = served.model.schema
+        request["properties"]["instances"]["items"] = {"anyOf": _instance_forms(schema)}
+        content["application/json"]["example"] = {"instances": [schema.example()]}
+        if served.row_shapes:
+            content[MEDIA_TYPE.decode()] = {"schema": {"type": "string", "format": "binary"}}
+    return content
+
+
+def _instance_forms(schema: Schema) -> list[dict[str, Any]]:
+    values = {field.name: field.json_schema() for field in schema.fields}
+    ignored = {name: {"description": "Ignored"} for name in schema.ignored}
+    named = {
+        "properties": values | ignored,
+        "required": list(values),
+        "additionalProperties": False,
+    }
+    listed = {
+        "prefixItems": list(values.values()),
+        "minItems": len(values),
+        "maxItems": len(values),
+    }
+    bare = schema.vector
+    return [
+        {"type": "object", **named},
+        bare.json_schema() if bare else {"type": "array", **listed},
+    ]
+
+
+def _response(description: str, schema: dict[str, Any]) -> dict[str, Any]:
+    return {"description": description, "content": {"application/json": {"schema": schema}}}

@@ -1,0 +1,139 @@
+"""The one path that every prediction takes, whatever its protocol and however it was routed."""
+
+import asyncio
+import json
+import logging
+from collections import Counter
+from collections.abc import Iterable
+from hmac import compare_digest
+from time import perf_counter
+from typing import TypeAlias
+
+from msgspec.structs import replace
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope
+
+from logitserve.errors import BadRows, InputError
+from logitserve.model.answer import Answer, Options, answer, joined
+from logitserve.model.guard import Counts
+from logitserve.serving.body import Budget, Claim, check_size, inflate, read_rest
+from logitserve.serving.codecs import JSON, Codec, Content, Headers, Rows
+from logitserve.serving.live import LiveModels
+from logitserve.serving.refusal import HEADERS, Refusal, invalid, invalid_rows, too_large
+from logitserve.serving.served import Served
+from logitserve.serving.settings import Settings
+
+log = logging.getLogger("logitserve")
+
+Reply: TypeAlias = tuple[int, Content]
+
+MOST_WARNINGS = 100
+CLIENT_LEFT = 499
+
+
+class Pipeline:
+    def __init__(self, models: LiveModels, settings: Settings) -> None:
+        self.models = models
+        self.settings = settings
+        self.budget = Budget(settings.max_in_flight)
+        self.draining = False
+        self._key = settings.api_key and settings.api_key.encode()
+        self._max_body_size = int(settings.max_body_size)
+
+    def check_key(self, headers: Headers) -> None:
+        if self._key:
+            scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
+            if scheme.lower() != b"bearer" or not compare_digest(token.strip(), self._key):
+                raise Refusal(401, "send the API key in the header `Authorization: Bearer KEY`")
+
+    async def respond(
+        self,
+        codec: Codec,
+        name: str | None,
+        version: str | None,
+        scope: Scope,
+        receive: Receive,
+        claim: Claim,
+    ) -> Reply:
+        """The caller releases `claim` once the reply has been sent."""
+        started = perf_counter()
+        name = name or self.models.names[0]
+        headers = dict(scope["headers"])
+        limit = self._max_body_size
+        try:
+            self.check_key(headers)
+            served = self.models.get(name, version)
+            check_size(int(headers.get(b"content-length", 0)), limit)
+            message = await receive()
+            body = message.get("body")
+            if not body or message.get("more_body") or len(body) > limit:
+                body = await read_rest(message, receive, limit, claim)
+            if b"content-encoding" in headers:
+                body = await inflate(body, headers[b"content-encoding"], limit, claim)
+            runs, options, note = codec.decode(served, body, headers, scope["query_string"])
+            counts: Counts = Counter()
+            result = await self._answer(served, runs, options, counts, claim)
+            unlisted = counts.total() - len(result.warnings) if counts else 0
+            reply: Reply = 200, codec.encode(served, result, unlisted, note)
+            served.meter.answered(result, counts)
+        except Refusal as refusal:
+            reply = refused(codec, refusal)
+        except ClientDisconnect:
+            reply = CLIENT_LEFT, (b"", ())
+        except Exception:
+            log.exception("A prediction failed")
+            reply = refused(codec, Refusal(500, "the server failed; its log has the cause"))
+        if metered := self.models.served.get(name):
+            metered.meter.request(codec.name, reply[0], perf_counter() - started)
+        else:
+            self.models.metrics.add(1, "requests", "", codec.name, str(reply[0]))
+        return reply
+
+    async def _answer(
+        self,
+        served: Served,
+        runs: Iterable[Rows],
+        options: Options,
+        counts: Counts,
+        claim: Claim,
+    ) -> Answer:
+        """Works through the rows in short turns, between which other requests are served."""
+        model, parts = served.model, []
+        done = listed = 0
+        row_size, step = served.pace(options)
+        for run in runs:
+            if done + len(run) > 1:
+                self._admit(done, len(run), row_size, claim)
+            for start in range(0, len(run), step):
+                if done:
+                    await asyncio.sleep(0)
+                rows = run if len(run) <= step else run[start : start + step]
+                try:
+                    if isinstance(rows, list):
+                        encoded = model.schema.encode_rows(rows)
+                    else:
+                        encoded = model.schema.encode_matrix(rows)
+                    part = answer(model, encoded, options, MOST_WARNINGS - listed, counts)
+                except BadRows as error:
+                    raise invalid_rows(error, done) from None
+                except InputError as error:
+                    raise invalid(str(error)) from None
+                if done:
+                    part.warnings = [replace(each, row=each.row + done) for each in part.warnings]
+                parts.append(part)
+                done += len(rows)
+                listed += len(part.warnings)
+        return parts[0] if len(parts) == 1 else joined(parts)
+
+    def _admit(self, done: int, more: int, row_size: int, claim: Claim) -> None:
+        settings = self.settings
+        if done + more > settings.max_rows:
+            raise too_large("the number of rows", settings.max_rows, "MAX_ROWS")
+        if (done + more) * row_size > settings.max_reply_size:
+            raise too_large("the reply's size in bytes", settings.max_reply_size, "MAX_REPLY_SIZE")
+        claim.take(more * row_size)
+
+
+def refused(codec: Codec, refusal: Refusal) -> Reply:
+    status, content = codec.refuse(refusal)
+    return status, (json.dumps(content).encode(), [JSON, *HEADERS.get(status, ())])

@@ -1,0 +1,76 @@
+"""What `logitserve serve` does: load, listen, and run the workers."""
+
+import logging
+import os
+import socket
+import sys
+from collections.abc import Sequence
+
+from logitserve.errors import InputError
+from logitserve.serving.ledger import Page
+from logitserve.serving.live import LiveModels
+from logitserve.serving.logs import start_logging
+from logitserve.serving.metrics import Metrics
+from logitserve.serving.pipeline import Pipeline
+from logitserve.serving.settings import settings_from_environment
+from logitserve.serving.worker import Worker
+from logitserve.store import StorePath
+
+log = logging.getLogger("logitserve")
+
+SPARE_FILES = 64
+
+
+def serve(
+    names: Sequence[str], store: StorePath, host: str, port: int, workers: int, *, access_log: bool
+) -> None:
+    settings = settings_from_environment()
+    models = LiveModels(names, store)
+    listener = _listen(host, port)
+    most_connections = _allow_connections(settings.max_connections)
+    start_logging(access_log=access_log)
+    address = f"[{host}]" if ":" in host else host
+    facts = {
+        "models": ", ".join(f"{s.name} version {s.version}" for s in models.served.values()),
+        "url": f"http://{address}:{listener.getsockname()[1]}",
+        "workers": workers,
+    }
+    log.info("Serving %(models)s at %(url)s (workers: %(workers)d)", facts)
+    if workers == 1:
+        Worker(Pipeline(models, settings), most_connections, parent=None).run([listener])
+        return
+
+    from logitserve.serving.supervisor import supervise
+
+    pages, parent = [Page(shared=True) for _ in range(workers)], os.getpid()
+
+    def work(slot: int) -> None:
+        models.count_in(Metrics(pages, slot))
+        Worker(Pipeline(models, settings), most_connections, parent).run([listener])
+
+    stop_seconds = settings.drain_seconds + settings.shutdown_seconds + 2
+    supervise(work, workers, models, listener, stop_seconds)
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family, dualstack_ipv6=host == "::")
+    except (OSError, ValueError, TypeError) as error:
+        reason = str(error).partition(" (while")[0]
+        message = f"cannot listen on {host} port {port}: {reason}; try another --host or --port"
+        raise InputError(message) from None
+
+
+def _allow_connections(wanted: int) -> int:
+    """Raise the limit on open files, and return how many connections it has room for."""
+    if sys.platform == "win32":
+        return wanted
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    needed = wanted + SPARE_FILES
+    allowed = needed if hard == resource.RLIM_INFINITY else min(needed, hard)
+    if 0 <= soft < allowed:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
+    return max(1, allowed - SPARE_FILES)

@@ -1,0 +1,54 @@
+"""A way round FastAPI's router, which takes longer than all the rest of a small request."""
+
+from functools import lru_cache
+
+from starlette.routing import compile_path
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from logitserve.serving.body import Claim
+from logitserve.serving.codecs import Codec
+from logitserve.serving.pipeline import Pipeline
+from logitserve.serving.routes import PREDICTING
+
+PATTERNS = [(compile_path(path)[0], codec) for path, codec in PREDICTING.items()]
+# A reply this long may not fit in the socket's buffer.
+LONG_REPLY = 2**16
+
+
+class Shortcut:
+    """Middleware that hands predictions straight to the Pipeline."""
+
+    def __init__(self, app: ASGIApp, pipeline: Pipeline) -> None:
+        self.app = app
+        self.pipeline = pipeline
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        target = scope.get("method") == "POST" and _target(
+            scope["path"], scope.get("root_path", "")
+        )
+        if not target:
+            await self.app(scope, receive, send)
+            return
+        codec, name, version = target
+        claim = Claim(self.pipeline.budget)
+        try:
+            reply = await self.pipeline.respond(codec, name, version, scope, receive, claim)
+            status, (body, headers) = reply
+            headers = [*headers, (b"content-length", b"%d" % len(body))]
+            await send({"type": "http.response.start", "status": status, "headers": headers})
+            if len(body) > LONG_REPLY:
+                # The last send waits for the client to take the body, so the claim lasts till then.
+                await send({"type": "http.response.body", "body": body, "more_body": True})
+                body = b""
+            await send({"type": "http.response.body", "body": body})
+        finally:
+            if claim.size:
+                claim.release()
+
+
+@lru_cache(256)
+def _target(path: str, root_path: str) -> tuple[Codec, str | None, str | None] | None:
+    for pattern, codec in PATTERNS:
+        if match := pattern.match(path.removeprefix(root_path)):
+            return codec, match.groupdict().get("name"), match.groupdict().get("version")
+    return None

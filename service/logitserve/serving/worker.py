@@ -1,0 +1,107 @@
+"""One process that answers requests: uvicorn's server, with a watch kept on its connections."""
+
+import asyncio
+import gc
+import os
+import signal
+import socket
+import time
+from contextlib import suppress
+from types import FrameType
+from typing import cast
+
+import uvicorn
+
+from logitserve.serving.app import build_app
+from logitserve.serving.connection import Connection
+from logitserve.serving.pipeline import Pipeline
+from logitserve.serving.shortcut import Shortcut
+
+TICKS_BETWEEN_SWEEPS = 5  # uvicorn ticks ten times a second.
+# How long a connection that is accepted at the last moment has to begin its request.
+LAST_CALL_SECONDS = 0.1
+
+
+class Worker(uvicorn.Server):
+    def __init__(self, pipeline: Pipeline, most_connections: int, parent: int | None) -> None:
+        self.pipeline = pipeline
+        self.parent = parent
+        self.most_connections = most_connections
+        self.drain_seconds = pipeline.settings.drain_seconds
+        self.swept = time.monotonic()
+        worker = self
+
+        class CountedConnection(Connection):
+            def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+                worker.make_room()
+                super().connection_made(transport)
+
+        config = uvicorn.Config(
+            # Nobody else can add to this app, so predictions may skip its outer layers too.
+            Shortcut(build_app(pipeline), pipeline),
+            http=CountedConnection,
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            proxy_headers=False,
+            server_header=False,
+            date_header=False,
+            timeout_graceful_shutdown=pipeline.settings.shutdown_seconds,
+        )
+        super().__init__(config)
+
+    @property
+    def connections(self) -> list[Connection]:
+        return cast(list[Connection], list(self.server_state.connections))
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        gc.freeze()  # Collections then skip all that was made at start-up.
+
+    async def on_tick(self, counter: int) -> bool:
+        if counter % TICKS_BETWEEN_SWEEPS == 0:
+            last, self.swept = self.swept, time.monotonic()
+            for connection in self.connections:
+                connection.tick(self.swept - last, self.pipeline.settings.request_seconds)
+        if self.parent is not None and os.getppid() != self.parent:
+            self.drain_seconds = 0
+            return True
+        return await super().on_tick(counter)
+
+    def make_room(self) -> None:
+        """At the limit, drop the tenth that has kept us waiting longest, so that others get in."""
+        if len(self.server_state.connections) >= self.most_connections:
+            ranked = sorted(self.connections, key=lambda c: (-c.waited, c.is_answering))
+            for connection in ranked[: len(ranked) // 10 + 1]:
+                self.server_state.connections.discard(connection)
+                connection.transport.abort()
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """Unlike uvicorn's, this leads to exit status 0."""
+        if sig == signal.SIGINT:
+            self.force_exit = self.should_exit
+            self.drain_seconds = 0
+        self.should_exit = True
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """Send clients elsewhere, stop listening, then let uvicorn finish what is in flight."""
+        self.pipeline.draining = self.server_state.lame_duck = True
+        for connection in self.connections:
+            connection.retire(within=0)
+        await asyncio.sleep(self.drain_seconds)
+        # Closing a listener resets the connections in its queue, so take them first.
+        queued = []
+        for listener in sockets or ():
+            with suppress(OSError):
+                while len(queued) < self.most_connections:
+                    queued.append(listener.accept()[0])
+        for server in self.servers:
+            server.close()
+        for client in queued:
+            await asyncio.get_running_loop().connect_accepted_socket(self._new_connection, client)
+        await asyncio.sleep(LAST_CALL_SECONDS)
+        await super().shutdown(sockets)
+
+    def _new_connection(self) -> Connection:
+        protocol = cast(type[Connection], self.config.http_protocol_class)
+        return protocol(self.config, self.server_state, self.lifespan.state)
