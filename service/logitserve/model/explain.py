@@ -1,15 +1,16 @@
 """Why a row's winning class beat the runner-up."""
 
-from itertools import pairwise
+from functools import lru_cache, partial
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
 from logitserve.model import links
 from logitserve.model.encoded import Encoded
-from logitserve.model.fields import AnyField
 from logitserve.model.model import Model
-from logitserve.model.summary import column_summary
+from logitserve.model.schema import Schema
+from logitserve.model.summary import column_name, column_owners, column_summary
 from logitserve.model.types import Floats, Integers, Label
 
 MOST_PARTS = 10
@@ -43,57 +44,83 @@ class Explanation(msgspec.Struct, frozen=True, gc=False):
     contributions: list[Contribution]
 
 
-def explain(model: Model, rows: Encoded, scores: Floats) -> list[Explanation]:
-    schema = model.schema
-    winners, runners_up = _rivals(model, scores)
-    dense = schema.dense_columns
-    average = column_summary(schema).mean[dense]
-    average_scores = model.coef[:, dense] @ (average - schema.offsets[dense])
-    average_scores += model.centred_intercept
-    edges = [*(span.start for span in schema.spans), schema.width]
-    explanations = []
-    for row, (winner, runner_up) in enumerate(zip(winners, runners_up, strict=True)):
-        columns, values = _cells(rows, row, dense, average)
-        terms = (model.coef[winner, columns] - model.coef[runner_up, columns]) * values
-        cuts = pairwise(np.searchsorted(columns, edges).tolist())
-        contributions = [
-            _contribution(field, columns[start:stop] - span.start, terms[start:stop])
-            for field, span, (start, stop) in zip(schema.fields, schema.spans, cuts, strict=True)
-        ]
-        contributions.sort(key=lambda each: -abs(each.contribution))
-        explanations.append(
-            Explanation(
-                winner=model.classes[winner],
-                runner_up=model.classes[runner_up],
-                difference=float(scores[row, winner] - scores[row, runner_up]),
-                baseline=float(average_scores[winner] - average_scores[runner_up]),
-                contributions=contributions,
-            )
+class Terms(NamedTuple):
+    """What single weight columns add to single rows' differences."""
+
+    rows: Integers
+    columns: Integers
+    values: Floats
+
+
+class Layout:
+    """What explaining needs of a schema, worked out once."""
+
+    def __init__(self, schema: Schema) -> None:
+        self.schema = schema
+        self.names = [field.name for field in schema.fields]
+        self.owners = column_owners(schema)
+        self.average = column_summary(schema).mean[schema.dense_columns]
+        self.centred_average = self.average - schema.offsets[schema.dense_columns]
+        self.dense_fields, self.starts, widths = np.unique(
+            self.owners[schema.dense_columns], return_index=True, return_counts=True
         )
-    return explanations
+        self.wide = [slice(s, s + w) for s, w in zip(self.starts, widths, strict=True) if w > 1]
+        self.column_name = lru_cache(4096)(partial(column_name, schema))
 
 
-def _rivals(model: Model, scores: Floats) -> tuple[Integers, Integers]:
+_layout = lru_cache(8)(Layout)
+
+
+def explain(model: Model, rows: Encoded, scores: Floats) -> list[Explanation]:
+    layout, each = _layout(model.schema), np.arange(len(rows))
     winners = links.probabilities(scores, model.link).argmax(axis=1)
     others = scores.copy()
-    others[np.arange(len(scores)), winners] = -np.inf
-    return winners, others.argmax(axis=1)
+    others[each, winners] = -np.inf
+    runners_up = others.argmax(axis=1)
+
+    def gaps(at: Integers, columns: Integers) -> Floats:
+        result: Floats = model.coef[winners[at], columns] - model.coef[runners_up[at], columns]
+        return result
+
+    dense_gaps = gaps(each[:, None], model.schema.dense_columns)
+    dense_terms = dense_gaps * (rows.dense - layout.average)
+    totals = np.zeros((len(rows), len(layout.names)))
+    totals[:, layout.dense_fields] = np.add.reduceat(dense_terms, layout.starts, axis=1)
+    terms = [_largest(dense_terms[:, s], model.schema.dense_columns[s]) for s in layout.wide]
+    if (sparse := rows.sparse) is not None:
+        at = np.repeat(each, np.diff(sparse.starts))
+        terms.append(Terms(at, sparse.columns, gaps(at, sparse.columns) * sparse.values))
+        np.add.at(totals, (at, layout.owners[sparse.columns]), terms[-1].values)
+    intercepts = model.centred_intercept[winners] - model.centred_intercept[runners_up]
+    return list(
+        map(
+            Explanation,
+            [model.classes[index] for index in winners.tolist()],
+            [model.classes[index] for index in runners_up.tolist()],
+            (scores[each, winners] - scores[each, runners_up]).tolist(),
+            (intercepts + dense_gaps @ layout.centred_average).tolist(),
+            _contributions(layout, totals, terms),
+        )
+    )
 
 
-def _cells(rows: Encoded, row: int, dense: Integers, average: Floats) -> tuple[Integers, Floats]:
-    """One row's weight columns in order, and how far each is from the baseline."""
-    values = rows.dense[row] - average
-    if rows.sparse is None:
-        return dense, values
-    entries = slice(*rows.sparse.starts[row : row + 2])
-    columns = np.concatenate([dense, rows.sparse.columns[entries]])
-    order = columns.argsort()
-    return columns[order], np.concatenate([values, rows.sparse.values[entries]])[order]
+def _largest(values: Floats, columns: Integers) -> Terms:
+    kept = min(MOST_PARTS, len(columns))
+    top = np.argpartition(np.abs(values), -kept, axis=1)[:, -kept:].ravel()
+    rows = np.repeat(np.arange(len(values)), kept)
+    return Terms(rows, columns[top], values[rows, top])
 
 
-def _contribution(field: AnyField, columns: Integers, terms: Floats) -> Contribution:
-    strongest = np.argsort(-np.abs(terms))[:MOST_PARTS] if field.width > 1 else []
-    parts = [
-        Part(field.column_name(int(columns[i])), float(terms[i])) for i in strongest if terms[i]
-    ]
-    return Contribution(field.name, float(terms.sum()), parts)
+def _contributions(layout: Layout, totals: Floats, terms: list[Terms]) -> list[list[Contribution]]:
+    """Each row's fields, and each field's parts, the strongest first."""
+    names = layout.names
+    table = [list(map(Contribution, names, row, [[] for _ in names])) for row in totals.tolist()]
+    for rows, columns, values in terms:
+        order = np.argsort(-np.abs(values), kind="stable")[: np.count_nonzero(values)]
+        cells = (part[order].tolist() for part in (rows, layout.owners[columns], columns, values))
+        for row, owner, column, value in zip(*cells, strict=True):
+            parts = table[row][owner].parts
+            if len(parts) < MOST_PARTS and (name := layout.column_name(column)) != names[owner]:
+                parts.append(Part(name, value))
+    orders = np.argsort(-np.abs(totals), axis=1, kind="stable").tolist()
+    return [[row[index] for index in order] for row, order in zip(table, orders, strict=True)]

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +42,7 @@ class Watch:
     """`is_clean` is the quick screen on every request. Only what fails it meets `inspect`."""
 
     def __init__(self, schema: Schema, columns: Integers, sizes: Sizes, rows: int) -> None:
+        self.schema = schema
         self.columns = columns
         self.sizes = sizes
         self.floor, self.ceiling = sizes.floor, sizes.ceiling or math.inf
@@ -86,10 +88,7 @@ class Watch:
         return self.floor <= math.sqrt(square) <= self.ceiling
 
     def inspect(self, rows: Encoded) -> Findings:
-        if self.is_sparse and rows.sparse is not None:
-            suspects, cells = np.arange(len(rows)), self._sparse_cells(rows.sparse)
-        else:
-            suspects, cells = self._dense_cells(rows.dense[:, self.places])
+        suspects, cells = self._suspects(rows)
 
         def by_row(values: np.ndarray) -> Floats:
             return np.bincount(cells.rows, values, len(rows))[suspects]
@@ -98,10 +97,10 @@ class Watch:
         scaled = cells.values * self.factors[cells.columns]
         strays, lit, squares = by_row(outside), by_row(scaled != 0), by_row(scaled**2)
         sizes = np.sqrt(squares)
-        # The average row is the model's own example, though it is fainter than any real one.
-        average = self.summary.mean * self.factors
-        distances = squares - 2 * by_row(scaled * average[cells.columns]) + average @ average
-        small = (sizes < self.floor) & (distances > average @ average / 16)
+        # The model's example is an average, which can be fainter than any real row.
+        example, example_square = self._example
+        distances = squares - 2 * by_row(scaled * example[cells.columns]) + example_square
+        small = (sizes < self.floor) & (distances > example_square / 16)
         # One huge value in a heavy tail does not put a row on another scale.
         spread_out = by_row(np.abs(scaled)) > 3 * sizes
         large = sizes > self.ceiling
@@ -119,6 +118,19 @@ class Watch:
             cells.where(outside & ~blamed[cells.rows]),
         )
 
+    @cached_property
+    def _example(self) -> tuple[Floats, float]:
+        """The example's scaled values and their squared size; zeros if it raises no suspicion."""
+        _, cells = self._suspects(self.schema.encode_rows([self.schema.example()]))
+        example = np.bincount(cells.columns, cells.values, len(self.columns)) * self.factors
+        return example, float(example @ example)
+
+    def _suspects(self, rows: Encoded) -> tuple[Integers, Cells]:
+        """The rows that may be odd, and their values but for harmless zeros."""
+        if self.is_sparse and rows.sparse is not None:
+            return np.arange(len(rows)), self._sparse_cells(rows.sparse)
+        return self._dense_suspects(rows.dense[:, self.places])
+
     def _sizes(self, values: Floats) -> Floats:
         scaled = values if self.scale is None else values * self.scale
         sizes: Floats = np.sqrt(np.vecdot(scaled, scaled))
@@ -127,8 +139,7 @@ class Watch:
     def _outside(self, values: Floats, columns: Integers | slice) -> np.ndarray:
         return (values < self.low[columns]) | (values > self.high[columns])
 
-    def _dense_cells(self, values: Floats) -> tuple[Integers, Cells]:
-        """The rows that may be odd, and their values but for harmless zeros."""
+    def _dense_suspects(self, values: Floats) -> tuple[Integers, Cells]:
         outside = self._outside(values, slice(None))
         sizes = self._sizes(values)
         (suspects,) = np.nonzero(

@@ -1,5 +1,7 @@
 """The fields' summaries of training, laid out by weight column."""
 
+from bisect import bisect_right
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -33,3 +35,9 @@ def column_summary(schema: Schema) -> ColumnSummary:
 def column_owners(schema: Schema) -> Integers:
     """The index of the field that owns each weight column."""
     return np.repeat(np.arange(len(schema.fields)), [field.width for field in schema.fields])
+
+
+def column_name(schema: Schema, column: int) -> str:
+    """A weight column in the user's words."""
+    owner = bisect_right(schema.spans, column, key=attrgetter("start")) - 1
+    return schema.fields[owner].column_name(column - schema.spans[owner].start)

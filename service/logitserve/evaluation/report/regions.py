@@ -11,7 +11,8 @@ from logitserve.evaluation.report.chart import Axis, Chart
 from logitserve.evaluation.report.markup import section, side_by_side
 from logitserve.model import links
 from logitserve.model.model import Model
-from logitserve.model.summary import column_owners, column_summary
+from logitserve.model.schema import Schema
+from logitserve.model.summary import column_name, column_owners, column_summary
 from logitserve.model.types import Floats, Integers
 
 ACROSS, DOWN = 382, 262
@@ -25,7 +26,7 @@ def region_sections(model: Model) -> Iterator[Markup]:
     columns = np.concatenate([np.zeros(0, int), *schema.measurements])
     if len(columns) != 2 or len(set(column_owners(schema)[columns])) != len(schema.fields):
         return
-    chart = Chart(*(_axis(model, column) for column in columns))
+    chart = Chart(*(_axis(schema, column) for column in columns))
     detail = min(1.0, (MOST_SCORES / (ACROSS * DOWN * len(model.classes))) ** 0.5)
     xs = np.linspace(chart.x.low, chart.x.high, int(ACROSS * detail))
     ys = np.linspace(chart.y.high, chart.y.low, int(DOWN * detail))
@@ -38,18 +39,17 @@ def region_sections(model: Model) -> Iterator[Markup]:
         down, across = np.nonzero(winners == index)  # A region is convex, so it holds its centre.
         labels.append(chart.label(xs[across].mean(), ys[down].mean(), model.classes[index]))
     caption = "The predicted class at each point. Paler is less confident."
+    if model.record is None:
+        caption += " The training data's range is unknown, so these axes may miss it."
     drawn = chart.draw(caption, chart.backdrop(png.data_url(pixels)), *labels)
     yield section("Decision regions", side_by_side(drawn))
 
 
-def _axis(model: Model, column: int) -> Axis:
-    schema = model.schema
-    owner = column_owners(schema)[column]
-    name = schema.fields[owner].column_name(column - schema.spans[owner].start)
+def _axis(schema: Schema, column: int) -> Axis:
     mean, spread, low, high = (part[column] for part in column_summary(schema))
     # Outliers would squeeze the part where the rows are, and an imported model has no range.
     reach = np.array([mean - 4 * spread, mean + 4 * spread])
-    return Axis.around(name, reach.clip(low, high) if low < high else reach)
+    return Axis.around(column_name(schema, column), reach.clip(low, high) if low < high else reach)
 
 
 def _answers(model: Model, columns: Integers, xs: Floats, ys: Floats) -> tuple[Integers, Floats]:

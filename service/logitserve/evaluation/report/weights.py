@@ -11,7 +11,7 @@ from logitserve.evaluation.report.markup import note, section, table, tag
 from logitserve.model.fields import Vector
 from logitserve.model.model import Model
 from logitserve.model.schema import Schema
-from logitserve.model.summary import column_owners, column_summary
+from logitserve.model.summary import column_name, column_owners, column_summary
 from logitserve.model.types import Floats, Integers
 
 MOST_FOR, MOST_AGAINST = 8, 4
@@ -20,14 +20,14 @@ MOST_PIXELS_ACROSS = 64
 
 
 def strongest_section(model: Model) -> Markup:
-    schema, owners = model.schema, column_owners(model.schema)
+    schema = model.schema
+    obvious = f"{schema.fields[0].name}: " if len(schema.fields) == 1 else ""
 
     def chips(effects: Floats, most: int, sign: str) -> Markup:
         top = np.argpartition(-effects, min(most, len(effects) - 1))[:most]
         listed = []
         for column in sorted(top[effects[top] > 0].tolist(), key=lambda each: -effects[each]):
-            owner = owners[column]
-            name = schema.fields[owner].column_name(column - schema.spans[owner].start)
+            name = column_name(schema, column).removeprefix(obvious)
             listed.append(tag("li", name, " ", tag("small", f"{sign}{effects[column]:.2f}")))
         return tag("ul", *listed, class_="chips")
 
@@ -35,14 +35,11 @@ def strongest_section(model: Model) -> Markup:
     for label, weights in zip(model.classes, _relative_weights(model), strict=True):
         effects = weights * schema.spreads
         rows.append([label, chips(effects, MOST_FOR, "+"), chips(-effects, MOST_AGAINST, "−")])
-    return section(
-        "Strongest evidence for each class",
-        note(
-            "The change in a class's score, beside the average class's, when a number rises by one"
-            " standard deviation or a category or word is present."
-        ),
-        table(rows, "words"),
-    )
+    step = "one standard deviation, a category is present, or a word's TF-IDF rises by one"
+    if model.record is None:
+        step = "one of its own units, as the training data's spread is unknown"
+    text = f"How a class's score moves, beside the average class's, when a number rises by {step}."
+    return section("Strongest evidence for each class", note(text), table(rows, "words"))
 
 
 def picture_sections(model: Model) -> Iterator[Markup]:

@@ -64,15 +64,26 @@ const asNumber = (text) => (Number.isFinite(Number(text)) ? Number(text) : text)
 const PARSERS = {
   number: asNumber,
   boolean: (text) => ({ true: true, false: false })[text] ?? text,
-  vector: (text) => text.split(/[\s,;[\]]+/).filter(Boolean).map(asNumber),
+  vector: (text) => {
+    const cells = text.split(/[\s,;:"{}[\]]+/).filter(Boolean).map(asNumber);
+    if (!text.includes(":")) return cells;
+    return Object.fromEntries(cells.flatMap((cell, i) => (i % 2 ? [[cells[i - 1], cell]] : [])));
+  },
 };
+
+// A sparse vector is typed as "position: value" pairs.
+function typed(example) {
+  if (Array.isArray(example)) return example.join(", ");
+  if (typeof example !== "object") return example;
+  return Object.entries(example).map((pair) => pair.join(": ")).join(", ");
+}
 
 function control({ name, kind, schema }, example, index) {
   const long = kind === "text" || kind === "vector";
-  const value = Array.isArray(example) ? example.flat(Infinity).join(", ") : (example ?? "");
+  const value = typed(example ?? "");
   const input = element(long ? "textarea" : "input", { value, autocomplete: "off" });
   const label = element("label", {}, element("span", {}, name), input);
-  const choices = { boolean: [true, false], category: schema.examples }[kind];
+  const choices = { boolean: [true, false], category: (schema.anyOf?.[0] ?? schema).examples }[kind];
   if (choices) {
     const options = choices.map((choice) => element("option", { value: choice }));
     label.append(element("datalist", { id: `choices-${index}` }, ...options));
