@@ -58,3 +58,7 @@ class DamagedModel(InputError):
 
 class ResourceError(LogitserveError):
     pass
+
+
+class ConvergenceWarning(UserWarning):
+    """`fit` returned a model that is not known to be at the optimum."""

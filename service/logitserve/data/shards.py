@@ -1,10 +1,15 @@
 """Blocks that can be read again and again, wherever they are kept."""
 
-from collections.abc import Callable, Iterable, Sequence
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache, reduce
 from itertools import pairwise
 from typing import Any, Protocol, TypeAlias, TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 from logitserve.data.blocks import Block
 from logitserve.machine import usable_cpus
@@ -13,14 +18,21 @@ T = TypeVar("T")
 U = TypeVar("U")
 Shard: TypeAlias = Sequence[Block]
 
+_thread = threading.local()
+_limit_lock = threading.Lock()
+_limits: list[Any] = []
+
 
 class Shards(Protocol):
     """Functions given to Shards are pure and can be pickled: they may run on another machine."""
 
-    def sum(self, function: Callable[[Shard], T]) -> T:
-        """Apply `function` to each non-empty run of blocks, and `add` the results in order."""
+    def sum(self, function: Callable[[Shard], T], *, split: bool = True) -> T:
+        """Apply `function` to each non-empty run of blocks, and `add` the results in order.
 
-    def map(self, function: Callable[[Block], Block]) -> "Shards":
+        Each core gets a run. With `split=False`, each machine gets one.
+        """
+
+    def map(self, function: Callable[[Shard], list[Block]]) -> "Shards":
         """New Shards, kept the same way, that share each array which `function` passes on."""
 
 
@@ -40,15 +52,49 @@ def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(usable_cpus(), thread_name_prefix="logitserve")
 
 
+# A forked child inherits the pool but not its threads.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
 def on_all_cores(function: Callable[[Sequence[T]], U], items: Sequence[T]) -> list[U]:
     """Cut `items` into one run for each core, and apply `function` to the runs side by side."""
-    count = min(usable_cpus(), len(items))
-    if count <= 1:
+    if len(items) <= 1 or getattr(_thread, "busy", False):
         return [function(items)]
+
+    def run_here(run: Sequence[T]) -> U:
+        # The cores are taken, so any call from within `function` stays on its thread.
+        _thread.busy = True
+        try:
+            return function(run)
+        finally:
+            _thread.busy = False
+
+    count = min(usable_cpus(), len(items))
     edges = [len(items) * part // count for part in range(count + 1)]
     first, *others = (items[start:stop] for start, stop in pairwise(edges))
-    pending = [_pool().submit(function, run) for run in others]
-    return [function(first), *(job.result() for job in pending)]
+    pending = [_pool().submit(run_here, run) for run in others]
+    return [run_here(first), *(job.result() for job in pending)]
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  # Its own BLAS must be loaded to be found.
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """Our threads already fill the cores. Of calls that overlap, the last to end lifts the limit."""
+    with _limit_lock:
+        _limits.append(None if _limits else _blas().limit(limits=1))
+    try:
+        yield
+    finally:
+        with _limit_lock:
+            if limit := _limits.pop():
+                limit.restore_original_limits()
 
 
 class LocalShards:
@@ -57,8 +103,8 @@ class LocalShards:
     def __init__(self, blocks: Iterable[Block]) -> None:
         self.blocks = list(blocks)
 
-    def sum(self, function: Callable[[Shard], T]) -> T:
-        return total(on_all_cores(function, self.blocks))
+    def sum(self, function: Callable[[Shard], T], *, split: bool = True) -> T:
+        return total(on_all_cores(function, self.blocks)) if split else function(self.blocks)
 
-    def map(self, function: Callable[[Block], Block]) -> "LocalShards":
-        return LocalShards(self.sum(lambda shard: [function(block) for block in shard]))
+    def map(self, function: Callable[[Shard], list[Block]]) -> "LocalShards":
+        return LocalShards(self.sum(function))

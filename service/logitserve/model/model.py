@@ -7,12 +7,14 @@ import msgspec
 import numpy as np
 
 from logitserve.model import links
-from logitserve.model.encoded import Encoded
+from logitserve.model.encoded import Encoded, Entries
 from logitserve.model.guard import Guard
 from logitserve.model.quality import Quality
 from logitserve.model.record import Record
 from logitserve.model.schema import Schema
 from logitserve.model.types import Floats, Label, Method
+
+CHUNK_CELLS = 2**16
 
 
 class Model(msgspec.Struct, frozen=True, kw_only=True, eq=False, dict=True):
@@ -41,15 +43,58 @@ class Model(msgspec.Struct, frozen=True, kw_only=True, eq=False, dict=True):
     def converged(self) -> bool:
         return self.record is None or self.record.converged
 
+    @cached_property
+    def _dense_part(self) -> tuple[Floats | None, Floats]:
+        """The offsets of `Encoded.dense`, if any is not zero, and its weights by column."""
+        columns = self.schema.dense_columns
+        offsets = self.schema.offsets[columns]
+        return offsets if offsets.any() else None, np.ascontiguousarray(self.coef[:, columns].T)
+
+    @cached_property
+    def _base(self) -> Floats:
+        """The intercept, with the sparse columns' offsets folded in: they cannot be centred."""
+        offsets = self.schema.offsets.copy()
+        offsets[self.schema.dense_columns] = 0
+        base: Floats = (self.centred_intercept - self.coef @ offsets)[None]
+        return base
+
+    @cached_property
+    def _by_column(self) -> Floats:
+        return np.ascontiguousarray(self.coef.T)
+
     def scores(self, rows: Encoded) -> Floats:
-        result: Floats = (rows.dense - self.schema.offsets) @ self.coef.T + self.centred_intercept
-        return result
+        offsets, weights = self._dense_part
+        scores: Floats = (rows.dense if offsets is None else rows.dense - offsets).dot(weights)
+        if rows.sparse is not None:
+            _add_sparse(scores, rows.sparse, self._by_column)
+        scores += self._base
+        return scores
 
     def decision_function(self, X: Any) -> Floats:
-        return self.scores(self.schema.encode_matrix(X))
+        """The scores, of shape (rows, classes)."""
+        return self.scores(self.schema.encode(X))
 
     def predict_proba(self, X: Any) -> Floats:
         return links.probabilities(self.decision_function(X), self.link)
 
     def predict(self, X: Any) -> np.ndarray:
-        return np.asarray(self.classes)[self.predict_proba(X).argmax(axis=1)]
+        """Each row's most probable class; a tie goes to the first."""
+        predictions: np.ndarray = np.asarray(self.classes)[self.predict_proba(X).argmax(axis=1)]
+        return predictions
+
+
+def _add_sparse(scores: Floats, entries: Entries, weights: Floats) -> None:
+    if len(scores) == 1:
+        scores += entries.values.dot(weights.take(entries.columns, axis=0))
+        return
+    # Rows of one length make one stack of small products, with no SciPy and no padding.
+    counts = np.diff(entries.starts)
+    order = counts.argsort(kind="stable")
+    for alike in np.split(order, np.diff(counts[order]).nonzero()[0] + 1):
+        count = int(counts[alike[:1]].sum())
+        step = max(CHUNK_CELLS // (max(count, 1) * weights.shape[1]), 1)
+        for start in range(0, len(alike), step):
+            rows = alike[start : start + step]
+            places = entries.starts[rows, None] + np.arange(count)
+            gathered = weights.take(entries.columns[places], axis=0)
+            scores[rows] += (entries.values[places][:, None] @ gathered)[:, 0]

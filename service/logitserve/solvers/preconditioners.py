@@ -1,0 +1,159 @@
+"""Stand-ins for the Hessian, from the cheapest to the truest.
+
+Each is given the loss's curvature and adds the L2 penalty. With many columns, most of a class's
+curvature lies along the mean of the rows that it is unsure about, so the two cheap ones first
+centre each class on that mean, which parts its weights from its intercept.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.linalg import blas, lapack
+
+from logitserve.model.types import Floats, Integers
+from logitserve.solvers.problem import Face, Preconditioner
+
+
+class Diagonal:
+    """For each output, one curvature for each centred column.
+
+    totals: (outputs,), the intercepts' curvatures.
+    means, curvatures: (columns, outputs).
+    """
+
+    def __init__(self, totals: Floats, means: Floats, curvatures: Floats) -> None:
+        self.totals, self.means, self.curvatures = totals, means, curvatures
+
+    def solve(self, gradient: Floats) -> Floats:
+        step = np.empty_like(gradient)
+        weights = np.multiply(self.means, -gradient[-1], out=step[:-1])
+        weights += gradient[:-1]
+        self._solve_centred(weights)
+        step[-1] = gradient[-1] / self.totals - np.einsum("jk,jk->k", self.means, weights)
+        return step
+
+    def _solve_centred(self, weights: Floats) -> None:
+        weights /= self.curvatures
+
+    def face(self, columns: Integers, outputs: Integers) -> Face:
+        is_weight = columns < len(self.means)
+        at = columns[is_weight], outputs[is_weight]
+        diagonal = self.totals[outputs].astype(np.float64)
+        diagonal[is_weight] = self.curvatures[at]
+        cells = np.flatnonzero(~is_weight)[at[1]], np.flatnonzero(is_weight)
+        centring = sparse.csr_array((self.means[at], cells), shape=(len(columns), len(columns)))
+        return _DiagonalFace(diagonal[:, None], centring)
+
+
+class Spectral(Diagonal):
+    """All outputs share the leading directions of one covariance, each at its own strength.
+
+    curvatures: (columns, 1), the average output's.
+    basis: (columns, rank), orthonormal once columns are scaled to unit curvature.
+    along, across: each output's curvature in those directions (rank, outputs), and in any other.
+    """
+
+    def __init__(self, average: Diagonal, basis: Floats, along: Floats, across: Floats) -> None:
+        super().__init__(average.totals, average.means, average.curvatures * across)
+        self.basis = basis / np.sqrt(average.curvatures)
+        self.complete = basis.shape[0] == basis.shape[1]
+        self.gains = 1 / along if self.complete else 1 / along - 1 / across
+
+    def _solve_centred(self, weights: Floats) -> None:
+        leading = self.basis @ (self.gains * (self.basis.T @ weights))
+        weights[:] = leading if self.complete else leading + weights / self.curvatures
+
+
+class BlockDiagonal:
+    """Dense matrices over a point's entries taken output by output: one each, or one for all."""
+
+    def __init__(self, matrices: Sequence[Floats]) -> None:
+        self.matrices = matrices
+
+    @cached_property
+    def _factors(self) -> list[Floats]:
+        return [cholesky(matrix) for matrix in self.matrices]
+
+    def solve(self, gradient: Floats) -> Floats:
+        kind = self.matrices[0].dtype
+        parts = np.array(gradient.T, kind, order="C").reshape(len(self.matrices), -1)
+        trsv = blas.strsv if kind.itemsize == 4 else blas.dtrsv
+        for factor, part in zip(self._factors, parts, strict=True):
+            part[:] = trsv(factor, trsv(factor, part, lower=1), lower=1, trans=1)
+        return np.array(parts.reshape(gradient.shape[::-1]).T, gradient.dtype, order="C")
+
+    def face(self, columns: Integers, outputs: Integers) -> Face:
+        size = len(self.matrices[0])
+        block, place = np.divmod(outputs * (columns[-1] + 1) + columns, size)
+        edges = np.searchsorted(block, np.arange(len(self.matrices) + 1))
+        spans = [slice(*edges[index : index + 2]) for index in range(len(self.matrices))]
+        parts = zip(spans, self.matrices, strict=True)
+        return _BlockFace([(span, _square_of(matrix, place[span])) for span, matrix in parts])
+
+
+class Balanced:
+    """Keeps each row of a step summing to zero, as it does at the optimum of softmax with L2."""
+
+    def __init__(self, inner: Preconditioner) -> None:
+        self.inner, self.face = inner, inner.face
+
+    def solve(self, gradient: Floats) -> Floats:
+        step = self.inner.solve(gradient)
+        outputs = step.shape[1]
+        step -= step @ np.full((outputs, 1), 1 / outputs, step.dtype)
+        return step
+
+
+class _DiagonalFace:
+    """The matrix (I + N)ᵀ D (I + N), where N adds the means' share to each intercept; N² = 0."""
+
+    def __init__(self, diagonal: Floats, centring: sparse.csr_array) -> None:
+        self.diagonal, self.centring = diagonal, centring
+
+    def times(self, vectors: Floats) -> Floats:
+        product: Floats = self.diagonal * (vectors + self.centring @ vectors)
+        product += self.centring.T @ product
+        return product
+
+    def solve(self, vectors: Floats, free: np.ndarray) -> Floats:
+        solved: Floats = (vectors - self.centring.T @ vectors) * (free[:, None] / self.diagonal)
+        solved -= self.centring @ solved
+        return solved
+
+
+class _BlockFace:
+    def __init__(self, blocks: list[tuple[slice, Floats]]) -> None:
+        self.blocks = blocks
+
+    def times(self, vectors: Floats) -> Floats:
+        return np.vstack([matrix @ vectors[span] for span, matrix in self.blocks])
+
+    def solve(self, vectors: Floats, free: np.ndarray) -> Floats:
+        solved = np.zeros_like(vectors)
+        for span, matrix in self.blocks:
+            kept = free[span].nonzero()[0]
+            factor = cholesky(_square_of(matrix, kept))
+            solved[span][kept] = lapack.dpotrs(factor, vectors[span][kept], lower=1)[0]
+        return solved
+
+
+def _square_of(matrix: Floats, places: Integers) -> Floats:
+    return matrix.take(places, axis=0).take(places, axis=1).astype(np.float64, copy=False)
+
+
+def cholesky(matrix: Floats) -> Floats:
+    """The lower factor, after as little is added to the diagonal as rounding calls for."""
+    single = matrix.itemsize == 4
+    potrf = lapack.spotrf if single else lapack.dpotrf
+    damping = 1e-6 if single else 1e-14
+    while damping < 1e3:
+        damped = matrix.copy()
+        diagonal = damped.ravel()[:: len(matrix) + 1]
+        diagonal *= 1 + damping
+        factor, failed = potrf(damped.T, lower=1, clean=0, overwrite_a=1)
+        if not failed:
+            return factor  # type: ignore[no-any-return]
+        damping *= 30
+    raise linalg.LinAlgError("the curvature is not finite")

@@ -1,0 +1,99 @@
+"""What a solver is given, and what it returns.
+
+A point is an array of shape (columns + 1, outputs), whose last row is the intercept.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from logitserve.model.types import Floats, Integers
+
+
+class Face(Protocol):
+    """A preconditioner's matrix, cut down to some entries of a point. Vectors are columns."""
+
+    def times(self, vectors: Floats) -> Floats: ...
+
+    def solve(self, vectors: Floats, free: np.ndarray) -> Floats:
+        """Solve with the `free` rows and columns alone. The other entries come back as zero."""
+
+
+class Preconditioner(Protocol):
+    """A stand-in for the Hessian that is cheap to invert."""
+
+    def solve(self, gradient: Floats) -> Floats: ...
+
+    def face(self, columns: Integers, outputs: Integers) -> Face:
+        """The entries come sorted by output, then by column, and include every intercept."""
+
+
+class Rung(NamedTuple):
+    """One way to build a preconditioner at a point.
+
+    cost: the work to build it, in passes over the data.
+    doubt: how many times smaller than the true gap an estimate made with it may be.
+    exact: whether it is the Hessian itself.
+    """
+
+    cost: float
+    doubt: float
+    build: Callable[[Floats], Preconditioner]
+    exact: bool = False
+
+
+class Problem(Protocol):
+    """A smooth convex loss, plus `l2 / 2 * point**2 + l1 * abs(point)` summed.
+
+    l2, l1: one strength for each row of a point, as a column; None where all are zero.
+    extents: the most that a score moves when that row's weight moves by one.
+    separable_below: a value that only a loss with no minimum can fall under.
+    """
+
+    l2: Floats | None
+    l1: Floats | None
+    extents: Floats
+    separable_below: float
+
+    def evaluate(self, point: Floats) -> tuple[float, Floats]:
+        """The whole objective, and the gradient of all but its L1 term."""
+
+
+class Outcome(Enum):
+    CONVERGED = "converged"
+    UNBOUNDED = (
+        "no finite optimum exists: with no penalty, some classes can be separated perfectly, "
+        "and the weights would grow for ever; give a finite C"
+    )
+    OUT_OF_PASSES = (
+        "stopped at the limit of passes, short of the optimum; "
+        "a smaller C or automatic scaling makes the problem easier"
+    )
+    STALLED = (
+        "rounding stopped progress before the optimum could be confirmed; "
+        "a smaller C or automatic scaling makes the problem easier"
+    )
+
+
+@dataclass(frozen=True)
+class Solution:
+    """`trace` holds (passes so far, objective) after each step."""
+
+    point: Floats
+    outcome: Outcome
+    trace: Sequence[tuple[int, float]]
+
+    @property
+    def passes(self) -> int:
+        return self.trace[-1][0]
+
+    @property
+    def value(self) -> float:
+        return self.trace[-1][1]
+
+
+def dot(left: Any, right: Any) -> float:
+    return float(np.vdot(left, right))

@@ -1,0 +1,135 @@
+"""The loss's curvature at a point, as sums over rows, from the roughest form to the whole."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from logitserve.data.blocks import Block
+from logitserve.data.shards import Shard, on_all_cores, total
+from logitserve.model.types import Floats, Integers
+from logitserve.training.losses import Loss
+from logitserve.training.products import scores_of, squared, weighted_sums
+from logitserve.training.survey import Survey, bends_of, groups
+
+# Sampled rows are multiplied out in pieces of about this many cells.
+PIECE_CELLS = 2**19
+FEWEST_PIECE_ROWS = 768
+
+
+@dataclass(frozen=True)
+class Curvature:
+    """With h a row's bend for an output (see `survey`), and x the row.
+
+    share: the share of rows to sample.
+    rarity: for each column, how much a large value makes a row matter.
+    dtype: the type in which matrices are summed.
+    """
+
+    loss: Loss
+    point: Floats
+    share: float
+    rarity: Floats
+    dtype: Any
+
+    def moments(self, shard: Shard) -> tuple[Floats, Floats, Floats]:
+        """Σh, Σh·x and Σh·x² for each output, over every row."""
+
+        def of(block: Block) -> tuple[Floats, Floats, Floats]:
+            probabilities = self.loss.to_probabilities(scores_of(block.features, self.point))
+            bends = bends_of(probabilities, block)
+            first = weighted_sums(block.features, bends)
+            return bends.sum(axis=1), first, weighted_sums(squared(block.features), bends)
+
+        return total(map(of, shard))
+
+    def pooled(self, probes: Floats | None, shard: Shard) -> tuple[Floats, Floats, Floats, Floats]:
+        """Σh and Σh·x for each output, then the scatter about those means, summed over outputs.
+
+        The scatter comes as its diagonal, and as the matrix itself or its product with `probes`.
+        """
+
+        def of(survey: Survey) -> tuple[Floats, Floats, Floats, Floats]:
+            edges = np.cumsum([0, *map(len, survey.blocks)])
+            starts = dict(zip(map(id, survey.blocks), edges, strict=False))
+
+            def first_moment(block: Block) -> Floats:
+                bends = survey.bends[:, starts[id(block)] :][:, : len(block)]
+                return weighted_sums(block.features, bends)
+
+            totals, first = survey.bends.sum(axis=1), total(survey.each(first_moment))
+            means = first / np.maximum(totals, 1e-30)
+            pooled = survey.bends.sum(axis=0)
+
+            def scatter(chosen: Integers, counts: Floats) -> tuple[Floats, Floats]:
+                rows = survey.gather(chosen, self.dtype)[:, :-1]
+                rows -= (survey.bends[:, chosen] / np.maximum(pooled[chosen], 1e-30)).T @ means.T
+                rows *= np.sqrt(pooled[chosen] * counts)[:, None]
+                matrix = rows.T @ (rows if probes is None else rows @ probes)
+                return np.einsum("ij,ij->j", rows, rows), matrix
+
+            return totals, first, *self._over_sample(survey, pooled, len(first), scatter)
+
+        return total(map(of, self._surveys(shard, sized=False)))
+
+    def blocks(self, shard: Shard) -> Floats:
+        """Σh·x xᵀ for each output: its own block of the Hessian, intercept last."""
+        size, outputs = self.point.shape
+        sums = np.zeros((outputs, size, size), self.dtype)
+
+        def square(survey: Survey, bends: Floats, chosen: Integers, counts: Floats) -> Floats:
+            rows = survey.gather(chosen, self.dtype)
+            rows *= np.sqrt(bends[chosen] * counts)[:, None]
+            return rows.T @ rows
+
+        def add(survey: Survey, some: Sequence[int]) -> None:
+            for output in some:
+                bends = survey.bends[output]
+                sums[output] += self._over_sample(
+                    survey, bends, size, partial(square, survey, bends)
+                )
+
+        for survey in self._surveys(shard, sized=self.share < 1):
+            if size * size * len(survey.sizes) * self.share > PIECE_CELLS * 20:
+                on_all_cores(partial(add, survey), range(outputs))
+            else:
+                add(survey, range(outputs))
+        return sums
+
+    def whole(self, shard: Shard) -> Floats:
+        """The whole softmax Hessian, Σ weight · (diag p - p pᵀ) ⊗ x xᵀ, output by output."""
+        size, outputs = self.point.shape
+
+        def square(survey: Survey, chosen: Integers, counts: Floats) -> Floats:
+            rows = np.multiply(survey.gather(chosen, self.dtype).T, np.sqrt(counts), order="C")
+            factors = survey.factors.take(chosen, axis=1)
+            spread: Floats = (factors[:, None, :] * rows).reshape(outputs * size, -1)
+            return spread @ spread.T
+
+        hessian: Floats = -total(
+            self._over_sample(s, s.bends.sum(axis=0), outputs * size, partial(square, s))
+            for s in self._surveys(shard, sized=self.share < 1)
+        )
+        # Each row of blocks sums to zero. Filling the diagonal so avoids p - p², which cancels.
+        grid = hessian.reshape(outputs, size, outputs, size)
+        own = np.einsum("kikj->kij", grid)
+        own[:] = 0
+        own -= grid.sum(axis=2)
+        return hessian
+
+    def _surveys(self, shard: Shard, *, sized: bool) -> Iterator[Survey]:
+        for group in groups(shard, self.point.shape[1]):
+            yield Survey(group, self.loss, self.point, self.rarity if sized else None)
+
+    def _over_sample(self, survey: Survey, bends: Floats, width: int, function: Any) -> Any:
+        """The sum of `function(chosen, counts)` over a sample, a piece at a time."""
+        chosen, counts = survey.draw(bends, self.share)
+        count = len(chosen) // max(PIECE_CELLS // width, FEWEST_PIECE_ROWS)
+        if count < 2:
+            return function(chosen, counts)
+        pieces = list(
+            zip(*(np.array_split(a, count // 2 * 2) for a in (chosen, counts)), strict=True)
+        )
+        return total(on_all_cores(lambda run: total(function(*piece) for piece in run), pieces))

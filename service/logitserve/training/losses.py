@@ -1,0 +1,116 @@
+"""The losses. Each sees only scores and labels.
+
+Scores have shape (outputs, rows), contiguous in either order, and are overwritten. A row's
+gradient with respect to its scores is its residual p - y, and its Hessian has the diagonal
+p (1 - p). For softmax the rest of that Hessian is -p pᵀ; for the others it is zero.
+"""
+
+from dataclasses import dataclass
+from typing import ClassVar, Protocol
+
+import numpy as np
+
+from logitserve.model.types import Floats, Integers, Method
+
+
+class Loss(Protocol):
+    @property
+    def outputs(self) -> int: ...
+
+    @property
+    def coupled(self) -> bool:
+        """Whether adding one number to all of a row's scores leaves its loss the same."""
+
+    def to_residuals(self, scores: Floats, labels: Integers) -> Floats:
+        """Turn the scores into residuals, and return each row's loss."""
+
+    def to_probabilities(self, scores: Floats) -> Floats: ...
+
+    def baseline(self, shares: Floats) -> Floats:
+        """The best scores for a model that knows only each class's share of the rows."""
+
+
+@dataclass(frozen=True)
+class Softmax:
+    outputs: int
+    coupled: ClassVar[bool] = True
+
+    def to_residuals(self, scores: Floats, labels: Integers) -> Floats:
+        cells, own = _own_cells(scores, labels)
+        scores -= scores.max(axis=0)
+        shortfall = cells[own]
+        _exp(scores)
+        own_odds = cells[own]
+        # Summing the other classes apart keeps a tiny loss, and 1 - p, accurate.
+        cells[own] = 0
+        others = np.ones(self.outputs, scores.dtype) @ scores
+        cells[own] = -others
+        scores *= 1 / (own_odds + others)
+        losses: Floats = np.log1p(own_odds - 1 + others) - shortfall
+        return losses
+
+    def to_probabilities(self, scores: Floats) -> Floats:
+        scores -= scores.max(axis=0)
+        _exp(scores)
+        scores *= 1 / (np.ones(self.outputs, scores.dtype) @ scores)
+        return scores
+
+    def baseline(self, shares: Floats) -> Floats:
+        scores: Floats = np.log(shares)
+        return scores - scores.sum() / len(scores)
+
+
+@dataclass(frozen=True)
+class OneVsRest:
+    """One binary problem for each class. A single output stands for the second of two classes."""
+
+    outputs: int
+    coupled: ClassVar[bool] = False
+
+    def to_residuals(self, scores: Floats, labels: Integers) -> Floats:
+        if self.outputs == 1:
+            cells, own = scores[0], labels.nonzero()[0]
+        else:
+            cells, own = _own_cells(scores, labels)
+        # With the right answer's sign flipped, every score measures how wrong it is.
+        cells[own] *= -1
+        odds = _exp(np.minimum(scores, _reach(scores)))
+        losses = np.maximum(np.log1p(odds), scores)
+        np.divide(odds, odds + 1, out=scores)
+        cells[own] *= -1
+        by_row: Floats = np.ones(self.outputs, scores.dtype) @ losses
+        return by_row
+
+    def to_probabilities(self, scores: Floats) -> Floats:
+        odds = _exp(np.minimum(scores, _reach(scores), out=scores))
+        odds /= odds + 1
+        return odds
+
+    def baseline(self, shares: Floats) -> Floats:
+        scores: Floats = np.log(shares) - np.log1p(-shares)
+        return scores[-self.outputs :]
+
+
+def loss_for(method: Method, classes: int) -> Loss:
+    if classes == 2:
+        return OneVsRest(1)
+    return Softmax(classes) if method == "softmax" else OneVsRest(classes)
+
+
+def _own_cells(scores: Floats, labels: Integers) -> tuple[Floats, Integers]:
+    """The scores as one flat view, and where each row's own class lies in it."""
+    outputs, rows = scores.shape
+    if scores.flags.c_contiguous:
+        return scores.ravel(), np.multiply(labels, rows, dtype=np.intp) + np.arange(rows)
+    return scores.T.ravel(), labels + np.arange(0, rows * outputs, outputs)
+
+
+def _reach(scores: Floats) -> float:
+    """Past this, exp gives numbers whose products are subnormal, which are slow, or infinite."""
+    return 36.0 if scores.itemsize == 4 else 300.0
+
+
+def _exp(scores: Floats) -> Floats:
+    np.maximum(scores, -_reach(scores), out=scores)
+    np.exp(scores, out=scores)
+    return scores

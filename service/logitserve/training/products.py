@@ -1,0 +1,60 @@
+"""The two matrix products of a pass, for dense and sparse features.
+
+Coefficients have shape (columns + 1, outputs); their last row is the intercept.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from logitserve.model.types import Floats
+
+# Up to about a million multiplications, BLAS has kernels that skip packing their operands. With
+# few outputs, packing is half the cost, so the rows go through in strips of that size.
+STRIP_WORK = 600_000
+FEWEST_STRIP_ROWS = 8
+MANY_OUTPUTS = 48
+
+
+def scores_of(features: Any, coefficients: Floats) -> Floats:
+    """Of shape (outputs, rows), laid out so that the longer NumPy loops are contiguous."""
+    weights, outputs = coefficients[:-1], coefficients.shape[1]
+    if strip := _strip_rows(features, outputs):
+        whole = len(features) // strip * strip
+        product = np.empty((len(features), outputs), features.dtype)
+        np.matmul(_strips(features, strip), weights, out=_strips(product, strip))
+        np.matmul(features[whole:], weights, out=product[whole:])
+    else:
+        product = features @ weights
+    scores: Floats = product.T if outputs > 2 * MANY_OUTPUTS else np.ascontiguousarray(product.T)
+    scores += coefficients[-1][:, None]
+    return scores
+
+
+def weighted_sums(features: Any, by_row: Floats) -> Floats:
+    """`features.T @ by_row.T`: for each column and output, a sum over the rows."""
+    sums: Floats
+    if strip := _strip_rows(features, len(by_row)):
+        whole = len(features) // strip * strip
+        sums = np.matmul(_strips(by_row.T, strip).mT, _strips(features, strip)).sum(axis=0).T
+        sums += features[whole:].T @ by_row.T[whole:]
+    else:
+        sums = features.T @ by_row.T
+    return sums
+
+
+def squared(features: Any) -> Any:
+    return np.square(features) if isinstance(features, np.ndarray) else features.power(2)
+
+
+def _strip_rows(features: Any, outputs: int) -> int:
+    """How many rows make a strip, or 0 for one plain product."""
+    if not isinstance(features, np.ndarray) or not 1 < outputs < MANY_OUTPUTS:
+        return 0
+    rows, columns = features.shape
+    strip = STRIP_WORK // (columns * outputs) // FEWEST_STRIP_ROWS * FEWEST_STRIP_ROWS
+    return int(strip) if 2 * strip <= rows else 0
+
+
+def _strips(matrix: Floats, strip: int) -> Floats:
+    return matrix[: len(matrix) // strip * strip].reshape(-1, strip, matrix.shape[1])

@@ -1,0 +1,96 @@
+"""How much each row bends the loss, and samples of the rows that bend it most.
+
+A row adds h · x xᵀ to an output's block of the Hessian, where its bend h is weight · p (1 - p).
+Most rows add next to nothing. So each is drawn with a chance in proportion to what it adds, and
+counted in inverse proportion to that chance.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from logitserve.data.blocks import Block
+from logitserve.data.shards import Shard, on_all_cores, total
+from logitserve.model.types import Floats, Integers
+from logitserve.training.losses import Loss
+from logitserve.training.products import scores_of, squared
+
+MOST_SCORES_HELD = 2**22
+FEWEST_DRAWN = 8
+
+
+def bends_of(probabilities: Floats, block: Block) -> Floats:
+    bends = 1 - probabilities
+    # Where p has rounded to 1, the true curvature is small but not zero.
+    np.maximum(bends, 1e-7 if bends.itemsize == 4 else 1e-16, out=bends)
+    bends *= probabilities
+    if block.weights is not None:
+        bends *= block.weights
+    return bends
+
+
+def groups(shard: Shard, outputs: int) -> Iterator[Shard]:
+    """Runs of blocks that are small enough to survey at once."""
+    count = max(MOST_SCORES_HELD // (max(1, *map(len, shard)) * (outputs + 2)), 1)
+    return (shard[start : start + count] for start in range(0, len(shard), count))
+
+
+class Survey:
+    """
+    bends: (outputs, rows).
+    factors: (outputs, rows), the probabilities times the root of the row's weight.
+    sizes: each row's squared length, its columns weighted by `rarity`; 1 where none is drawn.
+    """
+
+    def __init__(self, blocks: Shard, loss: Loss, point: Floats, rarity: Floats | None) -> None:
+        def of(block: Block) -> tuple[Floats, Floats, Floats]:
+            factors = loss.to_probabilities(scores_of(block.features, point))
+            bends = bends_of(factors, block)
+            if block.weights is not None:
+                factors *= np.sqrt(block.weights)
+            if rarity is None:
+                return bends, factors, np.ones(len(block), point.dtype)
+            return bends, factors, 1 + squared(block.features) @ rarity
+
+        self.blocks, self.width = blocks, len(point)
+        parts = self.each(of)
+        self.bends, self.factors, self.sizes = (
+            parts[0] if len(parts) == 1 else map(np.hstack, zip(*parts, strict=True))
+        )
+
+    def each(self, function: Callable[[Block], Any]) -> list[Any]:
+        return total(on_all_cores(lambda run: [function(block) for block in run], self.blocks))
+
+    def draw(self, bends: Floats, share: float) -> tuple[Integers, Floats]:
+        """About `share` of the rows, by systematic sampling, and how many each stands for."""
+        if share >= 1:
+            return np.arange(len(bends)), np.ones(len(bends), bends.dtype)
+        wanted = max(share * len(bends), FEWEST_DRAWN)
+        chances = np.multiply(bends, self.sizes, dtype=np.float64)
+        chances *= wanted / max(chances.sum(), 1e-290)
+        np.minimum(chances, 1, out=chances)
+        # The chances that certain rows cannot use go to the others.
+        certain = np.count_nonzero(chances == 1)
+        if certain:
+            chances *= max((wanted - certain) / max(chances.sum() - certain, 1e-9), 1)
+            np.minimum(chances, 1, out=chances)
+        passed = (chances.cumsum() + 0.5).astype(np.intp)
+        passed[1:] -= passed[:-1].copy()
+        chosen = (passed > 0).nonzero()[0]
+        return chosen, (1 / chances[chosen]).astype(bends.dtype)
+
+    def gather(self, chosen: Integers, dtype: Any) -> Floats:
+        """The chosen rows, dense, each with a 1 at its end for the intercept."""
+        rows = np.empty((len(chosen), self.width), dtype)
+        rows[:, -1] = 1
+        begin = before = 0
+        for block in self.blocks:
+            end = int(chosen.searchsorted(before + len(block)))
+            if end > begin:
+                picked = block.features
+                if end - begin < len(block):
+                    picked = picked[chosen[begin:end] - before]
+                rows[begin:end, :-1] = picked if type(picked) is np.ndarray else picked.toarray()
+            begin, before = end, before + len(block)
+        return rows
