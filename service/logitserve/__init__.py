@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from logitserve.errors import InputError, LogitserveError
+    from logitserve.errors import ConvergenceWarning, InputError, LogitserveError
     from logitserve.model.model import Model
     from logitserve.publishing import publish
     from logitserve.serving.app import create_app
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from logitserve.training.api import fit
 
 __all__ = [
+    "ConvergenceWarning",
     "InputError",
     "LogitserveError",
     "Model",
@@ -25,6 +26,7 @@ __all__ = [
 
 # Imported on first use, so that a server never loads the trainer, nor the trainer a server.
 _HOMES = {
+    "ConvergenceWarning": "errors",
     "InputError": "errors",
     "LogitserveError": "errors",
     "Model": "model.model",
@@ -41,3 +43,7 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'logitserve' has no attribute {name!r}")
     globals()[name] = getattr(import_module(f"logitserve.{_HOMES[name]}"), name)
     return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

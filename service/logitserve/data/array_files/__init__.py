@@ -27,10 +27,10 @@ SUFFIXES: dict[str, Kind | None] = {
     ".csv": None,
     ".tsv": None,
 }
-# Comments and rows of zeros may come before the first line that has a pair.
+# Blank lines, comments and rows of zeros may come before the first line that has pairs.
 LIBSVM_START = re.compile(
-    rb"(?:\xef\xbb\xbf)?(?:\s*+(?:#.*+|[-+\d.]++[ \t\r]*+)\n)*+"
-    rb"\s*+[-+\d.,]++[ \t]++(?:qid:\d+[ \t]+)?\d+:[-+\d.eE]++(?:\s|$)"
+    rb"(?:\xef\xbb\xbf)?(?:\s*+(?:#.*+|[-+\d.]++[ \t]*+)[\r\n])*+"
+    rb"\s*+(?:[-+\d.,]++[ \t])?(?:[ \t]*+(?:qid|\d++):[-+\d.eE]*+)++[ \t]*+(?:[#\r\n]|\d*$)"
 )
 
 
