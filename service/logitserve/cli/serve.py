@@ -4,7 +4,6 @@ from typing import Annotated
 import typer
 
 from logitserve.cli.options import DEFAULT_STORE, Store
-from logitserve.errors import InputError
 from logitserve.machine import usable_cpus
 
 BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
@@ -56,12 +55,8 @@ def serve(
     Example:
       logitserve serve penguins --host 0.0.0.0 --port 8080
     """
-    can_fork = hasattr(os, "fork")
-    if not can_fork and workers not in (None, 1):
-        raise InputError("this system can run only one worker")
     # Each worker has one core to itself. BLAS reads these when NumPy is first imported.
     os.environ.update(dict.fromkeys(BLAS_THREADS, "1"))
     from logitserve.serving import server
 
-    workers = workers or (usable_cpus() if can_fork else 1)
-    server.serve(names or [], store, host, port, workers, access_log=access_log)
+    server.serve(names or [], store, host, port, workers or usable_cpus(), access_log=access_log)

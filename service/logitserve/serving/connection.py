@@ -1,7 +1,6 @@
 """uvicorn's HTTP connection, with bounds on what it leaves unbounded: headers and time."""
 
 import json
-from collections.abc import Coroutine, Generator
 from typing import Any
 
 from uvicorn.protocols.http.httptools_impl import (
@@ -9,6 +8,8 @@ from uvicorn.protocols.http.httptools_impl import (
     HttpToolsProtocol,
     RequestResponseCycle,
 )
+
+from logitserve.serving.rounds import Rounds
 
 MOST_HEADER_BYTES = 2**15
 MOST_HEADERS = 100
@@ -22,13 +23,12 @@ STEADY_RATE = 2**15
 class Connection(HttpToolsProtocol):
     """Deadlines are checked by `tick`, as a timer for each request would cost a tenth of it."""
 
+    rounds: Rounds
     receiving = False  # Part of a request has come, and the rest has not.
     waited = 0.0  # On the client, in the current request or since the last.
     _header_bytes = 0  # Read since the request began or its body last grew.
     _moved = 0
     _unsent = 0
-    _ready: tuple[RequestResponseCycle, Any] | None = None
-    _parsing = False
 
     @property
     def is_answering(self) -> bool:
@@ -52,16 +52,11 @@ class Connection(HttpToolsProtocol):
     def data_received(self, data: bytes) -> None:
         self._moved += len(data)
         self._header_bytes += len(data)
-        self._parsing = True
         super().data_received(data)
-        self._parsing = False
         if self.receiving and self._header_bytes > MOST_HEADER_BYTES:
             self._refuse_headers()
         elif len(self.pipeline) > MOST_PIPELINED:
             self.transport.abort()
-        if self._ready:
-            (cycle, app), self._ready = self._ready, None
-            self._start_now(cycle.run_asgi(app))
 
     def on_message_begin(self) -> None:
         self.receiving = True
@@ -103,20 +98,7 @@ class Connection(HttpToolsProtocol):
         self._refuse(400, "not a valid HTTP request")
 
     def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
-        if self._parsing:
-            self._ready = cycle, app
-        else:
-            super()._start_asgi_task(cycle, app)
-
-    def _start_now(self, request: Coroutine[Any, Any, None]) -> None:
-        """Most requests never wait, and need no Task. Python 3.12 calls this an eager start."""
-        try:
-            awaited = request.send(None)
-        except StopIteration:
-            return
-        task = self.loop.create_task(_finish(_Started(request, awaited)))
-        task.add_done_callback(self.tasks.discard)
-        self.tasks.add(task)
+        self.rounds.add(cycle, app)
 
     def _refuse_headers(self) -> None:
         self._refuse(431, f"over {MOST_HEADERS} headers, or {MOST_HEADER_BYTES:,} bytes of them")
@@ -130,18 +112,3 @@ class Connection(HttpToolsProtocol):
         if self.is_answering:
             self.cycle.disconnected = True
         self.transport.close()
-
-
-class _Started:
-    """A coroutine that has already run as far as its first wait."""
-
-    def __init__(self, coroutine: Coroutine[Any, Any, None], awaited: object) -> None:
-        self.coroutine, self.awaited = coroutine, awaited
-
-    def __await__(self) -> Generator[Any, None, None]:
-        yield self.awaited
-        yield from self.coroutine.__await__()
-
-
-async def _finish(started: _Started) -> None:
-    await started

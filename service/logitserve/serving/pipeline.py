@@ -71,7 +71,7 @@ class Pipeline:
             if b"content-encoding" in headers:
                 body = await inflate(body, headers[b"content-encoding"], limit, claim)
             runs, options, note = codec.decode(served, body, headers, scope["query_string"])
-            counts: Counts = Counter()
+            counts: Counts = Counter.__new__(Counter)  # Its __init__ takes a microsecond.
             result = await self._answer(served, runs, options, counts, claim)
             unlisted = counts.total() - len(result.warnings) if counts else 0
             reply: Reply = 200, codec.encode(served, result, unlisted, note)

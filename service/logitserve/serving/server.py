@@ -2,8 +2,8 @@
 
 import logging
 import os
+import resource
 import socket
-import sys
 from collections.abc import Sequence
 
 from logitserve.errors import InputError
@@ -13,6 +13,7 @@ from logitserve.serving.logs import start_logging
 from logitserve.serving.metrics import Metrics
 from logitserve.serving.pipeline import Pipeline
 from logitserve.serving.settings import settings_from_environment
+from logitserve.serving.supervisor import supervise
 from logitserve.serving.worker import Worker
 from logitserve.store import StorePath
 
@@ -40,8 +41,6 @@ def serve(
         Worker(Pipeline(models, settings), most_connections, parent=None).run([listener])
         return
 
-    from logitserve.serving.supervisor import supervise
-
     pages, parent = [Page(shared=True) for _ in range(workers)], os.getpid()
 
     def work(slot: int) -> None:
@@ -64,10 +63,6 @@ def _listen(host: str, port: int) -> socket.socket:
 
 def _allow_connections(wanted: int) -> int:
     """Raise the limit on open files, and return how many connections it has room for."""
-    if sys.platform == "win32":
-        return wanted
-    import resource
-
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     needed = wanted + SPARE_FILES
     allowed = needed if hard == resource.RLIM_INFINITY else min(needed, hard)

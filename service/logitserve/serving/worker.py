@@ -15,6 +15,7 @@ import uvicorn
 from logitserve.serving.app import build_app
 from logitserve.serving.connection import Connection
 from logitserve.serving.pipeline import Pipeline
+from logitserve.serving.rounds import Rounds
 from logitserve.serving.shortcut import Shortcut
 
 TICKS_BETWEEN_SWEEPS = 5  # uvicorn ticks ten times a second.
@@ -34,6 +35,7 @@ class Worker(uvicorn.Server):
         class CountedConnection(Connection):
             def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
                 worker.make_room()
+                self.rounds = worker.rounds
                 super().connection_made(transport)
 
         config = uvicorn.Config(
@@ -55,6 +57,7 @@ class Worker(uvicorn.Server):
         return cast(list[Connection], list(self.server_state.connections))
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        self.rounds = Rounds(asyncio.get_running_loop(), self.server_state.tasks)
         await super().startup(sockets)
         gc.freeze()  # Collections then skip all that was made at start-up.
 

@@ -13,7 +13,7 @@ except ImportError:  # It has no wheel for some Pythons.
     simdjson = None  # type: ignore[assignment]
 
 # Below this, the general decoder is as fast.
-SHORTEST = 512
+SHORTEST = 400
 # A parser keeps buffers for the longest text that it has seen, so longer ones get their own.
 LONGEST_SHARED = 2**19
 
@@ -21,29 +21,34 @@ _shared = simdjson and simdjson.Parser()
 
 
 def numbers(text: bytes, row_shape: tuple[int, ...]) -> np.ndarray | None:
-    """`text` as float64 of shape (rows, *row_shape), if that is exactly what it holds."""
+    """The list `text` as float64 of shape (rows, *row_shape), if that is exactly what it holds."""
     if simdjson is None:
         return None
     try:
-        rows = (_shared if len(text) <= LONGEST_SHARED else simdjson.Parser()).parse(text)
-        if not isinstance(rows, simdjson.Array):
-            return None
+        rows: Any = (_shared if len(text) <= LONGEST_SHARED else simdjson.Parser()).parse(text)
         values = np.frombuffer(rows.as_buffer(of_type="d"))
-        # as_buffer flattens whatever nesting there is, so check each list's length and their count.
         count = len(rows)
-        if len(values) != count * math.prod(row_shape):
-            return None
-        lists, level = 1, count
-        for depth, length in enumerate(row_shape):
-            lists += level
-            level *= length
-            if set(map(len, _members(rows, depth))) != {length}:
-                return None
+        if len(values) == count * math.prod(row_shape) and _is_regular(text, rows, row_shape):
+            return values.reshape(count, *row_shape)
     except (ValueError, TypeError, RuntimeError):
-        return None
-    if np.count_nonzero(np.frombuffer(text, np.uint8) == ord("[")) != lists:
-        return None
-    return values.reshape(count, *row_shape)
+        pass
+    return None
+
+
+def _is_regular(text: bytes, rows: Any, row_shape: tuple[int, ...]) -> bool:
+    """as_buffer flattens any nesting, so check each list's length, and their count."""
+    if not row_shape:
+        return text.rfind(b"[") == 0
+    level = len(rows)
+    if level == len(row_shape) == 1:
+        return text.rfind(b"[") == text.find(b"[", 1)
+    lists = 1
+    for depth, length in enumerate(row_shape):
+        lists += level
+        level *= length
+        if set(map(len, _members(rows, depth))) != {length}:
+            return False
+    return bool(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("[")) == lists)
 
 
 def _members(rows: Iterable[Any], depth: int) -> Iterable[Any]:

@@ -1,7 +1,7 @@
 """A long JSON list, parsed a piece at a time so that other requests get their turn."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
 from logitserve.serving.codecs import Rows
@@ -13,12 +13,20 @@ PIECE_BYTES = 2**17
 OPENING = re.compile(rb"\[\s*(\{|(?:\[\s*){0,4})")
 
 
-def pieces(body: bytes, start: int, stop: int, shapes: Sequence[tuple[int, ...]]) -> Iterator[Rows]:
+def pieces(body: bytes, start: int, stop: int, shapes: Sequence[tuple[int, ...]]) -> Iterable[Rows]:
     """The members of the list that opens at body[start] and closes at body[stop].
 
     Members that are numbers in one of `shapes` may come as an array.
-    Cuts are guessed. A piece cut inside a string or a member leaves that open and fails to parse.
     """
+    if shapes and stop - start <= PIECE_BYTES and body.find(b"{", start, stop) < 0:
+        array = numbers(body[start : stop + 1], shapes[0])
+        if array is not None and len(array):
+            return (array,)
+    return _cut(body, start, stop, shapes)
+
+
+def _cut(body: bytes, start: int, stop: int, shapes: Sequence[tuple[int, ...]]) -> Iterator[Rows]:
+    """Cuts are guessed. One inside a string or a member leaves that open, which fails to parse."""
     opening = OPENING.match(body, start)
     assert opening
     depth = -1 if opening[1] == b"{" else opening[1].count(b"[")
