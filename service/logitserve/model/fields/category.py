@@ -47,11 +47,11 @@ class Category(Field, frozen=True, kw_only=True, tag="category"):
         return self.gaps
 
     @cached_property
-    def _cells(self) -> dict[str, Cells]:
+    def _cells(self) -> dict[str | None, Cells]:
         """By key, and by the usual spelling too, which spares most values any tidying."""
-        cells: dict[str, Cells] = dict.fromkeys(self.rare, ((len(self.levels),), ONE))
+        cells: dict[str | None, Cells] = dict.fromkeys(self.rare, ((len(self.levels),), ONE))
         cells |= {level: ((column,), ONE) for column, level in enumerate(self.levels)}
-        return cells if self.keep_case else cells | {k.casefold(): v for k, v in cells.items()}
+        return cells | {level_key(name, keep_case=self.keep_case): cells[name] for name in cells}
 
     def entries(self, value: object) -> Cells:
         if type(value) is str and (cells := self._cells.get(value)):

@@ -27,7 +27,7 @@ def _number_pattern(mark: str, other: str) -> re.Pattern[str]:
     return re.compile(
         rf"(?P<before>[-+−(]?{CURRENCY}?|{CURRENCY}\s?[-−]?)"
         rf"(?P<whole>\d*|{grouped})(?:{mark}(?P<fraction>\d*))?(?P<exponent>[eE][-+]?\d+)?"
-        rf"(?P<after>[-)]?)(?:\s?{CURRENCY})?"
+        rf"(?P<after>[-)]?)(?:\s?{CURRENCY}|\s?(?P<percent>%))?"
     )
 
 
@@ -83,7 +83,8 @@ def number_with(mark: DecimalMark, text: str) -> float | None:
     if sign is None:
         return None
     whole = "".join(filter(str.isdecimal, found["whole"]))
-    return float(f"{sign}{whole}.{found['fraction'] or ''}{found['exponent'] or ''}")
+    number = float(f"{sign}{whole}.{found['fraction'] or ''}{found['exponent'] or ''}")
+    return number / 100 if found["percent"] else number
 
 
 class Ambiguous(BadValue):

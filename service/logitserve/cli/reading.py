@@ -1,0 +1,90 @@
+"""The options of every command that reads data files."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from typing import Annotated, Any, Literal, get_args
+
+import typer
+from typer import Option
+
+from logitserve.data.options import Kind, Reading, Roles
+
+KINDS = get_args(Kind)
+
+
+def _reading(
+    encoding: Annotated[
+        str, Option(metavar="NAME", help="The text encoding, such as cp1252 or utf-16.")
+    ] = "utf-8",
+    sheet: Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet.")] = None,
+    no_header: Annotated[
+        bool, Option("--no-header", help="The file has no header: name its columns 1, 2, 3...")
+    ] = False,
+    decimal: Annotated[
+        Literal["point", "comma"] | None, Option(help="The decimal mark, for values like 1,234.")
+    ] = None,
+    dates: Annotated[
+        Literal["dmy", "mdy"] | None, Option(help="The order of dates like 01/02/2024.")
+    ] = None,
+    first_index: Annotated[
+        int | None,
+        Option(min=0, max=1, metavar="0|1", help="The number of a LibSVM file's first feature."),
+    ] = None,
+) -> Reading:
+    return Reading(encoding, sheet, not no_header, decimal, dates, first_index)
+
+
+def _roles(
+    target: Annotated[str | None, Option(metavar="COLUMN", help="The column to predict.")] = None,
+    weight: Annotated[
+        str | None, Option(metavar="COLUMN", help="A column that says how much each row counts.")
+    ] = None,
+    drop: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Leave a column out. Repeatable.")
+    ] = None,
+    kind: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN=KIND", help=f"Read a column as: {', '.join(KINDS)}. Repeatable."),
+    ] = None,
+    case: Annotated[
+        Literal["merge", "keep"] | None,
+        Option(help="Whether names that differ only in letter case are one name."),
+    ] = None,
+    na_label: Annotated[
+        Literal["class", "missing"] | None,
+        Option(help="Whether NA and the like, in a target of text, are classes."),
+    ] = None,
+) -> Roles:
+    kinds: dict[str, Any] = {}
+    for pair in kind or []:
+        column, _, chosen = pair.rpartition("=")
+        if not column or chosen not in KINDS:
+            message = f"expected COLUMN=KIND, where KIND is one of {', '.join(KINDS)}"
+            raise typer.BadParameter(message, param_hint="--kind")
+        kinds[column] = chosen
+    return Roles(target, weight, tuple(drop or ()), kinds, case, na_label)
+
+
+GROUPS: dict[str, Callable[..., object]] = {"roles": _roles, "reading": _reading}
+
+
+def reads_files(command: Callable[..., None]) -> Callable[..., None]:
+    """Show the command's `reading` and `roles` parameters as the options that make them."""
+    own = inspect.signature(command).parameters
+    groups = {name: inspect.signature(GROUPS[name]).parameters for name in own if name in GROUPS}
+    parameters = [
+        parameter.replace(kind=parameter.KEYWORD_ONLY)
+        for name in own
+        for parameter in (groups[name].values() if name in groups else [own[name]])
+    ]
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        for name, options in groups.items():
+            given[name] = GROUPS[name](**{option: given.pop(option) for option in options})
+        command(**given)
+
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run

@@ -1,0 +1,53 @@
+"""A Dataset from a pandas, Polars or Arrow table."""
+
+from dataclasses import replace
+from typing import Any
+
+import pyarrow as pa
+
+from logitserve.data.arrays import check_weights
+from logitserve.data.dataset import Dataset
+from logitserve.data.labels import check_classes, index_labels
+from logitserve.data.options import Reading, Roles
+from logitserve.data.sources import table_dataset
+from logitserve.data.tables.memory import NOT_ONE_TYPE, InMemory, text_column
+from logitserve.errors import InputError
+from logitserve.model.frames import columns_by_name, python_values
+from logitserve.model.schema import Schema
+
+# Names that no column of the user's can share.
+LABELS, WEIGHTS = "\0y", "\0sample_weight"
+
+
+def frame_dataset(X: Any, y: Any, weights: Any = None) -> Dataset:
+    columns = {name: _as_arrow(series) for name, series in columns_by_name(X).items()}
+    if not columns:
+        raise InputError("X has no columns")
+    classes, labels = index_labels(y)
+    if len(labels) != len(X):
+        raise InputError(f"X has {len(X):,} rows, but y has {len(labels):,} labels")
+    if len(classes) < 2:
+        check_classes(classes, [len(labels)])
+    columns[LABELS] = pa.array(labels)
+    if weights is not None:
+        columns[WEIGHTS] = pa.array(check_weights(weights, len(labels)))
+    roles = Roles(LABELS, None if weights is None else WEIGHTS)
+    dataset = table_dataset([InMemory("X", pa.table(columns))], Reading(), roles)
+    target = getattr(y, "name", None)
+    target = target if isinstance(target, str) and target not in ("", *columns) else None
+    ignored = [name for name in dataset.schema.ignored if name not in (LABELS, WEIGHTS)]
+    return replace(
+        dataset,
+        schema=Schema(dataset.schema.fields, (*ignored, *filter(None, [target]))),
+        classes=tuple(classes[int(index)] for index in dataset.classes),
+        target=target,
+    )
+
+
+def _as_arrow(series: Any) -> Any:
+    if hasattr(series, "to_arrow"):
+        return series.to_arrow()
+    try:
+        return series if isinstance(series, pa.Array | pa.ChunkedArray) else pa.array(series)
+    except (*NOT_ONE_TYPE, pa.ArrowNotImplementedError):
+        return text_column(python_values(series))

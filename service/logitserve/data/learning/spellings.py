@@ -1,0 +1,64 @@
+"""Which spellings in a column are one name."""
+
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from logitserve.errors import InputError
+from logitserve.model.fields.spelling import as_text, shown
+from logitserve.model.names import listed
+
+MOST_MERGES_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Names:
+    """
+    of: each spelling's name, which is the commonest of the spellings that were merged.
+    rows: each name's count, commonest first.
+    """
+
+    of: dict[str, str]
+    rows: dict[str, int]
+    keep_case: bool
+    notes: list[str]
+
+
+def merge_spellings(column: str, spellings: Iterable[tuple[str, int]], case: str | None) -> Names:
+    groups: defaultdict[str, list[tuple[str, int]]] = defaultdict(list)
+    total = 0
+    for spelling, count in sorted(spellings, key=lambda pair: (-pair[1], pair[0])):
+        text = as_text(spelling)
+        groups[text if case == "keep" else text.casefold()].append((spelling, count))
+        total += count
+    names, rows, merges = {}, {}, []
+    for group in groups.values():
+        name = " ".join(unicodedata.normalize("NFC", group[0][0]).split())
+        names |= {spelling: name for spelling, _ in group}
+        rows[name] = sum(count for _, count in group)
+        if len(group) > 1:
+            if case is None:
+                _refuse_rivals(column, group, total)
+            merges.append(f"{listed([s for s, _ in group if s != name])} into {shown(name)}")
+    more = len(merges) - MOST_MERGES_SHOWN
+    said = "; ".join(merges[:MOST_MERGES_SHOWN]) + (f"; and {more:,} more" if more > 0 else "")
+    notes = [f"In {shown(column)}, merged {said}."] if merges else []
+    ranked = dict(sorted(rows.items(), key=lambda pair: (-pair[1], pair[0])))
+    return Names(names, ranked, case == "keep", notes)
+
+
+def _refuse_rivals(column: str, group: list[tuple[str, int]], total: int) -> None:
+    cases: Counter[str] = Counter()
+    for spelling, count in group:
+        cases[as_text(spelling)] += count
+    usual, *others = cases.most_common()
+    floor = max(2, cases.total() / 20, total / 100)
+    rivals = [
+        text for text, count in others if count >= floor and (count >= 5 or 2 * count > usual[1])
+    ]
+    if rivals:
+        raise InputError(
+            f"column {shown(column)} often has each of {listed([usual[0], *rivals])}; pass "
+            "--case keep if they are different things, or --case merge if they are the same"
+        )

@@ -1,0 +1,37 @@
+"""What the user can say about their files and columns. Light enough to import for --help."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+Kind: TypeAlias = Literal["number", "boolean", "category", "date", "text", "vector"]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read a file. `decimal` and `dates` settle values that have two readings."""
+
+    encoding: str = "utf-8"
+    sheet: str | None = None
+    header: bool = True
+    decimal: Literal["point", "comma"] | None = None
+    dates: Literal["dmy", "mdy"] | None = None
+    first_index: int | None = None
+    labels: Path | None = None
+
+
+@dataclass(frozen=True)
+class Roles:
+    """What each column is for in training.
+
+    case: what to do when several spellings of a name, such as AA and Aa, are all common.
+    na_label: whether NA and the like, in a target of text, name a class or mark a missing label.
+    """
+
+    target: str | None = None
+    weight: str | None = None
+    drop: tuple[str, ...] = ()
+    kinds: Mapping[str, Kind] = field(default_factory=dict)
+    case: Literal["merge", "keep"] | None = None
+    na_label: Literal["class", "missing"] | None = None

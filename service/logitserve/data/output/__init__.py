@@ -1,0 +1,1 @@
+"""Scored rows, written whole or not at all."""

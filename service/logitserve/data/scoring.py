@@ -1,0 +1,178 @@
+"""Files to be scored, a batch at a time, with their columns matched to a model's fields."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from logitserve.data.array_files import is_array_file, read_arrays
+from logitserve.data.cells import CellReader, Cells
+from logitserve.data.encoding import encode_cells
+from logitserve.data.labels import index_labels
+from logitserve.data.learning.forms import KIND_FORMS, is_number
+from logitserve.data.learning.target import label_text
+from logitserve.data.options import Reading
+from logitserve.data.parallel import ordered_map
+from logitserve.data.tables.base import Batch, Piece, Table, batch_rows, pieces_of
+from logitserve.data.tables.memory import InMemory
+from logitserve.data.tables.opening import Input, find_inputs, open_table
+from logitserve.errors import InputError
+from logitserve.model.encoded import Encoded
+from logitserve.model.fields import AnyField, Date, Number
+from logitserve.model.fields.spelling import MISSING_QUANTITY
+from logitserve.model.model import Model
+from logitserve.model.names import find_columns, match_names
+from logitserve.model.types import Integers
+
+T = TypeVar("T")
+NO_LABEL, UNKNOWN_LABEL = -1, -2
+
+
+@dataclass(frozen=True)
+class Scorable:
+    """
+    batch: the rows as they were saved. Those of a bare array have no columns.
+    labels: class indices, NO_LABEL or UNKNOWN_LABEL; empty unless they were asked for.
+    """
+
+    batch: Batch
+    encoded: Encoded
+    labels: Integers
+    unknown_labels: tuple[str, ...]
+
+    def place(self, row: int) -> str:
+        return self.batch.place(row)
+
+
+def read_batches(
+    model: Model, paths: Sequence[Path], reading: Reading, *, labelled: bool = False
+) -> Iterator[Scorable]:
+    with find_inputs(paths) as inputs:
+        yield from Scoring(model, inputs, reading, labelled=labelled).map(lambda rows: rows)
+
+
+class Scoring:
+    """Refuses a file that lacks a column at once, before any row is read."""
+
+    def __init__(
+        self, model: Model, inputs: Sequence[Input], reading: Reading, *, labelled: bool = False
+    ) -> None:
+        self.model, self.inputs, self.reading, self.labelled = model, inputs, reading, labelled
+        self.tables = {
+            source: self._open(source) for source in inputs if not is_array_file(source.path)
+        }
+        self._columns = {table: self._match(table) for table in self.tables.values()}
+        names = [label_text(str(label)) for label in model.classes]
+        self._classes = {name.casefold(): index for index, name in enumerate(names)}
+        if len(self._classes) < len(names):
+            self._classes = {}
+        self._classes |= {name: index for index, name in enumerate(names)}
+
+    def map(self, function: Callable[[Scorable], T]) -> Iterator[T]:
+        """`function` of each batch, in order. It runs on several threads."""
+        return ordered_map(lambda job: function(job()), self._jobs())
+
+    def _jobs(self) -> Iterator[Callable[[], Scorable]]:
+        for source in self.inputs:
+            if source in self.tables:
+                yield from (partial(self._read, p) for p in pieces_of([self.tables[source]]))
+            else:
+                yield from self._array_jobs(source)
+
+    def _open(self, source: Input) -> Table:
+        if self.reading.labels:
+            raise InputError(f"--labels is for IDX images, and {source.name} is a table")
+        schema = self.model.schema
+        wanted = [*(field.name for field in schema.fields), *schema.ignored]
+        return open_table(source, wanted, self.reading)
+
+    def _match(self, table: Table) -> tuple[list[str], str | None]:
+        """The table's columns for the model's fields, and for its target if that is wanted."""
+        schema, target = self.model.schema, self.model.target
+        if self.labelled and target is None:
+            raise InputError(f"the model has no named target, so {table.name} cannot give labels")
+        label = (
+            find_columns([target], table.columns, table.name)[0]
+            if self.labelled and target
+            else None
+        )
+        names = [field.name for field in schema.fields]
+        if schema.vector is None or match_names(names, table.columns):
+            return find_columns(names, table.columns, table.name), label
+        # A model that was trained on a bare array takes a table's columns by position.
+        columns = [name for name in table.columns if name != label]
+        if len(columns) != schema.width:
+            raise InputError(
+                f"{table.name} has {len(columns):,} columns, but the model takes {schema.width:,} "
+                f"numbers, or a column of lists named {names[0]!r}"
+            )
+        counting = ([str(n + first) for n in range(len(columns))] for first in (0, 1))
+        if all(map(is_number, columns)) and columns not in counting:
+            raise InputError(f"{table.name} starts with numbers, not names; pass --no-header")
+        return columns, label
+
+    def _read(self, piece: Piece) -> Scorable:
+        schema, batch = self.model.schema, piece()
+        names, label = self._columns[batch.table]
+        # An empty row is a row of gaps to a model that takes one, and otherwise no row at all.
+        if len(batch.table.columns) > 1 and not all(field.takes_gaps for field in schema.fields):
+            batch = batch.without_empty_rows()
+        with batch.naming_lines():
+            if len(names) == len(schema.fields) and match_names([schema.fields[0].name], names):
+                encoded = encode_cells(
+                    schema, list(map(partial(self._cells, batch), schema.fields, names))
+                )
+            else:
+                columns = [CellReader(batch, name, self.reading).numbers() for name in names]
+                encoded = schema.encode_matrix(np.stack(columns).T)
+            if label is None:
+                return Scorable(batch, encoded, np.empty(0, np.intp), ())
+            values = CellReader(batch, label, self.reading).values
+        return Scorable(batch, encoded, *self._labels(values.texts.to_pylist(), values.codes))
+
+    def _cells(self, batch: Batch, field: AnyField, name: str) -> Cells:
+        remembered = (
+            field.decimal
+            if isinstance(field, Number)
+            else field.order
+            if isinstance(field, Date)
+            else None
+        )
+        return CellReader(batch, name, self.reading, remembered).read(KIND_FORMS[field.kind])  # type: ignore[index]
+
+    def _labels(
+        self, spellings: Sequence[Any], codes: Integers
+    ) -> tuple[Integers, tuple[str, ...]]:
+        indices, unknown = [], []
+        for text in (label_text(str(spelling)) for spelling in spellings):
+            absent = NO_LABEL if text.casefold() in MISSING_QUANTITY else UNKNOWN_LABEL
+            indices.append(self._classes.get(text, self._classes.get(text.casefold(), absent)))
+            if indices[-1] == UNKNOWN_LABEL:
+                unknown.append(text)
+        return np.array(indices, np.intp)[codes], tuple(unknown)
+
+    def _array_jobs(self, source: Input) -> Iterator[Callable[[], Scorable]]:
+        schema, reading = self.model.schema, self.reading
+        X, y = read_arrays(
+            source.path, reading.labels, schema=schema, first_index=reading.first_index
+        )
+        if self.labelled and y is None:
+            raise InputError(
+                f"{source.name} holds no labels; name an IDX file of them with --labels"
+            )
+        classes, codes = index_labels(y) if self.labelled else ((), np.empty(0, np.intp))
+        labels, unknown = self._labels(classes, codes)
+        table = InMemory(source.name, pa.table({}))
+        step = batch_rows(X.size / max(X.shape[0], 1))
+
+        def read(start: int) -> Scorable:
+            batch = Batch(table, table.rows, lambda row: f"{source.name}, row {start + row + 1}")
+            with batch.naming_lines():
+                encoded = schema.encode_matrix(X[start : start + step])
+            return Scorable(batch, encoded, labels[start : start + step], unknown)
+
+        return (partial(read, start) for start in range(0, X.shape[0], step))

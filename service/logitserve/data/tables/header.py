@@ -1,0 +1,42 @@
+"""Finding a table's header below any title."""
+
+from collections.abc import Collection, Sequence
+from statistics import median_high
+from typing import NamedTuple
+
+from logitserve.model.fields.spelling import fold, number_with
+
+HEAD_ROWS = 50
+
+
+class Header(NamedTuple):
+    """matches: how many wanted names it has. rows: how many rows lie above the data."""
+
+    matches: int
+    rows: int
+    names: list[str]
+
+
+def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str], present: bool) -> Header:
+    """The row with most of the wanted names; among equals, the first that looks like a header."""
+    filled = [sum(1 for cell in row if cell.strip()) for row in rows]
+    if not any(filled):
+        return Header(0, len(rows), [])
+    usual = median_high(count for count in filled if count)
+    keys = set(map(fold, wanted))
+
+    def merit(index: int) -> tuple[int, bool, bool, bool]:
+        row = rows[index]
+        matches = len(keys.intersection(map(fold, row)))
+        wordy = bool(matches) and not any(number_with(".", cell) is not None for cell in row)
+        # An index column has no name.
+        full = filled[index] + (not row[0].strip()) >= usual
+        return matches, 2 * filled[index] > usual, wordy, full
+
+    candidates = [index for index, count in enumerate(filled) if count]
+    if not present:
+        width = len(rows[candidates[0]])
+        return Header(0, candidates[0], [str(number + 1) for number in range(width)])
+    best = max(candidates, key=merit)
+    names = [cell.strip() or f"Unnamed: {place}" for place, cell in enumerate(rows[best])]
+    return Header(merit(best)[0], best + 1, names)
