@@ -11,7 +11,7 @@ from logitserve.evaluation.report.markup import tag
 from logitserve.model.types import Floats
 
 WIDTH, HEIGHT = 460, 320
-LEFT, RIGHT, TOP, BOTTOM = 62, 444, 12, 274
+LEFT, RIGHT, TOP, BOTTOM = 68, 450, 12, 274
 
 
 @dataclass(frozen=True)

@@ -22,16 +22,16 @@ def quality_sections(model: Model) -> Iterator[Markup]:
         reason = (
             "it was trained elsewhere"
             if model.record is None
-            else "no rows were held out, as when C is given to `fit` or rows are very few"
+            else "no rows were held out, as when fit() is given C or rows are very few"
         )
-        advice = "`logitserve evaluate` measures it on any file of labelled rows."
+        advice = "The command “logitserve evaluate” measures it on any file of labelled rows."
         yield section("Quality", tag("p", f"This model's quality is unknown: {reason}. {advice}"))
         return
     yield section(
         "Quality",
         note(
-            f"Measured on {quality.rows:,} rows ({quality.source}). The baseline ignores the input:"
-            " it answers the commonest class, with each class's share as its probability."
+            f"Measured on {quality.source}: {quality.rows:,} rows. The baseline ignores the input."
+            " It answers the commonest class, with each class's share as its probability."
         ),
         side_by_side(table(figures.headline(quality)), table(figures.by_class(quality, classes))),
     )

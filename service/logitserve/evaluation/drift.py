@@ -1,0 +1,128 @@
+"""Which fields of new data differ from training by more than chance, and by enough to matter."""
+
+import math
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from logitserve.model.encoded import Encoded
+from logitserve.model.guard import Counts
+from logitserve.model.model import Model
+from logitserve.model.summary import column_summary
+from logitserve.model.types import Floats
+
+# The chance that data drawn as training's was shows a shifted mean in any column.
+FALSE_ALARM = 0.001
+LEAST_SHIFT = 0.2  # In training's standard deviations.
+LEAST_VARIANCE_CHANGE = 0.6  # As a share of the larger variance.
+LEAST_WARNED = 0.1  # As a share of the rows.
+
+
+class Drift(NamedTuple):
+    field: str
+    message: str
+
+
+class Moments(NamedTuple):
+    """Of each encoded column, less its offset."""
+
+    rows: int
+    mean: Floats
+    square: Floats
+
+    @property
+    def variance(self) -> Floats:
+        variance: Floats = np.maximum(self.square - self.mean**2, 0)
+        return variance
+
+
+class DriftMeter:
+    """Takes batches one by one, and keeps only sums and the count of each kind of warning."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.rows = 0
+        self.sums = np.zeros((2, model.schema.width))
+        self.warnings: Counts = Counter()
+
+    def add(self, rows: Encoded) -> None:
+        schema = self.model.schema
+        self.model.guard.check(schema, rows, 0, self.warnings)
+        self.rows += len(rows)
+        offsets = schema.offsets[schema.dense_columns]
+        dense = rows.dense - offsets if offsets.any() else rows.dense
+        self.sums[:, schema.dense_columns] += dense.sum(axis=0), np.einsum("ij,ij->j", dense, dense)
+        if (sparse := rows.sparse) is not None:
+            for power, total in enumerate(self.sums, 1):
+                total += np.bincount(sparse.columns, sparse.values**power, schema.width)
+
+    def drifted(self) -> list[Drift] | None:
+        """None if the model was trained elsewhere, and so has nothing to compare with."""
+        schema = self.model.schema
+        if not self.model.guard.rows:
+            return None
+        before, now = self._training(), Moments(self.rows, *self.sums / self.rows)
+        shifts, stretched = self._shifts(before, now), self._stretched(before, now)
+        by_field: Counter[str | None] = Counter()
+        for (name, _), count in self.warnings.items():
+            by_field[name] += count
+        found = []
+        for field, span in zip(schema.fields, schema.spans, strict=True):
+            changed = np.count_nonzero((shifts[span] > 0) | stretched[span])
+            warned = by_field[field.name] + (by_field[None] if schema.vector else 0)
+            if changed:
+                place = int((shifts[span] if shifts[span].any() else stretched[span]).argmax())
+                message = self._change(before, now, span.start + place)
+                name = field.column_name(place)
+                message = message if name == field.name else f"{name}: {message}"
+                more = f" (and {changed - 1:,} more)" if changed > 1 else ""
+                found.append(Drift(field.name, message + more))
+            elif warned > max(2, LEAST_WARNED * self.rows):
+                found.append(Drift(field.name, f"{warned / self.rows:.0%} of rows have a warning"))
+        return found
+
+    def _training(self) -> Moments:
+        guard, schema = self.model.guard, self.model.schema
+        if guard.moments is not None:
+            return Moments(guard.rows, *guard.moments)
+        summary = column_summary(schema)
+        mean = summary.mean - schema.offsets
+        return Moments(guard.rows, mean, mean**2 + summary.spread**2)
+
+    def _shifts(self, before: Moments, now: Moments) -> Floats:
+        """Each mean's move as a multiple of the least that counts, or 0 if it is less."""
+        moves = np.abs(now.mean - before.mean)
+        # Taken about training's mean, so that a rare value in a few rows proves nothing.
+        variance = np.maximum(before.variance, now.variance + moves**2)
+        error = np.sqrt(
+            variance / now.rows + np.maximum(before.variance, now.variance) / before.rows
+        )
+        chance = math.sqrt(2 * math.log(2 * len(error) / FALSE_ALARM)) * error
+        # Rounding alone can move a constant column.
+        rounding = 1e-9 * np.abs(self.model.schema.offsets) + 1e-6 * np.abs(before.mean) + 1e-300
+        least = np.maximum(chance, LEAST_SHIFT * np.sqrt(before.variance)) + rounding
+        return np.where(moves > least, moves, 0) / least
+
+    def _stretched(self, before: Moments, now: Moments) -> np.ndarray:
+        """Measurements whose variance changed. The longer the tail, the less a variance says."""
+        mean, spread, low, high = column_summary(self.model.schema)
+        varies = (high > low) & (spread > 0)
+        tail = np.maximum(high - mean, mean - low) / np.where(varies, spread, 1)
+        least = np.maximum(3 * tail / math.sqrt(min(before.rows, now.rows)), LEAST_VARIANCE_CHANGE)
+        larger = np.maximum(before.variance, now.variance)
+        stretched: np.ndarray = varies & (np.abs(now.variance - before.variance) > least * larger)
+        return stretched
+
+    def _change(self, before: Moments, now: Moments, column: int) -> str:
+        schema = self.model.schema
+        if any(column in group for group in schema.measurements):
+            new, old = (
+                f"{each.mean[column] + schema.offsets[column]:.5g}"
+                f" ± {math.sqrt(each.variance[column]):.3g}"
+                for each in (now, before)
+            )
+            return f"mean {new}, against {old} in training"
+        if before.mean[column] == before.square[column]:  # Only zeros and ones.
+            return f"{now.mean[column]:.0%} of rows, against {before.mean[column]:.0%} in training"
+        return f"{'more' if now.mean[column] > before.mean[column] else 'less'} so than in training"

@@ -1,0 +1,104 @@
+"""Judging a model on files of labelled rows, a batch at a time."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from logitserve.data.options import Reading
+from logitserve.data.scoring import NO_LABEL, UNKNOWN_LABEL, read_batches
+from logitserve.errors import InputError
+from logitserve.evaluation.drift import Drift, DriftMeter
+from logitserve.evaluation.tally import Tally
+from logitserve.model import links
+from logitserve.model.guard import Counts
+from logitserve.model.model import Model
+from logitserve.model.quality import Quality
+from logitserve.model.types import Integers
+
+MOST_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """
+    notes: what the user should hear about rows with no label, or one that the model lacks.
+    drift: None if the model does not know its training data.
+    """
+
+    quality: Quality
+    notes: tuple[str, ...]
+    drift: list[Drift] | None
+    warnings: Counts
+
+
+class Comparison:
+    """Counts the predictions that differ from another model's on the same files.
+
+    The other model reads them for itself, in step, as its fields and batches may differ.
+    """
+
+    def __init__(self, model: Model, other: Model, paths: Sequence[Path], reading: Reading) -> None:
+        if "-" in map(str, paths):
+            raise InputError("--against reads the data twice, so save standard input to a file")
+        self.rows = self.changed = self.now_right = self.now_wrong = 0
+        indices = {str(label): index for index, label in enumerate(model.classes)}
+        renumbered = np.array([indices.get(str(label), -1) for label in other.classes])
+        self._batches = self._answers(other, renumbered, paths, reading)
+        self._ahead = np.zeros((2, 0), int)
+
+    def add(self, predicted: Integers, labels: Integers) -> None:
+        rows = len(labels)
+        while self._ahead.shape[1] < rows:
+            self._ahead = np.hstack([self._ahead, next(self._batches)])
+        (earlier, was_right), self._ahead = self._ahead[:, :rows], self._ahead[:, rows:]
+        self.rows += rows
+        self.changed += int(np.sum(predicted != earlier))
+        self.now_right += int(np.sum((predicted == labels) > was_right))
+        self.now_wrong += int(np.sum((predicted == labels) < was_right))
+
+    @staticmethod
+    def _answers(
+        other: Model, renumbered: Integers, paths: Sequence[Path], reading: Reading
+    ) -> Iterator[Integers]:
+        for batch in read_batches(other, paths, reading, labelled=True):
+            predicted = links.log_probabilities(other.scores(batch.encoded), other.link).argmax(1)
+            yield np.stack([renumbered[predicted], predicted == batch.labels])
+
+
+def evaluate_files(
+    model: Model, paths: Sequence[Path], reading: Reading, comparison: Comparison | None = None
+) -> Evaluation:
+    tally = Tally.of(np.zeros((0, len(model.classes))), np.zeros(0, int))
+    meter = DriftMeter(model)
+    unknown_rows = 0
+    unknown_names: list[str] = []
+    for batch in read_batches(model, paths, reading, labelled=True):
+        log_probabilities = links.log_probabilities(model.scores(batch.encoded), model.link)
+        labelled = batch.labels != NO_LABEL
+        tally += Tally.of(log_probabilities[labelled], batch.labels[labelled])
+        meter.add(batch.encoded)
+        unknown_rows += int(np.sum(batch.labels == UNKNOWN_LABEL))
+        unknown_names = list(dict.fromkeys([*unknown_names, *batch.unknown_labels]))[:MOST_NAMED]
+        if comparison is not None:
+            comparison.add(log_probabilities.argmax(axis=1), batch.labels)
+    source, named = _source(paths), ", ".join(map(repr, unknown_names))
+    if unknown_rows == tally.rows:
+        found = f"; it has labels such as {named}" if named else ""
+        raise InputError(f"no row of {source} is labelled with one of the model's classes{found}")
+    notes = []
+    if unlabelled := meter.rows - tally.rows:
+        notes.append(f"Rows of {source} with no label, which are left out: {unlabelled:,}.")
+    if unknown_rows:
+        notes.append(
+            f"Rows of {source} whose label the model lacks (such as {named}): {unknown_rows:,}."
+            " They count as wrong, and are left out of the log-loss."
+        )
+    return Evaluation(tally.quality(source=source), tuple(notes), meter.drifted(), meter.warnings)
+
+
+def _source(paths: Sequence[Path]) -> str:
+    if len(paths) > 1:
+        return f"{len(paths):,} files"
+    return "standard input" if str(paths[0]) == "-" else paths[0].absolute().name
