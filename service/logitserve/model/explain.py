@@ -56,11 +56,13 @@ class Layout:
     """What explaining needs of a schema, worked out once."""
 
     def __init__(self, schema: Schema) -> None:
-        self.schema = schema
         self.names = [field.name for field in schema.fields]
         self.owners = column_owners(schema)
         self.average = column_summary(schema).mean[schema.dense_columns]
-        self.centred_average = self.average - schema.offsets[schema.dense_columns]
+        baseline = -schema.offsets
+        baseline[schema.dense_columns] += self.average
+        self.baseline_columns = np.flatnonzero(baseline)
+        self.baseline_values = baseline[self.baseline_columns]
         self.dense_fields, self.starts, widths = np.unique(
             self.owners[schema.dense_columns], return_index=True, return_counts=True
         )
@@ -82,8 +84,7 @@ def explain(model: Model, rows: Encoded, scores: Floats) -> list[Explanation]:
         result: Floats = model.coef[winners[at], columns] - model.coef[runners_up[at], columns]
         return result
 
-    dense_gaps = gaps(each[:, None], model.schema.dense_columns)
-    dense_terms = dense_gaps * (rows.dense - layout.average)
+    dense_terms = gaps(each[:, None], model.schema.dense_columns) * (rows.dense - layout.average)
     totals = np.zeros((len(rows), len(layout.names)))
     totals[:, layout.dense_fields] = np.add.reduceat(dense_terms, layout.starts, axis=1)
     terms = [_largest(dense_terms[:, s], model.schema.dense_columns[s]) for s in layout.wide]
@@ -91,14 +92,15 @@ def explain(model: Model, rows: Encoded, scores: Floats) -> list[Explanation]:
         at = np.repeat(each, np.diff(sparse.starts))
         terms.append(Terms(at, sparse.columns, gaps(at, sparse.columns) * sparse.values))
         np.add.at(totals, (at, layout.owners[sparse.columns]), terms[-1].values)
-    intercepts = model.centred_intercept[winners] - model.centred_intercept[runners_up]
+    baselines = gaps(each[:, None], layout.baseline_columns) @ layout.baseline_values
+    baselines += model.centred_intercept[winners] - model.centred_intercept[runners_up]
     return list(
         map(
             Explanation,
             [model.classes[index] for index in winners.tolist()],
             [model.classes[index] for index in runners_up.tolist()],
             (scores[each, winners] - scores[each, runners_up]).tolist(),
-            (intercepts + dense_gaps @ layout.centred_average).tolist(),
+            baselines.tolist(),
             _contributions(layout, totals, terms),
         )
     )

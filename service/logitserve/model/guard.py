@@ -38,7 +38,7 @@ class Guard(msgspec.Struct, frozen=True, kw_only=True, eq=False, dict=True):
         if notices and counts is not None:
             counts.update(map(attrgetter("field", "kind"), notices))
         for watch in self.__dict__.get("watches") or self._watches(schema):
-            if not watch.is_clean(rows.dense):
+            if not watch.is_clean(rows):
                 found, tallied = watch.inspect(rows), Counter() if counts is None else counts
                 notices = [
                     *notices,

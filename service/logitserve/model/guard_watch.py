@@ -15,6 +15,7 @@ from logitserve.model.types import Floats, Integers
 
 # Up to this many values, a Python loop beats NumPy's cost for each call.
 FEW_VALUES = 40
+ALL = slice(None)
 
 
 class Cells(NamedTuple):
@@ -63,15 +64,14 @@ class Watch:
             parts = places, self.low, self.high, self.factors**2
             self.few = list(zip(*(part.tolist() for part in parts), strict=True))
 
-    def is_clean(self, dense: Floats) -> bool:
+    def is_clean(self, rows: Encoded) -> bool:
         """True only if `inspect` would find nothing."""
-        if self.is_sparse:
-            return False
+        dense = rows.dense
         if len(dense) != 1:
+            if self.is_sparse:
+                return False
             values = dense[:, self.places]
-            sizes = self._sizes(values)
-            odd = (sizes < self.floor) | (sizes > self.ceiling)
-            return not (odd.any() or (values < self.low).any() or (values > self.high).any())
+            return not (self._outside(values, ALL).any() or self._odd_sizes(values).any())
         if self.few:
             row, square = dense.tolist()[0], 0.0
             for place, low, high, factor in self.few:
@@ -80,10 +80,10 @@ class Watch:
                     return False
                 square += factor * value * value
         else:
-            values = dense[0][self.places]
-            if b"\1" in (values < self.low).tobytes() or b"\1" in (values > self.high).tobytes():
+            columns, values = self._only_row(rows)
+            if np.count_nonzero(self._outside(values, columns)):
                 return False
-            scaled = values if self.scale is None else values * self.scale
+            scaled = values if self.scale is None else values * self.scale[columns]
             square = float(scaled.dot(scaled))
         return self.floor <= math.sqrt(square) <= self.ceiling
 
@@ -100,7 +100,7 @@ class Watch:
         # The model's example is an average, which can be fainter than any real row.
         example, example_square = self._example
         distances = squares - 2 * by_row(scaled * example[cells.columns]) + example_square
-        small = (sizes < self.floor) & (distances > example_square / 16)
+        small = (sizes < self.floor) & (distances >= example_square / 16)
         # One huge value in a heavy tail does not put a row on another scale.
         spread_out = by_row(np.abs(scaled)) > 3 * sizes
         large = sizes > self.ceiling
@@ -131,20 +131,22 @@ class Watch:
             return np.arange(len(rows)), self._sparse_cells(rows.sparse)
         return self._dense_suspects(rows.dense[:, self.places])
 
-    def _sizes(self, values: Floats) -> Floats:
+    def _only_row(self, rows: Encoded) -> tuple[Integers | slice, Floats]:
+        if self.is_sparse and rows.sparse is not None:
+            return self._sparse_cells(rows.sparse)[1:]
+        return ALL, rows.dense[0][self.places]
+
+    def _odd_sizes(self, values: Floats) -> np.ndarray:
         scaled = values if self.scale is None else values * self.scale
         sizes: Floats = np.sqrt(np.vecdot(scaled, scaled))
-        return sizes
+        return (sizes < self.floor) | (sizes > self.ceiling)
 
     def _outside(self, values: Floats, columns: Integers | slice) -> np.ndarray:
         return (values < self.low[columns]) | (values > self.high[columns])
 
     def _dense_suspects(self, values: Floats) -> tuple[Integers, Cells]:
-        outside = self._outside(values, slice(None))
-        sizes = self._sizes(values)
-        (suspects,) = np.nonzero(
-            outside.any(axis=1) | (sizes < self.floor) | (sizes > self.ceiling)
-        )
+        outside = self._outside(values, ALL)
+        suspects = np.flatnonzero(outside.any(axis=1) | self._odd_sizes(values))
         values = values[suspects]
         kept = outside[suspects] | (values != 0)
         rows, columns = np.nonzero(kept)

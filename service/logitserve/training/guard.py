@@ -88,10 +88,10 @@ def _sizes(count: Floats, average: Floats, rows: int) -> Sizes:
     edges = (bins.astype(np.int32) << DROPPED_BITS) + np.int32([0, 1 << 19, 1 << 20])
     least, typical, most = edges.view(np.float32).tolist()
     margin, doubt = 1.5 + FEWEST_ROWS / rows, min(100 / rows, 2)
-    # Where zero lies in the midst of the data, as after standardising, a small row is ordinary.
+    # Where zero lies in the midst of the data, as after standardising, small rows are less odd.
     centred = len(average) * np.sqrt(average @ average) < 2 * typical
     return Sizes(
-        floor=0.0 if centred else least / margin * (least / typical) ** doubt,
+        floor=least / margin * (least / typical) ** doubt / (5 if centred else 1),
         typical=typical,
         ceiling=most * margin * (most / typical) ** doubt,
         may_be_blank=bool(centred or count[0] > TRIMMED * rows),

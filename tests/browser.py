@@ -1,0 +1,36 @@
+"""Headless Chromium, for the tests of the page and the report."""
+
+import shutil
+from contextlib import contextmanager
+
+from playwright.sync_api import sync_playwright
+
+MARKUP = '<img src=x onerror="document.title=1"></script><b>&amp;\''
+
+
+@contextmanager
+def chromium():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        yield browser
+        browser.close()
+
+
+@contextmanager
+def opened(browser, url, width=1000):
+    """A tab that must raise no script error and ask for nothing beyond `url`."""
+    page = browser.new_page(viewport={"width": width, "height": 600})
+    page.set_default_timeout(20_000)
+    faults, requested = [], []
+    page.on("pageerror", lambda error: faults.append(error.message))
+    page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
+    page.on("request", lambda request: requested.append(request.url))
+    page.goto(url)
+    yield page
+    page.close()
+    assert faults == []
+    assert [each for each in requested if not each.startswith((url, "data:"))] == []
+
+
+def overflows(page):
+    return page.evaluate("document.documentElement.scrollWidth > innerWidth")
