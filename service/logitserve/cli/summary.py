@@ -1,0 +1,115 @@
+"""What `train` says at the end."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from logitserve.cli.text import columns
+from logitserve.model.fields import Vector
+from logitserve.model.model import Model
+from logitserve.model.record import Record
+from logitserve.publishing import Publication
+from logitserve.store.reading import command
+
+MOST_NAMES = 12
+
+
+@dataclass(frozen=True)
+class Outcome:
+    name: str
+    store: Path
+    model: Model
+    publication: Publication
+    notes: tuple[str, ...]
+
+    @property
+    def record(self) -> Record:
+        assert self.model.record is not None
+        return self.model.record
+
+
+def as_json(outcome: Outcome) -> dict[str, Any]:
+    model, record, publication = outcome.model, outcome.record, outcome.publication
+    quality = model.quality
+    return {
+        "name": outcome.name,
+        "version": publication.version,
+        "path": str(publication.folder),
+        "promoted": publication.promoted,
+        "objections": publication.objections,
+        "converged": record.converged,
+        "outcome": record.outcome,
+        "rows": record.rows,
+        "classes": model.classes,
+        "fields": [{"name": field.name, "kind": field.kind} for field in model.schema.fields],
+        "method": record.method,
+        "C": record.C,
+        "objective": record.objective,
+        "passes": record.passes,
+        "measured_on": quality and quality.source,
+        "accuracy": quality and quality.accuracy,
+        "log_loss": quality and quality.log_loss,
+        "notes": outcome.notes,
+    }
+
+
+def as_text(outcome: Outcome) -> str:
+    model, record, publication = outcome.model, outcome.record, outcome.publication
+    rows = [
+        ("Rows", f"{record.rows:,}"),
+        ("Classes", f"{len(model.classes):,}: {_some([str(label) for label in model.classes])}"),
+        *_labelled("Fields", _fields(model)),
+        ("Penalty", _penalty(record)),
+        ("Fit", _fit(record)),
+        ("Quality", _quality(model)),
+        *_labelled("Notes", list(outcome.notes)),
+        ("Stored in", f"{publication.folder} (open report.html for more)"),
+    ]
+    heading = f"Trained {outcome.name} version {publication.version}"
+    return f"{heading}\n{columns(rows, indent='  ')}\n\n{_next_step(outcome)}"
+
+
+def _fields(model: Model) -> list[str]:
+    by_kind = defaultdict(list)
+    for field in model.schema.fields:
+        shape = f" ({' × '.join(map(str, field.shape))})" if isinstance(field, Vector) else ""
+        by_kind[field.kind].append(field.name + shape)
+    return [f"{kind}: {_some(names)}" for kind, names in by_kind.items()]
+
+
+def _penalty(record: Record) -> str:
+    if record.C is None:
+        return "none"
+    l1 = f", L1 ratio {record.l1_ratio:g}" if record.l1_ratio else ""
+    return f"C = {record.C:.4g}{l1}{', chosen on held-out log-loss' if record.path else ''}"
+
+
+def _fit(record: Record) -> str:
+    if record.converged:
+        return f"{record.method}, converged in {record.passes:,} passes"
+    return f"{record.method}, NOT converged: {record.outcome}"
+
+
+def _quality(model: Model) -> str:
+    if (quality := model.quality) is None:
+        return "not measured: there are too few rows to hold any out"
+    return f"accuracy {quality.accuracy:.4f}, log-loss {quality.log_loss:.4f}, on {quality.source}"
+
+
+def _next_step(outcome: Outcome) -> str:
+    publication = outcome.publication
+    if publication.promoted:
+        return f"It is live. Serve it with: {command(outcome.store, 'serve', outcome.name)}"
+    reasons = "; ".join(publication.objections) or "--no-promote was given"
+    promote = command(outcome.store, "promote", outcome.name, publication.version)
+    return f"It is stored but not promoted: {reasons}.\nMake it live with: {promote}"
+
+
+def _labelled(label: str, lines: list[str]) -> list[tuple[str, str]]:
+    return [("" if index else label, line) for index, line in enumerate(lines)]
+
+
+def _some(names: list[str]) -> str:
+    more = f" and {len(names) - MOST_NAMES:,} more" if len(names) > MOST_NAMES else ""
+    return ", ".join(names[:MOST_NAMES]) + more

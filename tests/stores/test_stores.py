@@ -1,0 +1,34 @@
+"""Models that were stored by a release still load, and give the answers that they gave then."""
+
+import json
+from typing import get_args
+
+import numpy as np
+import pytest
+
+import logitserve
+from logitserve import store
+from logitserve.model.fields import AnyField
+from tests.checkout import ROOT
+from tests.stores.write import STORE, probabilities
+
+SAMPLES = sorted(STORE.parent.glob("format-*/*/expected.json"))
+
+
+@pytest.mark.parametrize("path", SAMPLES, ids=lambda path: "/".join(path.parts[-3:-1]))
+def test_a_stored_model_gives_the_same_probabilities(path):
+    model = logitserve.load(path.parent.name, path.parents[1])
+    sample = json.loads(path.read_text())
+    found = probabilities(model, sample["instances"])
+    np.testing.assert_allclose(found, sample["probabilities"], rtol=0, atol=1e-12)
+
+
+def test_this_formats_samples_cover_each_kind_of_field_with_both_methods():
+    models = [logitserve.load(name, STORE) for name in store.names(STORE)]
+    covered = {(model.link, type(field)) for model in models for field in model.schema.fields}
+    assert covered == {(link, kind) for link in ("softmax", "ovr") for kind in get_args(AnyField)}
+
+
+def test_the_shipped_iris_model_works(iris):
+    model = logitserve.load("iris", ROOT / "model_store", version=1)
+    assert (model.predict(iris[0]) == iris[1]).mean() > 0.96

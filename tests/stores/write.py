@@ -1,0 +1,92 @@
+"""Writes model_store/iris, and this format's store of sample models with their probabilities.
+
+Run it with `make stores`. Once a format is released its folder must stay as it is: it shows that
+later releases still read the models that users have.
+"""
+
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+import logitserve
+from logitserve.model import links
+from logitserve.store.files import FORMAT_VERSION
+from tests.checkout import ROOT
+
+STORE = Path(__file__).parent / f"format-{FORMAT_VERSION}"
+WORDS = ("late parcel", "wrong invoice", "cannot log in", "配送が遅い", "please help", "thank you")
+
+
+def probabilities(model, instances):
+    return links.probabilities(model.scores(model.schema.encode_rows(instances)), model.link)
+
+
+def ticket(random, kind):
+    return {
+        "amount": None if random.random() < 0.1 else round(random.normal(kind), 2),
+        "seen_at": round(1.7e9 + 1000 * random.normal(kind), 1),
+        "member": bool(random.random() < 0.2 + 0.3 * kind),
+        "region": ("north", "south", "east", "west")[kind + random.integers(2)],
+        "opened": f"2024-{1 + 3 * kind + random.integers(5):02}-{random.integers(1, 29):02}",
+        "message": " ".join([WORDS[kind], *random.choice(WORDS, 3)]),
+        "embedding": random.normal(kind / 2, size=3).round(2).tolist(),
+    }
+
+
+def train(store, *arguments):
+    command = [sys.executable, "-m", "logitserve", "train", *arguments, "--store", store]
+    subprocess.run(command, check=True)
+
+
+def train_samples(folder):
+    """Trains each sample model, and returns some instances for each."""
+    random, kinds = np.random.default_rng(0), np.arange(120) % 3
+    tickets = [ticket(random, kind) for kind in kinds]
+    lines = [json.dumps({**row, "queue": "abc"[k]}) for row, k in zip(tickets, kinds, strict=True)]
+    (folder / "tickets.jsonl").write_text("\n".join(lines))
+    for method in ("softmax", "ovr"):
+        train(
+            STORE,
+            folder / "tickets.jsonl",
+            "--target=queue",
+            f"--method={method}",
+            f"--name={method}",
+        )
+    odd = {**tickets[0], "amount": None, "region": "moon", "message": "unheard words"}
+
+    images = random.poisson(1 + kinds[:, None, None] * np.eye(3)).astype(np.uint8)
+    np.savez(folder / "images.npz", X=images, y=kinds)
+    train(STORE, folder / "images.npz")
+
+    pairs = [f"{k % 2} {1 + k + random.integers(3)}:1.5 {random.integers(6, 41)}:1" for k in kinds]
+    (folder / "sparse.svm").write_text("\n".join([*pairs, "1 40:1"]))
+    train(STORE, folder / "sparse.svm", "--l1-ratio=0.5")
+
+    return {
+        "softmax": [*tickets[:3], odd],
+        "ovr": [*tickets[:3], odd],
+        "images": images[:3].tolist(),
+        "sparse": np.eye(3, 40).tolist(),
+    }
+
+
+def main():
+    for folder in (STORE, ROOT / "model_store" / "iris"):
+        shutil.rmtree(folder, ignore_errors=True)
+    train(ROOT / "model_store", "--example=iris")
+    with tempfile.TemporaryDirectory() as scratch:
+        samples = train_samples(Path(scratch))
+    for name, instances in samples.items():
+        expected = probabilities(logitserve.load(name, STORE), instances).tolist()
+        content = json.dumps({"instances": instances, "probabilities": expected})
+        (STORE / name / "expected.json").write_text(content + "\n")
+        (STORE / name / "1" / "report.html").unlink()
+
+
+if __name__ == "__main__":
+    main()
