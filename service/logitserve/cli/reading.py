@@ -1,6 +1,7 @@
 """The options of every command that reads data files."""
 
 import inspect
+import sys
 from collections.abc import Callable
 from functools import wraps
 from typing import Annotated, Any, Literal, get_args
@@ -83,8 +84,24 @@ def reads_files(command: Callable[..., None]) -> Callable[..., None]:
     def run(**given: Any) -> None:
         for name, options in groups.items():
             given[name] = GROUPS[name](**{option: given.pop(option) for option in options})
+        _spare_arrow_pandas()
         command(**given)
 
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run
+
+
+class _NoPandas:
+    def find_spec(self, name: str, *_: object, **__: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+
+
+def _spare_arrow_pandas() -> None:
+    """Arrow tries once to load pandas, which would be a third of a small command's time."""
+    import pyarrow
+
+    sys.meta_path.insert(0, finder := _NoPandas())
+    pyarrow.array([])
+    sys.meta_path.remove(finder)

@@ -1,0 +1,1 @@
+"""Tables from file to model and back, against pandas and scikit-learn."""

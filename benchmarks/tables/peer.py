@@ -1,0 +1,57 @@
+"""The script that users write today.
+
+python peer.py train DATA MODEL
+python peer.py predict DATA MODEL OUTPUT
+"""
+
+import sys
+
+import joblib
+import pandas as pd
+from sklearn.compose import ColumnTransformer
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+
+def features(frame):
+    X = frame.drop(columns="label")
+    if "date" in X:
+        dates = pd.to_datetime(X.pop("date"))
+        X["days"] = (dates - pd.Timestamp("2020-01-01")).dt.days
+        X["month"] = dates.dt.month.astype("category")
+        X["weekday"] = dates.dt.weekday.astype("category")
+    return X
+
+
+def encoder(X, longest_phrase=2):
+    numbers = list(X.select_dtypes("number"))
+    categories = [name for name in X if name not in numbers and name != "text"]
+    parts = [
+        ("numbers", make_pipeline(SimpleImputer(add_indicator=True), StandardScaler()), numbers),
+        ("categories", OneHotEncoder(handle_unknown="ignore"), categories),
+    ]
+    if "text" in X:
+        words = TfidfVectorizer(ngram_range=(1, longest_phrase), sublinear_tf=True)
+        parts.append(("text", words, "text"))
+    return ColumnTransformer(parts)
+
+
+def main(command, data, model, output=None):
+    frame = pd.read_csv(data, engine="pyarrow")
+    X = features(frame)
+    if command == "train":
+        pipeline = make_pipeline(encoder(X), LogisticRegression(C=1, max_iter=1000))
+        joblib.dump(pipeline.fit(X, frame["label"]), model)
+        return
+    pipeline = joblib.load(model)
+    probabilities = pipeline.predict_proba(X)
+    frame["prediction"] = pipeline.classes_[probabilities.argmax(axis=1)]
+    frame[[f"p_{name}" for name in pipeline.classes_]] = probabilities
+    frame.to_csv(output, index=False)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
