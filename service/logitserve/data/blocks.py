@@ -5,7 +5,7 @@ from typing import Any
 
 from logitserve.model.types import Floats, Integers
 
-DENSE_CELLS = 2**18
+DENSE_CELLS = 2**20
 SPARSE_ROWS = 2**16
 
 
@@ -30,4 +30,4 @@ class Block:
 
 def block_rows(width: int, *, sparse: bool) -> int:
     """The most rows that a block should hold."""
-    return SPARSE_ROWS if sparse else min(max(DENSE_CELLS // width, 256), 8192)
+    return SPARSE_ROWS if sparse else min(max(DENSE_CELLS // width, 256), 16384)

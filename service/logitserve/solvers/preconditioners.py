@@ -106,6 +106,18 @@ class Balanced:
         return step
 
 
+class Additive:
+    """Adds a second preconditioner's step, taken along combinations of the outputs."""
+
+    def __init__(self, main: Preconditioner, extra: Preconditioner, combinations: Floats) -> None:
+        self.main, self.extra, self.combinations, self.face = main, extra, combinations, main.face
+
+    def solve(self, gradient: Floats) -> Floats:
+        extra = self.extra.solve(gradient @ self.combinations) @ self.combinations.T
+        step: Floats = self.main.solve(gradient) + extra
+        return step
+
+
 class _DiagonalFace:
     """The matrix (I + N)ᵀ D (I + N), where N adds the means' share to each intercept; N² = 0."""
 

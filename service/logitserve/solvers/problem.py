@@ -36,12 +36,14 @@ class Rung(NamedTuple):
 
     cost: the work to build it, in passes over the data.
     doubt: how many times smaller than the true gap an estimate made with it may be.
-    exact: whether it is the Hessian itself.
+    build: takes the point and a caution (see `schedule`).
+    whole: whether it has the Hessian's form; exact: whether it is also summed over every row.
     """
 
     cost: float
     doubt: float
-    build: Callable[[Floats], Preconditioner]
+    build: Callable[[Floats, float], Preconditioner]
+    whole: bool = False
     exact: bool = False
 
 
@@ -60,6 +62,9 @@ class Problem(Protocol):
 
     def evaluate(self, point: Floats) -> tuple[float, Floats]:
         """The whole objective, and the gradient of all but its L1 term."""
+
+    def probe(self, point: Floats, step: Floats, slope: float) -> float | None:
+        """A guess at the best length for a step, if one can be had for much less than a pass."""
 
 
 class Outcome(Enum):

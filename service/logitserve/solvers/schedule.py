@@ -1,8 +1,12 @@
 """Which preconditioner to use, and when to build it again.
 
 Nobody knows beforehand how hard a problem is. So the solver starts with a cheap preconditioner,
-and buys a dearer one once it has spent about as much on passes. Costs come from the data's
-shape, never from the clock, so that a fit can be repeated.
+and buys a dearer one once the passes made, and those still likely to come, would pay for it.
+Costs come from the data's shape, never from the clock, so that a fit can be repeated.
+
+Far from the optimum, a confidently wrong row has almost no curvature, and a Newton step would
+overshoot wildly. So curvature is taken at probabilities moved towards the labels, by a share,
+the caution, that falls to zero as the gains do.
 """
 
 import math
@@ -12,12 +16,14 @@ from logitserve.model.types import Floats
 from logitserve.solvers.problem import Preconditioner, Rung
 
 # A preconditioner this cheap, in passes, is worth having from the start.
-ALWAYS_AFFORDABLE = 3.0
-SPENDING = 1.0
-PATIENCE = 1.0
-# The curvature has changed once the objective has fallen by this share.
-MOVED = 0.01
-STALE_DOUBT = 30.0
+CHEAP = 3.0
+# One is bought if it costs under SPENT times the passes made, and under SAVED times those to come.
+SPENT, SAVED = 2.0, 0.6
+# It is kept for at least this share of its cost, and until the objective falls by the share MOVED.
+KEPT, MOVED = 0.45, 0.03
+MOST_CAUTION, LEAST_CAUTION = 0.3, 0.001
+RATE_WINDOW = 4
+CG = 4
 
 
 class Schedule:
@@ -27,33 +33,52 @@ class Schedule:
 
     def __init__(self, ladder: Sequence[Rung], passes_before: float) -> None:
         self.ladder, self.passes_before = ladder, passes_before
-        self.level = 0
-        self.built_at, self.built_value = -math.inf, math.inf
+        self.level, self.caution = 0, MOST_CAUTION
+        self.progress: list[tuple[int, float]] = []
+        self.expire()
 
     @property
     def rung(self) -> Rung:
         return self.ladder[self.level]
 
-    def advance(self, point: Floats, value: float, passes: int) -> bool:
-        """Build a preconditioner at `point` if one is due, and say whether one was."""
-        budget = max(ALWAYS_AFFORDABLE, SPENDING * (passes + self.passes_before))
-        affordable = (level for level, rung in enumerate(self.ladder) if rung.cost <= budget)
-        level = max(affordable, default=0)
-        rung, waited = self.ladder[level], passes - self.built_at
-        if level == self.level and not (rung.exact and rung.cost <= ALWAYS_AFFORDABLE):
-            moved = self.built_value - value > MOVED * value
-            if waited < PATIENCE * rung.cost or (not moved and waited < max(self.built_at, 10)):
-                return False
-        self.level, self.built_at, self.built_value = level, passes, value
-        # The old one may be as large as the new.
-        self.__dict__.pop("preconditioner", None)
-        self.preconditioner = rung.build(point)
-        return True
-
     def expire(self) -> None:
         self.built_at, self.built_value = -math.inf, math.inf
 
+    def note(self, passes: int, excess: float, gain_share: float) -> None:
+        """The gap is `excess` times too large, and the next step should gain `gain_share`."""
+        self.progress.append((passes, math.log(min(max(excess, 1), 1e30))))
+        caution = MOST_CAUTION * min(1, CG * gain_share)
+        self.caution = caution if caution > LEAST_CAUTION else 0.0
+
+    def advance(self, point: Floats, value: float, passes: int) -> bool:
+        """Build a preconditioner at `point` if one is due, and say whether one was."""
+        worth = SAVED * self._passes_to_come()
+        budget = max(CHEAP, min(SPENT * (passes + self.passes_before), worth))
+        affordable = [level for level, rung in enumerate(self.ladder) if rung.cost <= budget]
+        level = max([self.level, *affordable])
+        rung, waited = self.ladder[level], passes - self.built_at
+        if level == self.level and waited < math.inf and not (rung.exact and rung.cost <= CHEAP):
+            due = self._staleness(value) > MOVED or waited >= max(self.built_at, 10)
+            due = due or (rung.whole and self.backtracked)
+            kept = KEPT * rung.cost + (-0.5 if rung.whole else 0.5)
+            if not due or waited < kept or rung.cost > max(worth, 1):
+                return False
+        self.level, self.built_at, self.built_value = level, passes, value
+        self.built_caution, self.backtracked = self.caution, False
+        # The old one may be as large as the new.
+        self.__dict__.pop("preconditioner", None)
+        self.preconditioner = rung.build(point, self.caution)
+        return True
+
     def doubt(self, value: float) -> float:
         """How many times too small an estimate of the gap may be, as things stand."""
-        stale = self.built_value - value > MOVED * value
-        return self.rung.doubt * (STALE_DOUBT if stale else 1.0)
+        return self.rung.doubt * min(1 + 1000 * self._staleness(value), 30)
+
+    def _staleness(self, value: float) -> float:
+        return self.built_caution + max(self.built_value - value, 0) / value
+
+    def _passes_to_come(self) -> float:
+        if len(self.progress) <= RATE_WINDOW // 2:
+            return math.inf
+        (first, before), *_, (last, now) = self.progress[-RATE_WINDOW - 1 :]
+        return now * (last - first) / (before - now) if before > now else math.inf

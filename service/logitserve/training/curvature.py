@@ -30,6 +30,7 @@ class Curvature:
 
     loss: Loss
     point: Floats
+    caution: float
     share: float
     rarity: Floats
     dtype: Any
@@ -38,8 +39,7 @@ class Curvature:
         """Σh, Σh·x and Σh·x² for each output, over every row."""
 
         def of(block: Block) -> tuple[Floats, Floats, Floats]:
-            probabilities = self.loss.to_probabilities(scores_of(block.features, self.point))
-            bends = bends_of(probabilities, block)
+            bends = bends_of(self._probabilities(block), block)
             first = weighted_sums(block.features, bends)
             return bends.sum(axis=1), first, weighted_sums(squared(block.features), bends)
 
@@ -74,9 +74,14 @@ class Curvature:
 
         return total(map(of, self._surveys(shard, sized=False)))
 
-    def blocks(self, shard: Shard) -> Floats:
-        """Σh·x xᵀ for each output: its own block of the Hessian, intercept last."""
-        size, outputs = self.point.shape
+    def confusion(self, shard: Shard) -> Floats:
+        """Σ weight · p pᵀ."""
+        surveys = self._surveys(shard, sized=False)
+        return total((survey.factors @ survey.factors.T).astype(np.float64) for survey in surveys)
+
+    def blocks(self, contrasts: Floats, shard: Shard) -> Floats:
+        """Σh·x xᵀ, intercept last: the Hessian's block for each output, then for each contrast."""
+        size, outputs = len(self.point), sum(contrasts.shape)
         sums = np.zeros((outputs, size, size), self.dtype)
 
         def square(survey: Survey, bends: Floats, chosen: Integers, counts: Floats) -> Floats:
@@ -86,7 +91,12 @@ class Curvature:
 
         def add(survey: Survey, some: Sequence[int]) -> None:
             for output in some:
-                bends = survey.bends[output]
+                own = output < len(contrasts)
+                bends = (
+                    survey.bends[output]
+                    if own
+                    else survey.bends_along(contrasts[:, output - len(contrasts)])
+                )
                 sums[output] += self._over_sample(
                     survey, bends, size, partial(square, survey, bends)
                 )
@@ -109,7 +119,7 @@ class Curvature:
             return spread @ spread.T
 
         hessian: Floats = -total(
-            self._over_sample(s, s.bends.sum(axis=0), outputs * size, partial(square, s))
+            self._over_sample(s, s.fair_bends(), outputs * size, partial(square, s))
             for s in self._surveys(shard, sized=self.share < 1)
         )
         # Each row of blocks sums to zero. Filling the diagonal so avoids p - p², which cancels.
@@ -119,9 +129,13 @@ class Curvature:
         own -= grid.sum(axis=2)
         return hessian
 
+    def _probabilities(self, block: Block) -> Floats:
+        scores = scores_of(block.features, self.point)
+        return self.loss.to_probabilities(scores, block.labels, self.caution)
+
     def _surveys(self, shard: Shard, *, sized: bool) -> Iterator[Survey]:
         for group in groups(shard, self.point.shape[1]):
-            yield Survey(group, self.loss, self.point, self.rarity if sized else None)
+            yield Survey(group, self._probabilities, self.rarity if sized else None)
 
     def _over_sample(self, survey: Survey, bends: Floats, width: int, function: Any) -> Any:
         """The sum of `function(chosen, counts)` over a sample, a piece at a time."""

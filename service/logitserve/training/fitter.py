@@ -20,6 +20,7 @@ from logitserve.training.census import Census, take_census
 from logitserve.training.ladder import Ladder
 from logitserve.training.losses import loss_for
 from logitserve.training.objective import Objective
+from logitserve.training.sample import thinned
 from logitserve.training.scaling import learn_scales
 from logitserve.training.settings import Settings
 
@@ -57,18 +58,21 @@ class Fitter:
         shares = np.maximum(self.census.class_weights / self.census.weight, 1e-12)
         self.point[-1] = self.loss.baseline(shares / shares.sum())
         self.passes = 0
+        self.sample = thinned(self.shards, self.census, self.loss.outputs)
 
     def fit(self, C: float, tolerance: float = TOLERANCE) -> Solution:
         l2, l1 = penalties(self.scales, C, self.settings.l1_ratio, self.dtype)
         # With no penalty, a loss this low means that every row is on its right side.
         separable_below = 1e-3 * min(self.census.least_weights) if math.inf == C else -math.inf
-        objective = Objective(self.shards, self.loss, l2, l1, self.extents, separable_below)
+        objective = Objective(
+            self.shards, self.sample, self.loss, l2, l1, self.extents, separable_below
+        )
         solve = partial(minimise, objective, self.point, tolerance=tolerance)
         if self.settings.solver == "gd":
             solution = solve([self._plain_steps()], memory=0, most_passes=MOST_DESCENT_PASSES)
         else:
             ladder = Ladder(objective, self.census, self.schema.spreads, self.dtype, self.memory)
-            memory = min(max(self.memory // (16 * self.point.nbytes), 3), 12)
+            memory = 1 if l1 is None and self.point.size * 10 > self.census.cells + 1e6 else 10
             solution = solve(
                 ladder.rungs(), memory=memory, most_passes=MOST_PASSES, passes_before=self.passes
             )
@@ -81,7 +85,7 @@ class Fitter:
         totals = np.full(self.loss.outputs, self.census.weight, self.dtype)
         curvatures = np.outer(self.scales**2, totals).astype(self.dtype)
         steps = Diagonal(totals, np.zeros_like(curvatures), curvatures)
-        return Rung(0, 1e6, lambda point: steps)
+        return Rung(0, 1e6, lambda point, caution: steps)
 
 
 def _class_factors(dataset: Dataset, census: Census, settings: Settings) -> Floats:

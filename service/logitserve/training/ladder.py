@@ -8,7 +8,7 @@ import numpy as np
 from scipy import linalg
 
 from logitserve.model.types import Floats
-from logitserve.solvers.preconditioners import Balanced, BlockDiagonal, Diagonal, Spectral
+from logitserve.solvers.preconditioners import Additive, Balanced, BlockDiagonal, Diagonal, Spectral
 from logitserve.solvers.problem import Preconditioner, Rung
 from logitserve.training.census import Census
 from logitserve.training.curvature import Curvature
@@ -23,6 +23,7 @@ MOST_EIGENVECTORS = 1024
 SKETCHED_EIGENVECTORS = 256
 # Above this ratio of a column's curvature to its penalty, float32 cannot tell the penalty is there.
 STIFF = 1e6
+FAMILY_CLOSENESS = 0.25
 
 # How many times too small an estimate of the gap may be.
 EXACT_DOUBT, SAMPLED_DOUBT, UNCOUPLED_DOUBT, ROUGH_DOUBT = 4.0, 20.0, 300.0, 1e4
@@ -103,9 +104,14 @@ class Ladder:
         rows = min(max(rows, self.pass_cost / row_cost / 2), self.census.rows)
         cost = rows * row_cost + count * (order**3 * CHOLESKY * slowness + CALL / 3)
         share = rows / self.census.rows
-        exact = share == 1 and doubt <= SAMPLED_DOUBT
+        whole = doubt <= SAMPLED_DOUBT
+        exact = whole and share == 1
         return Rung(
-            1 + cost / self.pass_cost, EXACT_DOUBT if exact else doubt, partial(build, share), exact
+            1 + cost / self.pass_cost,
+            EXACT_DOUBT if exact else doubt,
+            partial(build, share),
+            whole,
+            exact,
         )
 
     def _spectral_rung(self) -> Rung:
@@ -117,14 +123,16 @@ class Ladder:
         build = partial(self._spectral, rows / self.census.rows, rank)
         return Rung(1 + cost / self.pass_cost, ROUGH_DOUBT, build)
 
-    def _curvature(self, share: float, point: Floats) -> Curvature:
-        return Curvature(self.objective.loss, point, share, self.rarity, self.dtype)
+    def _curvature(self, share: float, point: Floats, caution: float) -> Curvature:
+        return Curvature(self.objective.loss, point, caution, share, self.rarity, self.dtype)
 
     def _balanced(self, preconditioner: Preconditioner) -> Preconditioner:
         return Balanced(preconditioner) if self.objective.loss.coupled else preconditioner
 
-    def _diagonal(self, share: float, point: Floats) -> Preconditioner:
-        totals, first, second = self.objective.shards.sum(self._curvature(share, point).moments)
+    def _diagonal(self, share: float, point: Floats, caution: float) -> Preconditioner:
+        totals, first, second = self.objective.shards.sum(
+            self._curvature(share, point, caution).moments
+        )
         totals += self.ridge[-1]
         means = first / totals
         second -= np.multiply(first, means, out=first)
@@ -132,13 +140,13 @@ class Ladder:
         second += self.ridge[:-1, None].astype(second.dtype)
         return self._balanced(Diagonal(totals, means, second))
 
-    def _spectral(self, share: float, rank: int, point: Floats) -> Preconditioner:
+    def _spectral(self, share: float, rank: int, point: Floats, caution: float) -> Preconditioner:
         columns, ridge = self.size - 1, self.ridge[:-1].astype(self.dtype)
         probes = None
         if rank < columns:
             probes = np.random.default_rng(0).standard_normal((columns, rank), np.float32)
             probes = (probes * np.sqrt(self.rarity)[:, None]).astype(self.dtype)
-        sums = partial(self._curvature(share, point).pooled, probes)
+        sums = partial(self._curvature(share, point, caution).pooled, probes)
         totals, first, diagonal, scatter = self.objective.shards.sum(sums, split=False)
         totals += self.ridge[-1]
         diagonal, scatter = diagonal / self.outputs, scatter / self.outputs
@@ -163,13 +171,35 @@ class Ladder:
         average = Diagonal(totals, first / totals, scale[:, None])
         return self._balanced(Spectral(average, basis, along, across))
 
-    def _blocks(self, share: float, point: Floats) -> Preconditioner:
-        blocks = self.objective.shards.sum(self._curvature(share, point).blocks, split=False)
+    def _blocks(self, share: float, point: Floats, caution: float) -> Preconditioner:
+        curvature = self._curvature(share, point, caution)
+        families = self._families(curvature)
+        blocks = self.objective.shards.sum(partial(curvature.blocks, families), split=False)
         np.einsum("kjj->kj", blocks)[:] += self.ridge
-        return self._balanced(BlockDiagonal(blocks))
+        own: Preconditioner = BlockDiagonal(blocks[: self.outputs])
+        if families.size:
+            own = Additive(own, BlockDiagonal(blocks[self.outputs :]), families)
+        return self._balanced(own)
 
-    def _whole(self, share: float, point: Floats) -> Preconditioner:
-        hessian = self.objective.shards.sum(self._curvature(share, point).whole, split=False)
+    def _families(self, curvature: Curvature) -> Floats:
+        """Contrasts between groups of classes that are mistaken for each other, as columns.
+
+        Moving such a group together costs far less than its classes' own blocks say.
+        """
+        if not (self.objective.loss.coupled and self.smooth and self.outputs > 3):
+            return np.empty((self.outputs, 0), curvature.point.dtype)
+        links = (self.objective.sample or self.objective.shards).sum(curvature.confusion)
+        np.fill_diagonal(links, 0)
+        scale = (links.sum(axis=1) + 1e-30) ** -0.5
+        closeness, vectors = np.linalg.eigh(links * np.outer(scale, scale))
+        contrasts = (vectors * scale[:, None])[:, :-1][:, closeness[:-1] > FAMILY_CLOSENESS]
+        contrasts -= contrasts.mean(axis=0)
+        return np.asarray(contrasts / np.linalg.norm(contrasts, axis=0), curvature.point.dtype)
+
+    def _whole(self, share: float, point: Floats, caution: float) -> Preconditioner:
+        hessian = self.objective.shards.sum(
+            self._curvature(share, point, caution).whole, split=False
+        )
         grid = hessian.reshape(self.outputs, self.size, self.outputs, self.size)
         diagonal = np.einsum("kjkj->kj", grid)
         diagonal += self.ridge

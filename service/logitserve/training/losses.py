@@ -24,7 +24,8 @@ class Loss(Protocol):
     def to_residuals(self, scores: Floats, labels: Integers) -> Floats:
         """Turn the scores into residuals, and return each row's loss."""
 
-    def to_probabilities(self, scores: Floats) -> Floats: ...
+    def to_probabilities(self, scores: Floats, labels: Integers, caution: float) -> Floats:
+        """Turn the scores into probabilities, moved by the share `caution` towards the labels."""
 
     def baseline(self, shares: Floats) -> Floats:
         """The best scores for a model that knows only each class's share of the rows."""
@@ -49,10 +50,13 @@ class Softmax:
         losses: Floats = np.log1p(own_odds - 1 + others) - shortfall
         return losses
 
-    def to_probabilities(self, scores: Floats) -> Floats:
+    def to_probabilities(self, scores: Floats, labels: Integers, caution: float) -> Floats:
         scores -= scores.max(axis=0)
         _exp(scores)
-        scores *= 1 / (np.ones(self.outputs, scores.dtype) @ scores)
+        scores *= (1 - caution) / (np.ones(self.outputs, scores.dtype) @ scores)
+        if caution:
+            cells, own = _own_cells(scores, labels)
+            cells[own] += caution
         return scores
 
     def baseline(self, shares: Floats) -> Floats:
@@ -68,10 +72,7 @@ class OneVsRest:
     coupled: ClassVar[bool] = False
 
     def to_residuals(self, scores: Floats, labels: Integers) -> Floats:
-        if self.outputs == 1:
-            cells, own = scores[0], labels.nonzero()[0]
-        else:
-            cells, own = _own_cells(scores, labels)
+        cells, own = _own_cells(scores, labels)
         # With the right answer's sign flipped, every score measures how wrong it is.
         cells[own] *= -1
         odds = _exp(np.minimum(scores, _reach(scores)))
@@ -81,9 +82,13 @@ class OneVsRest:
         by_row: Floats = np.ones(self.outputs, scores.dtype) @ losses
         return by_row
 
-    def to_probabilities(self, scores: Floats) -> Floats:
+    def to_probabilities(self, scores: Floats, labels: Integers, caution: float) -> Floats:
         odds = _exp(np.minimum(scores, _reach(scores), out=scores))
         odds /= odds + 1
+        if caution:
+            odds *= 1 - caution
+            cells, own = _own_cells(odds, labels)
+            cells[own] += caution
         return odds
 
     def baseline(self, shares: Floats) -> Floats:
@@ -100,6 +105,8 @@ def loss_for(method: Method, classes: int) -> Loss:
 def _own_cells(scores: Floats, labels: Integers) -> tuple[Floats, Integers]:
     """The scores as one flat view, and where each row's own class lies in it."""
     outputs, rows = scores.shape
+    if outputs == 1:
+        return scores[0], labels.nonzero()[0]
     if scores.flags.c_contiguous:
         return scores.ravel(), np.multiply(labels, rows, dtype=np.intp) + np.arange(rows)
     return scores.T.ravel(), labels + np.arange(0, rows * outputs, outputs)

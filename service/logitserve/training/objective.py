@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -11,12 +12,18 @@ from logitserve.model.types import Floats
 from logitserve.training.losses import Loss
 from logitserve.training.products import scores_of, weighted_sums
 
+PROBED_LENGTHS = np.array([0, 0.2, 0.5, 1, 2, 4])
+
 
 @dataclass(frozen=True)
 class Objective:
-    """Σ weight · loss over the rows, plus the penalty. See `solvers.problem.Problem`."""
+    """Σ weight · loss over the rows, plus the penalty. See `solvers.problem.Problem`.
+
+    `sample` holds a few of the rows, weighted to stand for all.
+    """
 
     shards: Shards
+    sample: Shards | None
     loss: Loss
     l2: Floats | None
     l1: Floats | None
@@ -24,20 +31,44 @@ class Objective:
     separable_below: float = -math.inf
 
     def evaluate(self, point: Floats) -> tuple[float, Floats]:
-        value, gradient = self.shards.sum(partial(loss_sums, self.loss, point))
-        gradient = gradient.astype(point.dtype, copy=False)
-        if self.l2 is not None:
-            pull = self.l2 * point
-            value += float(np.einsum("jk,jk->j", pull, point).sum(dtype=np.float64)) / 2
-            gradient += pull
+        value, weights, intercept = self.shards.sum(partial(loss_sums, self.loss, point))
+        if self.l2 is None:
+            gradient = np.zeros_like(point)
+        else:
+            gradient = self.l2 * point
+            value += float(np.einsum("jk,jk->j", gradient, point).sum(dtype=np.float64)) / 2
+        gradient[:-1] += weights
+        gradient[-1] = intercept
         if self.l1 is not None:
             value += float((self.l1 * np.abs(point)).sum(dtype=np.float64))
         return value, gradient
 
+    def probe(self, point: Floats, step: Floats, slope: float) -> float | None:
+        """The slope at the start is known, so the sample need only tell how it rises from there."""
+        if self.sample is None:
+            return None
+        slopes = self.sample.sum(partial(_slopes_along, self.loss, point, step))
+        slopes += slope - slopes[0]
+        if self.l2 is not None:
+            slopes += PROBED_LENGTHS * (np.einsum("jk,jk->j", step, step) @ self.l2[:, 0])
+        return max(float(np.interp(0, slopes, PROBED_LENGTHS)), 0.05)
 
-def loss_sums(loss: Loss, point: Floats, shard: Shard) -> tuple[float, Floats]:
-    """The loss and its gradient, Xᵀ(p - y), summed over a shard's rows."""
-    value, gradient = 0.0, np.zeros(point.shape, np.float64 if len(shard) > 8 else point.dtype)
+
+def _slopes_along(loss: Loss, point: Floats, step: Floats, shard: Shard) -> Floats:
+    slopes = np.zeros(len(PROBED_LENGTHS))
+    for block in shard:
+        scores, moves = scores_of(block.features, point), scores_of(block.features, step)
+        weighted = moves * block.weights
+        for index, length in enumerate(PROBED_LENGTHS.tolist()):
+            residuals = moves * length + scores
+            loss.to_residuals(residuals, block.labels)
+            slopes[index] += np.vdot(residuals.ravel("K"), weighted.ravel("K"))
+    return slopes
+
+
+def loss_sums(loss: Loss, point: Floats, shard: Shard) -> tuple[float, Any, Floats]:
+    """The loss and its gradient, Xᵀ(p - y) for the weights and then for the intercept, summed over a shard's rows."""
+    value, weights, intercept = 0.0, None, np.zeros(point.shape[1])
     for block in shard:
         residuals = scores_of(block.features, point)
         losses = loss.to_residuals(residuals, block.labels)
@@ -45,6 +76,11 @@ def loss_sums(loss: Loss, point: Floats, shard: Shard) -> tuple[float, Floats]:
             losses *= block.weights
             residuals *= block.weights
         value += float(losses.sum(dtype=np.float64))
-        gradient[:-1] += weighted_sums(block.features, residuals)
-        gradient[-1] += residuals.sum(axis=1)
-    return value, gradient
+        intercept += residuals.sum(axis=1)
+        sums = weighted_sums(block.features, residuals)
+        if weights is None:
+            # Over many blocks, float32 would lose too much of the sum.
+            weights = sums.astype(np.float64) if len(shard) > 8 else sums
+        else:
+            weights += sums
+    return value, weights, intercept

@@ -13,8 +13,7 @@ import numpy as np
 from logitserve.data.blocks import Block
 from logitserve.data.shards import Shard, on_all_cores, total
 from logitserve.model.types import Floats, Integers
-from logitserve.training.losses import Loss
-from logitserve.training.products import scores_of, squared
+from logitserve.training.products import squared
 
 MOST_SCORES_HELD = 2**22
 FEWEST_DRAWN = 8
@@ -43,17 +42,19 @@ class Survey:
     sizes: each row's squared length, its columns weighted by `rarity`; 1 where none is drawn.
     """
 
-    def __init__(self, blocks: Shard, loss: Loss, point: Floats, rarity: Floats | None) -> None:
+    def __init__(
+        self, blocks: Shard, probabilities: Callable[[Block], Floats], rarity: Floats | None
+    ) -> None:
         def of(block: Block) -> tuple[Floats, Floats, Floats]:
-            factors = loss.to_probabilities(scores_of(block.features, point))
+            factors = probabilities(block)
             bends = bends_of(factors, block)
             if block.weights is not None:
                 factors *= np.sqrt(block.weights)
             if rarity is None:
-                return bends, factors, np.ones(len(block), point.dtype)
+                return bends, factors, np.ones(len(block), bends.dtype)
             return bends, factors, 1 + squared(block.features) @ rarity
 
-        self.blocks, self.width = blocks, len(point)
+        self.blocks, self.width = blocks, blocks[0].features.shape[1] + 1
         parts = self.each(of)
         self.bends, self.factors, self.sizes = (
             parts[0] if len(parts) == 1 else map(np.hstack, zip(*parts, strict=True))
@@ -61,6 +62,16 @@ class Survey:
 
     def each(self, function: Callable[[Block], Any]) -> list[Any]:
         return total(on_all_cores(lambda run: [function(block) for block in run], self.blocks))
+
+    def bends_along(self, contrast: Floats) -> Floats:
+        """Under softmax, each row's weight times the contrast's variance over its classes."""
+        root_weights = self.factors.sum(axis=0)
+        return np.abs(root_weights * (contrast**2 @ self.factors) - (contrast @ self.factors) ** 2)
+
+    def fair_bends(self) -> Floats:
+        """Each row's bend over all outputs, a rare class counting as much as a common one."""
+        fair: Floats = (1 / (self.bends @ self.sizes + 1e-30)) @ self.bends
+        return fair
 
     def draw(self, bends: Floats, share: float) -> tuple[Integers, Floats]:
         """About `share` of the rows, by systematic sampling, and how many each stands for."""
