@@ -47,6 +47,7 @@ pins: $(VENV)/dev.installed
 $(VENV)/%.installed: requirements/%.txt pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --require-hashes -r $<
 	$(BIN)/pip install --quiet --no-deps --editable .
+	$(BIN)/python -m compileall -q service
 	touch $@
 
 $(BIN)/pip:

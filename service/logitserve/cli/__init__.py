@@ -1,16 +1,22 @@
 """The command line. A command imports what it needs when it runs, so that --help is instant."""
 
+import atexit
+import gc
 import logging
 import sys
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated, NoReturn
 
 import typer
 
+from logitserve.cli.evaluate import evaluate
+from logitserve.cli.models import models
+from logitserve.cli.predict import predict
+from logitserve.cli.promote import promote
+from logitserve.cli.rollback import rollback
+from logitserve.cli.serve import serve
+from logitserve.cli.train import train
 from logitserve.errors import InputError, LogitserveError
 
-COMMANDS = ("train", "serve", "predict", "evaluate", "models", "promote", "rollback")
 BAD_PATH = (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError)
 
 app = typer.Typer(
@@ -19,9 +25,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for name in COMMANDS:
-    if find_spec(f"logitserve.cli.{name}"):
-        app.command()(getattr(import_module(f"logitserve.cli.{name}"), name))
+for command in (train, serve, predict, evaluate, models, promote, rollback):
+    app.command()(command)
 
 
 def _show_version(wanted: bool) -> None:
@@ -54,6 +59,7 @@ def _start(
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # Spares a last collection over every imported module.
     try:
         app(prog_name="logitserve")
     except InputError as error:

@@ -1,0 +1,125 @@
+"""Builds the real Dockerfile with buildah, on a local stand-in for its base image."""
+
+import json
+import ssl
+import subprocess
+import uuid
+
+import httpx
+import pytest
+
+import logitserve
+from tests.checkout import copy_checkout
+from tests.commands import free_port, serving_command
+
+pytestmark = pytest.mark.external
+
+NO_ENGINE = ("--isolation", "chroot", "--network", "host")
+BASE_PACKAGES = "python3,python3-venv,python-is-python3,ca-certificates,passwd,libstdc++6"
+
+
+def buildah(*arguments):
+    result = subprocess.run(["buildah", *map(str, arguments)], capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout[-3000:] + result.stderr[-3000:]
+    return result.stdout.strip()
+
+
+@pytest.fixture(scope="module")
+def base(tmp_path_factory):
+    archive = tmp_path_factory.mktemp("base") / "base.tar"
+    trusted, inside = ssl.get_default_verify_paths().cafile, "/etc/ssl/certs/ca-certificates.crt"
+    options = [f"--include={BASE_PACKAGES}", f"--customize-hook=upload {trusted} {inside}"]
+    subprocess.run(["mmdebstrap", "--variant=essential", *options, "trixie", archive], check=True)
+    name, container = f"localhost/logitserve-base-{uuid.uuid4()}", buildah("from", "scratch")
+    buildah("add", container, archive, "/")
+    buildah("config", "--env=PATH=/usr/sbin:/usr/bin", f"--env=PIP_CERT={inside}", container)
+    buildah("commit", "--rm", container, name)
+    archive.unlink()
+    yield name
+    buildah("rmi", "--force", name)
+
+
+@pytest.fixture(scope="module")
+def context(tmp_path_factory, iris_model):
+    """A checkout in which a user has left data and another model."""
+    folder = copy_checkout(tmp_path_factory.mktemp("context"))
+    (folder / "customers.csv").write_text("private")
+    logitserve.publish(iris_model, "private", folder / "model_store")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def image(base, context):
+    name = f"localhost/logitserve-{uuid.uuid4()}"
+    options = ["--pull-never", "--format=docker", f"--build-arg=BASE_IMAGE={base}", f"--tag={name}"]
+    buildah("build", *NO_ENGINE, *options, context)
+    yield name
+    buildah("rmi", "--force", name)
+
+
+@pytest.fixture(scope="module")
+def config(image):
+    return json.loads(buildah("inspect", "--type=image", image))["Docker"]["config"]
+
+
+@pytest.fixture(scope="module")
+def run(image):
+    """The command line that runs a command in the container."""
+    container = buildah("from", "--pull-never", image)
+    yield lambda command, *options: [
+        "buildah",
+        "run",
+        *NO_ENGINE,
+        *options,
+        container,
+        "--",
+        *command,
+    ]
+    buildah("rm", container)
+
+
+def listen_on(port):
+    # The container shares this machine's network, so it must not bind every address.
+    return "--env=LOGITSERVE_HOST=127.0.0.1", f"--env=PORT={port}"
+
+
+def test_the_image_serves_iris_and_its_health_check_tells_up_from_down(run, config):
+    port = free_port()
+    kind, *health_check = config["Healthcheck"]["Test"]
+    check = run(health_check, *listen_on(port))
+    assert kind == "CMD"
+    assert subprocess.run(check, capture_output=True).returncode == 1
+    with serving_command(run(config["Entrypoint"] + config["Cmd"], *listen_on(port)), port) as url:
+        reply = httpx.post(f"{url}/predict", json={"instances": [[5.1, 3.5, 1.4, 0.2]]})
+        assert reply.json()["predictions"] == ["setosa"]
+        for path in ("/docs", "/openapi.json", "/metrics", "/"):
+            assert httpx.get(url + path, headers={"Accept": "text/html"}).status_code == 200
+        assert subprocess.run(check).returncode == 0
+    assert "LOGITSERVE_HOST=0.0.0.0" in config["Env"]
+
+
+def test_a_mounted_store_is_served_instead(run, config, iris_model, tmp_path):
+    logitserve.publish(iris_model, "mine", tmp_path / "store")
+    port, mount = free_port(), f"--volume={tmp_path / 'store'}:/model_store:ro"
+    command = run(config["Entrypoint"] + config["Cmd"], mount, *listen_on(port))
+    with serving_command(command, port) as url:
+        assert httpx.get(f"{url}/health").json()["model"] == "mine"
+
+
+def test_it_runs_as_a_plain_user_with_no_training_library(run):
+    assert subprocess.check_output(run(["id", "-u"]), text=True) == "10001\n"
+    script = "import pkgutil; print(*(module.name for module in pkgutil.iter_modules()))"
+    modules = set(subprocess.check_output(run(["python", "-c", script]), text=True).split())
+    assert "logitserve" in modules
+    assert not modules & {"scipy", "pyarrow", "pandas", "sklearn", "python_calamine", "dask"}
+
+
+def test_users_data_and_other_models_never_reach_the_build(base, context, tmp_path):
+    (tmp_path / "Dockerfile").write_text(f"FROM {base}\nCOPY . /context\nRUN find /context\n")
+    name = f"localhost/logitserve-context-{uuid.uuid4()}"
+    options = ["--pull-never", f"--file={tmp_path / 'Dockerfile'}", f"--tag={name}"]
+    listing = buildah("build", *NO_ENGINE, *options, context)
+    buildah("rmi", name)
+    assert "/context/model_store/iris/CURRENT" in listing
+    assert "private" not in listing
+    assert "customers" not in listing
