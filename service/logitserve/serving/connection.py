@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+import httptools
 from uvicorn.protocols.http.httptools_impl import (
     STATUS_LINE,
     HttpToolsProtocol,
@@ -52,7 +53,12 @@ class Connection(HttpToolsProtocol):
     def data_received(self, data: bytes) -> None:
         self._moved += len(data)
         self._header_bytes += len(data)
-        super().data_received(data)
+        try:
+            self.parser.feed_data(data)
+        except httptools.HttpParserError:
+            self._refuse(400, "not a valid HTTP request")
+        except httptools.HttpParserUpgrade as upgrade:
+            self._decline_upgrade(data[upgrade.args[0] :])
         if self.receiving and self._header_bytes > MOST_HEADER_BYTES:
             self._refuse_headers()
         elif len(self.pipeline) > MOST_PIPELINED:
@@ -94,8 +100,18 @@ class Connection(HttpToolsProtocol):
         if self.is_answering or not self.receiving:
             super().shutdown()
 
-    def send_400_response(self, msg: str) -> None:
-        self._refuse(400, "not a valid HTTP request")
+    def _should_upgrade(self) -> bool:
+        return True  # Makes uvicorn leave such a request to `_decline_upgrade`.
+
+    def _decline_upgrade(self, rest: bytes) -> None:
+        """Java's client offers HTTP/2 by default. The parser then skips the body, so start anew."""
+        kept = [b"%s: %s\r\n" % header for header in self.headers if header[0] != b"upgrade"]
+        if len(kept) == len(self.headers) or len(self.pipeline) > MOST_PIPELINED:
+            self._refuse(400, "not a valid HTTP request")
+            return
+        line = b"%s %s HTTP/1.1\r\n" % (self.parser.get_method(), self.url)
+        self.parser = httptools.HttpRequestParser(self)
+        self.data_received(b"".join([line, *kept, b"\r\n", rest]))
 
     def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
         self.rounds.add(cycle, app)

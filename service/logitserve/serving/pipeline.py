@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import logging
 from collections import Counter
 from collections.abc import Iterable
 from hmac import compare_digest
@@ -10,6 +9,7 @@ from time import perf_counter
 from typing import TypeAlias
 
 from msgspec.structs import replace
+from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope
 
@@ -23,12 +23,12 @@ from logitserve.serving.refusal import HEADERS, Refusal, invalid, invalid_rows, 
 from logitserve.serving.served import Served
 from logitserve.serving.settings import Settings
 
-log = logging.getLogger("logitserve")
-
 Reply: TypeAlias = tuple[int, Content]
 
 MOST_WARNINGS = 100
-CLIENT_LEFT = 499
+# Counted, but never sent.
+CLIENT_LEFT: Reply = 499, (b"", ())
+FAILED: Reply = 500, (b"", ())
 
 
 class Pipeline:
@@ -59,7 +59,7 @@ class Pipeline:
         started = perf_counter()
         name = name or self.models.names[0]
         headers = dict(scope["headers"])
-        limit = self._max_body_size
+        limit, reply = self._max_body_size, FAILED
         try:
             self.check_key(headers)
             served = self.models.get(name, version)
@@ -74,19 +74,19 @@ class Pipeline:
             counts: Counts = Counter.__new__(Counter)  # Its __init__ takes a microsecond.
             result = await self._answer(served, runs, options, counts, claim)
             unlisted = counts.total() - len(result.warnings) if counts else 0
-            reply: Reply = 200, codec.encode(served, result, unlisted, note)
+            reply = 200, codec.encode(served, result, unlisted, note)
             served.meter.answered(result, counts)
         except Refusal as refusal:
             reply = refused(codec, refusal)
+        except HTTPException as error:  # From a user's middleware, while the body is read.
+            reply = refused(codec, Refusal(error.status_code, error.detail))
         except ClientDisconnect:
-            reply = CLIENT_LEFT, (b"", ())
-        except Exception:
-            log.exception("A prediction failed")
-            reply = refused(codec, Refusal(500, "the server failed; its log has the cause"))
-        if metered := self.models.served.get(name):
-            metered.meter.request(codec.name, reply[0], perf_counter() - started)
-        else:
-            self.models.metrics.add(1, "requests", "", codec.name, str(reply[0]))
+            reply = CLIENT_LEFT
+        finally:
+            if metered := self.models.served.get(name):
+                metered.meter.request(codec.name, reply[0], perf_counter() - started)
+            else:
+                self.models.metrics.add(1, "requests", "", codec.name, str(reply[0]))
         return reply
 
     async def _answer(

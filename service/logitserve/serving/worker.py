@@ -48,7 +48,7 @@ class Worker(uvicorn.Server):
             proxy_headers=False,
             server_header=False,
             date_header=False,
-            timeout_graceful_shutdown=pipeline.settings.shutdown_seconds,
+            timeout_graceful_shutdown=pipeline.settings.shutdown_seconds + 1,
         )
         super().__init__(config)
 
@@ -75,9 +75,7 @@ class Worker(uvicorn.Server):
         """At the limit, drop the tenth that has kept us waiting longest, so that others get in."""
         if len(self.server_state.connections) >= self.most_connections:
             ranked = sorted(self.connections, key=lambda c: (-c.waited, c.is_answering))
-            for connection in ranked[: len(ranked) // 10 + 1]:
-                self.server_state.connections.discard(connection)
-                connection.transport.abort()
+            self._drop(ranked[: len(ranked) // 10 + 1])
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         """Unlike uvicorn's, this leads to exit status 0."""
@@ -100,10 +98,19 @@ class Worker(uvicorn.Server):
                     queued.append(listener.accept()[0])
         for server in self.servers:
             server.close()
+        loop = asyncio.get_running_loop()
         for client in queued:
-            await asyncio.get_running_loop().connect_accepted_socket(self._new_connection, client)
+            await loop.connect_accepted_socket(self._new_connection, client)
         await asyncio.sleep(LAST_CALL_SECONDS)
+        loop.call_later(
+            self.pipeline.settings.shutdown_seconds, lambda: self._drop(self.connections)
+        )
         await super().shutdown(sockets)
+
+    def _drop(self, connections: list[Connection]) -> None:
+        for connection in connections:
+            self.server_state.connections.discard(connection)
+            connection.transport.abort()
 
     def _new_connection(self) -> Connection:
         protocol = cast(type[Connection], self.config.http_protocol_class)

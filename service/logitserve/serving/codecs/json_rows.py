@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 
 from logitserve.serving.codecs import Rows
 from logitserve.serving.codecs.json_numbers import numbers
 from logitserve.serving.codecs.json_text import MOST_VALUES, loads
-from logitserve.serving.refusal import Invalid, invalid
+from logitserve.serving.refusal import Invalid, Refusal, invalid
 
 PIECE_BYTES = 2**17
 OPENING = re.compile(rb"\[\s*(\{|(?:\[\s*){0,4})")
@@ -31,32 +32,32 @@ def _cut(body: bytes, start: int, stop: int, shapes: Sequence[tuple[int, ...]]) 
     assert opening
     depth = -1 if opening[1] == b"{" else opening[1].count(b"[")
     shape = next((shape for shape in shapes if len(shape) == depth), None)
-    view, reach = memoryview(body), PIECE_BYTES
+    view = memoryview(body)
     start += 1
     while start <= stop:
-        cut = _member_end(depth).search(body, start + reach, stop) if stop - start > reach else None
+        cut = _member_end(depth).search(body, start + PIECE_BYTES, stop)
         end = cut.end() - 1 if cut else stop
-        text = b"".join((b"[", view[start:end], b"]"))
-        piece = None if shape is None else numbers(text, shape)
-        try:
-            rows = loads(text) if piece is None else piece
-        except Invalid:
-            if cut and (b'"' in text or 2 * reach < MOST_VALUES):
-                reach += max(reach, end - start)
-                continue
-            rows = []
-        if len(rows) == 0:
-            raise _why_not(body, start)
+        rows = _members(view[start:end], shape)
+        if rows is None and cut:
+            with suppress(Refusal):  # Too much for one piece, but more likely it is not JSON.
+                rows, end = _members(view[start:stop], None), stop
+        if rows is None or len(rows) == 0:
+            if len(body) <= MOST_VALUES:
+                loads(body)  # Raises, with the fault's exact place, if it is one of syntax.
+            raise invalid(f"expected one JSON list of like rows; the fault is after byte {start:,}")
         yield rows
-        start, reach = end + 1, PIECE_BYTES
+        start = end + 1
+
+
+def _members(piece: memoryview, shape: tuple[int, ...] | None) -> Rows | None:
+    text = b"".join((b"[", piece, b"]"))
+    array = None if shape is None else numbers(text, shape)
+    try:
+        return loads(text) if array is None else array
+    except Invalid:
+        return None
 
 
 @cache
 def _member_end(depth: int) -> re.Pattern[bytes]:
     return re.compile((rb"\}\s*" if depth < 0 else rb"\]\s*" * depth) + b",")
-
-
-def _why_not(body: bytes, start: int) -> Invalid:
-    if len(body) <= MOST_VALUES:
-        loads(body)  # Raises, with the fault's exact place, if it is one of syntax.
-    return invalid(f"expected one JSON list of rows; the fault is after byte {start:,}")

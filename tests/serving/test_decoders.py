@@ -1,0 +1,113 @@
+"""The fast decoders must give exactly what the general one gives, or refuse with it."""
+
+import json
+from unittest.mock import patch
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from logitserve.serving.codecs import json_numbers, json_rows
+from logitserve.serving.codecs.instances import InstancesCodec
+from logitserve.serving.codecs.json_text import loads
+from logitserve.serving.live import LiveModels
+from logitserve.serving.refusal import Refusal
+
+seeded = settings(derandomize=True, max_examples=300, deadline=None, database=None)
+
+NUMBER = st.one_of(
+    st.floats(allow_nan=False, allow_infinity=False).map(repr),
+    st.integers(-(2**65), 2**65).map(str),
+    st.sampled_from(["-0", "-0.0", "1E2", "1e-400", "0.1234567890123456789012345", "1", "2"]),
+)
+ODD = ["null", "true", "NaN", "1e999", "01", "1.", '"1"', '"],"', '"},"', "{}", "[]", "[1]", ""]
+SHAPES = [(), (1,), (4,), (2, 2)]
+
+
+@st.composite
+def lists(draw, shape):
+    """JSON text for rows of about that shape: some ragged, nested, or not numbers at all."""
+    flawed = draw(st.booleans())
+    comma = draw(st.sampled_from([",", ", ", " ,\n"]))
+
+    def value(shape):
+        if flawed and draw(st.integers(0, 11)) == 0:
+            return draw(st.sampled_from(ODD))
+        if not shape:
+            return draw(NUMBER)
+        length = shape[0] + (draw(st.sampled_from([0, 0, 0, -1, 1])) if flawed else 0)
+        return f"[{comma.join(value(shape[1:]) for _ in range(length))}]"
+
+    return f"[{comma.join(value(shape) for _ in range(draw(st.integers(0, 5))))}]".encode()
+
+
+def as_floats(value):
+    """Numbers made alike, so that 1 is 1.0 and NaN is itself, but true is not 1."""
+    if isinstance(value, list):
+        return [as_floats(each) for each in value]
+    return repr(value + 0.0) if type(value) in (int, float) else value
+
+
+@seeded
+@given(st.data(), st.sampled_from(SHAPES), st.sampled_from(SHAPES))
+def test_numbers_agrees_with_loads_or_declines(data, written, expected):
+    text = data.draw(lists(written))
+    if (array := json_numbers.numbers(text, expected)) is not None:
+        assert as_floats(array.tolist()) == as_floats(loads(text))
+
+
+def test_numbers_does_not_always_decline():
+    pytest.importorskip("simdjson")
+    assert np.array_equal(json_numbers.numbers(b"[[1, 2], [3, 4.5]]", (2,)), [[1, 2], [3, 4.5]])
+
+
+@pytest.mark.parametrize(
+    "text", [b"[[1,2,3],[4]]", b"[[1,[2]],[3,4]]", b"[[[1,2]]]", b"[[1,2],[]]"]
+)
+def test_numbers_declines_what_flattening_would_hide(text):
+    assert json_numbers.numbers(text, (2,)) is None
+
+
+@pytest.fixture(scope="module")
+def served(models_store):
+    return LiveModels(["iris"], models_store).first
+
+
+def decoded(served, body, *, shortest, piece_bytes=1):
+    with (
+        patch.object(json_numbers, "SHORTEST", shortest),
+        patch.object(json_rows, "PIECE_BYTES", piece_bytes),
+    ):
+        try:
+            runs, options, _ = InstancesCodec().decode(served, body, {}, b"")
+            rows = [row for run in runs for row in (run if type(run) is list else run.tolist())]
+        except Refusal as refusal:
+            return refusal.status
+    return as_floats(rows), options
+
+
+OBJECTS = st.lists(st.dictionaries(st.text('a},]"', max_size=3), st.text('a},]["\\', max_size=5)))
+FRAMES = [
+    b'{"instances":%s}',
+    b'\xef\xbb\xbf { "top_k": 2, "instances": %s, "explain": true}\n',
+    b'{"instances":%s,"other":[1]}',
+    b'{"[":1,"instances":%s}',
+    b'{"instances":%s,"instances":null}',
+    b'{"instances":[%s]}',
+    b'{"instances":"%s"}',
+    b'{"instances":%s',
+    b"%s",
+]
+
+
+@seeded
+@given(
+    st.one_of(*map(lists, SHAPES), OBJECTS.map(lambda rows: json.dumps(rows).encode())),
+    st.sampled_from(FRAMES[:2]) | st.sampled_from(FRAMES),
+    st.sampled_from([1, 9, 40, 10**6]),
+)
+def test_a_body_read_in_pieces_is_the_body_read_whole(served, instances, frame, piece_bytes):
+    body = frame % instances
+    whole = decoded(served, body, shortest=10**9)
+    assert decoded(served, body, shortest=0, piece_bytes=piece_bytes) == whole
