@@ -11,6 +11,7 @@ from logitserve.data.options import Reading, Roles
 from logitserve.errors import InputError
 
 IRIS = Path(__file__).parent.parent / "examples" / "iris.csv"
+COMPRESSED = (".gz", ".bz2", ".xz")
 
 
 @reads_files
@@ -119,8 +120,9 @@ def train(
 
 
 def _default_name(path: Path) -> str:
-    if str(path) == "-":
-        return "model"
+    """The stem, less what a name cannot start with. That leaves nothing of standard input's `-`."""
     if path.is_dir():
-        return path.resolve().name
-    return (path.with_suffix("") if path.suffix.lower() in (".gz", ".bz2", ".xz") else path).stem
+        stem = path.resolve().name
+    else:
+        stem = (path.with_suffix("") if path.suffix.lower() in COMPRESSED else path).stem
+    return stem.lstrip(".- ").rstrip() or "model"
