@@ -1,11 +1,12 @@
 import gzip
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import logitserve
-from logitserve.cli.train import IRIS
+from logitserve.cli.train import IRIS, _default_name
 
 
 def test_the_example_trains_and_the_summary_says_what_to_do_next(cli, iris, tmp_path):
@@ -97,3 +98,16 @@ def test_bad_input_gets_one_message_and_stores_nothing(cli, tmp_path, arguments,
     assert message in result.stderr.splitlines()[-1]
     assert result.stdout == ""
     assert [path.name for path in tmp_path.iterdir()] == ["other.csv"]
+
+
+@pytest.mark.parametrize(
+    ("path", "name"),
+    [
+        ("a/name[1].csv", "name[1]"),
+        ("v1.2.csv.GZ", "v1.2"),
+        (".my data.npz", "my data"),
+        ("-", "model"),
+    ],
+)
+def test_the_name_comes_from_the_files_stem(path, name):
+    assert _default_name(Path(path)) == name

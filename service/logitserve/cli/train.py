@@ -11,7 +11,6 @@ from logitserve.data.options import Reading, Roles
 from logitserve.errors import InputError
 
 IRIS = Path(__file__).parent.parent / "examples" / "iris.csv"
-COMPRESSED = (".gz", ".bz2", ".xz")
 
 
 @reads_files
@@ -121,8 +120,7 @@ def train(
 
 def _default_name(path: Path) -> str:
     """The stem, less what a name cannot start with. That leaves nothing of standard input's `-`."""
-    if path.is_dir():
-        stem = path.resolve().name
-    else:
-        stem = (path.with_suffix("") if path.suffix.lower() in COMPRESSED else path).stem
+    from logitserve.data.array_files.opening import unpacked
+
+    stem = path.resolve().name if path.is_dir() else unpacked(path).stem
     return stem.lstrip(".- ").rstrip() or "model"

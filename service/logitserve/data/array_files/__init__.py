@@ -1,57 +1,46 @@
 """Files that hold a bare matrix rather than a table: NumPy archives, IDX images and LibSVM."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 import numpy as np
 
-from logitserve.data.array_files.idx import is_idx, read_idx
+from logitserve.data.array_files.idx import read_idx
+from logitserve.data.array_files.kinds import kind_of
 from logitserve.data.array_files.npz import read_npz
-from logitserve.data.array_files.opening import opened
+from logitserve.data.arrays import array_dataset
 from logitserve.data.dataset import Dataset
 from logitserve.errors import InputError
 from logitserve.model.fields import Vector
 from logitserve.model.schema import Schema
 
-Kind = Literal["npz", "idx", "libsvm"]
-SUFFIXES: dict[str, Kind | None] = {
-    ".npz": "npz",
-    ".idx": "idx",
-    ".libsvm": "libsvm",
-    ".svm": "libsvm",
-    ".svmlight": "libsvm",
-    ".csv": None,
-    ".tsv": None,
+WHERE_LABELS_GO = {
+    "npz": "save them in it as y",
+    "idx": "name their file with --labels",
+    "libsvm": "start each line with its label",
 }
-# Blank lines, comments and rows of zeros may come before the first line that has pairs.
-LIBSVM_START = re.compile(
-    rb"(?:\xef\xbb\xbf)?(?:\s*+(?:#.*+|[-+\d.]++[ \t]*+)[\r\n])*+"
-    rb"\s*+(?:[-+\d.,]++[ \t])?(?:[ \t]*+(?:qid|\d++):[-+\d.eE]*+)++[ \t]*+(?:[#\r\n]|\d*$)"
-)
 
 
 def is_array_file(path: Path) -> bool:
-    return _kind(path) is not None
+    return kind_of(path) is not None
 
 
 def array_file_dataset(
     paths: Sequence[Path], labels: Path | None = None, first_index: int | None = None
 ) -> Dataset:
     """The rows of all `paths`, to train on."""
-    from logitserve.data.arrays import array_dataset
-
-    if len({_kind(path) for path in paths}) > 1 or (labels and len(paths) > 1):
+    kind, *others = set(map(kind_of, paths))
+    if others or (labels and len(paths) > 1):
         raise InputError("several files must all be of one kind, and each hold its own labels")
     matrices, targets = zip(*(_read(path, labels) for path in paths), strict=True)
     for path, y in zip(paths, targets, strict=True):
         if y is None:
-            raise InputError(f"{path} holds no labels; {_label_advice(path)}")
+            raise InputError(f"{path} holds no labels; {WHERE_LABELS_GO[str(kind)]}")
     y = _joined(targets)
-    if _kind(paths[0]) != "libsvm":
+    if kind != "libsvm":
         return array_dataset(_joined(matrices), y)
 
     from scipy import sparse
@@ -82,7 +71,7 @@ def read_arrays(
             f"{path} holds bare numbers, and this model needs a table with named columns"
         )
     X, y = _read(path, labels)
-    if _kind(path) != "libsvm":
+    if kind_of(path) != "libsvm":
         return X, y
 
     from logitserve.data.array_files import numbering
@@ -94,19 +83,9 @@ def read_arrays(
     return numbering.renumbered(path, X, first_index, width, drop_unseen=trained is not None), y
 
 
-def _kind(path: Path) -> Kind | None:
-    """By suffix, or else by content: IDX and LibSVM files are published with no fixed suffix."""
-    suffix = Path(re.sub(r"\.(gz|bz2|xz)$", "", path.name.lower())).suffix
-    if suffix in SUFFIXES or not path.is_file():
-        return SUFFIXES.get(suffix)
-    with opened(path) as file:
-        start = file.read(2**16)
-    return "idx" if is_idx(start) else "libsvm" if LIBSVM_START.match(start) else None
-
-
 def _read(path: Path, labels: Path | None) -> tuple[Any, np.ndarray | None]:
     X: Any
-    match _kind(path):
+    match kind_of(path):
         case "npz":
             X, y = read_npz(path)
         case "idx":
@@ -136,11 +115,3 @@ def _joined(arrays: Sequence[Any]) -> Any:
         shapes = ", ".join(str(array.shape) for array in arrays)
         raise InputError(f"the files hold arrays of different shapes: {shapes}")
     return np.concatenate(arrays) if len(arrays) > 1 else arrays[0]
-
-
-def _label_advice(path: Path) -> str:
-    return {
-        "npz": "save them in it as y",
-        "idx": "name their file with --labels",
-        "libsvm": "start each line with its label",
-    }[_kind(path) or "libsvm"]

@@ -16,7 +16,7 @@ from logitserve.data.array_files.opening import opened
 from logitserve.data.labels import index_labels
 from logitserve.data.parallel import ordered_map
 from logitserve.errors import InputError
-from logitserve.model.types import Floats, Integers
+from logitserve.model.types import Integers
 
 HIGHEST_INDEX = 2**25
 LONGEST_LABEL = 100
@@ -39,8 +39,8 @@ class Chunk(NamedTuple):
 class Rows(NamedTuple):
     labels: np.ndarray | None
     counts: Integers
-    indices: Integers
-    values: Floats
+    indices: np.ndarray
+    values: np.ndarray
 
 
 def read_libsvm(path: Path) -> tuple[sparse.csr_array, np.ndarray | None]:

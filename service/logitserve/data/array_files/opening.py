@@ -18,6 +18,11 @@ OPENERS: dict[bytes, Callable[..., Any]] = {
 }
 
 
+def unpacked(path: Path) -> Path:
+    """`path` without the suffix of its compression."""
+    return path.with_suffix("") if path.suffix.lower() in (".gz", ".bz2", ".xz") else path
+
+
 @contextmanager
 def opened(path: Path) -> Iterator[IO[bytes]]:
     """The file's content. Its first bytes tell the compression, since downloads get renamed."""
