@@ -1,11 +1,13 @@
 import gzip
 import struct
+from contextlib import suppress
 
 import numpy as np
 import pytest
 
 from logitserve.data.array_files import array_file_dataset, is_array_file
 from logitserve.data.array_files.idx import TYPES, read_idx
+from logitserve.data.array_files.npz import read_npz
 from logitserve.errors import InputError
 
 IMAGES = np.arange(72, dtype="u1").reshape(6, 3, 4)
@@ -82,10 +84,15 @@ def test_a_bad_archive_is_refused_with_its_cause(tmp_path, arrays, message):
         array_file_dataset([tmp_path / "a.npz"])
 
 
-def test_a_cut_off_archive_is_refused(tmp_path, write):
-    np.savez(tmp_path / "a.npz", X=IMAGES, y=LABELS)
-    with pytest.raises(InputError, match=r"not a whole \.npz"):
-        array_file_dataset([write("b.npz", (tmp_path / "a.npz").read_bytes()[:-30])])
+def test_a_damaged_archive_is_refused_or_read_right(tmp_path, write):
+    np.savez_compressed(tmp_path / "a.npz", X=IMAGES, y=LABELS)
+    whole = (tmp_path / "a.npz").read_bytes()
+    with pytest.raises(InputError, match=r"whole \.npz"):
+        read_npz(write("b.npz", whole[:-30]))
+    for place in range(len(whole)):
+        with suppress(InputError):
+            X, _ = read_npz(write("b.npz", whole[:place] + b"\xb9" + whole[place + 1 :]))
+            assert (X == IMAGES).all()
 
 
 @pytest.mark.parametrize("text", ["a,b\n1,2\n", "Report 12:30\na b\n", "1\t12:30\tlunch\n", ""])

@@ -8,14 +8,17 @@ import numpy as np
 
 from logitserve.errors import InputError
 
+# All that zipfile raises for a damaged archive.
+DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, UnicodeError)
+
 
 def read_npz(path: Path) -> tuple[np.ndarray, np.ndarray | None]:
     try:
         with zipfile.ZipFile(path) as archive:
             names = [name.removesuffix(".npy") for name in archive.namelist()]
             X, y = (_member(archive, names, wanted) for wanted in ("X", "y"))
-    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
-        raise InputError(f"{path} is not a whole .npz archive: {error}") from None
+    except DAMAGE as error:
+        raise InputError(f"cannot read {path} as a whole .npz archive: {error}") from None
     if X is None:
         raise InputError(
             f"{path} holds {', '.join(names[:10]) or 'nothing'}, but no array named X; "
