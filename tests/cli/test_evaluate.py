@@ -51,7 +51,7 @@ def test_a_field_in_another_unit_is_named(evaluate, penguins):
     text = evaluate(penguins.assign(body_mass_g=penguins.body_mass_g / 1000)).stdout
     assert "body_mass_g  out_of_range  342" in text
     (line,) = text.partition("Drifted from training\n")[2].splitlines()
-    assert line.split()[0] == "body_mass_g"
+    assert line == "  body_mass_g  mean 4.2018 (sd 0.801), against 4201.8 (sd 801) in training"
 
 
 def test_against_counts_changes_across_batches_fields_and_classes(evaluate, store, penguins):

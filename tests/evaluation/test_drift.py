@@ -48,7 +48,7 @@ def test_data_like_the_training_data_has_not_drifted(model, rows):
     ("field", "change", "said"),
     [
         ("age", lambda t: t.age + 5, "mean 44."),
-        ("score", lambda t: t.score / 16, "± 0.06"),
+        ("score", lambda t: t.score / 16, "(sd 0.06"),
         ("visits", lambda t: t.visits.where(t.age > 40), "visits is missing: 5"),
         ("rate", lambda t: 0.2, "mean 0.2"),
         ("plan", lambda t: t.plan.replace("pro", "team"), "% of rows, against"),
@@ -67,6 +67,7 @@ def test_only_the_field_that_changed_is_named(model, field, change, said):
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_a_vector_drifts_when_some_of_its_elements_do(form):
     X, y = load_digits(return_X_y=True)
+    X[:, 5] += 1000  # Far enough from zero to be centred.
     model = logitserve.fit(form(X[::2]), y[::2], C=1e-3)
     assert drifted(model, form(X[1::2])) == {}
     assert list(drifted(model, form(np.roll(X[1::2], 1, axis=1)))) == ["x"]

@@ -24,7 +24,7 @@ def test_figures_agree_with_scikit_learn_however_the_rows_are_cut():
     assert quality.accuracy == pytest.approx(metrics.accuracy_score(*pair, **weighted))
     assert quality.log_loss == pytest.approx(metrics.log_loss(y, np.exp(logs), **weighted))
     expected = metrics.precision_recall_fscore_support(*pair, **weighted)[:3]
-    assert quality.class_figures().T == pytest.approx(np.array(expected))
+    assert pytest.approx(np.array(expected)) == quality.class_figures().T
     assert confusion_matrix(quality) == pytest.approx(metrics.confusion_matrix(*pair, **weighted))
 
 

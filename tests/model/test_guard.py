@@ -76,6 +76,11 @@ def test_rows_on_the_wrong_scale_are_caught_in_any_form(digits, form):
     assert check(model, [model.schema.example()]) == []
 
 
+def test_a_centred_column_counts_towards_a_sparse_row_size(digits):
+    X = digits + 40 * (np.arange(64) == 0)
+    assert fitted(sparse.csr_array(X)).guard.sizes == fitted(X).guard.sizes
+
+
 def test_one_stray_element_of_a_vector_is_named(digits):
     row = digits[:1].copy()
     row[0, [20, 21]] = 500
@@ -150,6 +155,11 @@ def test_a_row_gets_the_same_warnings_alone_as_in_a_batch(width, form):
 def test_extreme_values_do_not_overflow(digits):
     rows = np.full((3, 64), [[1e100], [-1e100], [1e-200]])
     assert warned(fitted(digits), rows) == 1
+
+
+@pytest.mark.parametrize("unit", [1e-150, 1e90])
+def test_extreme_units_raise_no_alarm(digits, unit):
+    assert warned(fitted(digits[:300] * unit), digits[300:] * unit) <= 0.01
 
 
 def test_a_model_trained_elsewhere_has_nothing_to_compare_with(iris_model):

@@ -28,6 +28,7 @@ def store(tmp_path_factory):
         MARKUP: penguins.bill_length_mm,
         "__proto__": MARKUP + penguins.island,
         "note": [f"seen {day} near the {name} nests" for day, name in enumerate(species)],
+        "nest": [f"nest {index % 60}" for index in range(len(species))],
         "heavy": penguins.body_mass_g > 4000,
         "day": pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(len(species)) % 50, "D"),
     }
@@ -109,9 +110,11 @@ def test_a_bad_value_is_named_and_no_stale_answer_stays(page):
 
 def test_markup_in_names_stays_text(page):
     choose(page, "mark up [1]")
-    page.get_by_label("__proto__").fill(MARKUP)
+    page.get_by_label("__proto__").select_option(f"{MARKUP}Dream")
+    page.locator("#fields input").first.fill("1e9")
     page.keyboard.press("Enter")
-    assert "<img src=x" in page.inner_text("#warnings li")
+    assert MARKUP in page.inner_text("#warnings li")
+    assert_curl_gives_the_answer_shown(page)
     for part in "#fields", "#prediction", "#probabilities", "#rivals", "#contributions":
         assert MARKUP in page.inner_text(part)
     assert page.locator("b, img").count() == 0

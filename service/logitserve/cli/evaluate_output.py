@@ -51,7 +51,7 @@ def as_json(result: Result) -> str:
             {"min_confidence": least, "answered": answered, "accuracy": accuracy}
             for least, answered, accuracy in quality.coverage().tolist()
         ],
-        "drift": drift and [each._asdict() for each in drift],
+        "drift": None if drift is None else [each._asdict() for each in drift],
         "warnings": [
             {"field": field, "kind": kind, "rows": rows}
             for (field, kind), rows in evaluation.warnings.most_common()

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from logitserve.model.encoded import Encoded
+from logitserve.model.fields import Number
 from logitserve.model.guard import Counts
 from logitserve.model.model import Model
 from logitserve.model.summary import column_summary
@@ -27,14 +28,9 @@ class Drift(NamedTuple):
 class Moments(NamedTuple):
     """Of each encoded column, less its offset."""
 
-    rows: int
+    rows: Floats
     mean: Floats
-    square: Floats
-
-    @property
-    def variance(self) -> Floats:
-        variance: Floats = np.maximum(self.square - self.mean**2, 0)
-        return variance
+    variance: Floats
 
 
 class DriftMeter:
@@ -45,6 +41,8 @@ class DriftMeter:
         self.rows = 0
         self.sums = np.zeros((2, model.schema.width))
         self.warnings: Counts = Counter()
+        # The more columns, the more standard errors one of them may move by chance.
+        self.errors_allowed = math.sqrt(2 * math.log(2 * model.schema.width / FALSE_ALARM))
 
     def add(self, rows: Encoded) -> None:
         schema = self.model.schema
@@ -54,15 +52,22 @@ class DriftMeter:
         dense = rows.dense - offsets if offsets.any() else rows.dense
         self.sums[:, schema.dense_columns] += dense.sum(axis=0), np.einsum("ij,ij->j", dense, dense)
         if (sparse := rows.sparse) is not None:
+            # Each absent entry stands at minus its offset, and each present one corrects that.
+            absent = -schema.offsets
+            absent[schema.dense_columns] = 0
+            before = absent[sparse.columns]
             for power, total in enumerate(self.sums, 1):
-                total += np.bincount(sparse.columns, sparse.values**power, schema.width)
+                changes = (before + sparse.values) ** power - before**power
+                total += len(rows) * absent**power + np.bincount(
+                    sparse.columns, changes, len(total)
+                )
 
     def drifted(self) -> list[Drift] | None:
         """None if the model was trained elsewhere, and so has nothing to compare with."""
         schema = self.model.schema
         if not self.model.guard.rows:
             return None
-        before, now = self._training(), Moments(self.rows, *self.sums / self.rows)
+        before, now = self._training(), self._moments(self.rows, self.sums)
         shifts, stretched = self._shifts(before, now), self._stretched(before, now)
         by_field: Counter[str | None] = Counter()
         for (name, _), count in self.warnings.items():
@@ -84,32 +89,44 @@ class DriftMeter:
 
     def _training(self) -> Moments:
         guard, schema = self.model.guard, self.model.schema
-        if guard.moments is not None:
-            return Moments(guard.rows, *guard.moments)
-        summary = column_summary(schema)
-        mean = summary.mean - schema.offsets
-        return Moments(guard.rows, mean, mean**2 + summary.spread**2)
+        sums = np.zeros_like(self.sums) if guard.moments is None else guard.rows * guard.moments
+        moments, summary = self._moments(guard.rows, sums), column_summary(schema)
+        for columns in schema.measurements:
+            moments.mean[columns] = (summary.mean - schema.offsets)[columns]
+            moments.variance[columns] = summary.spread[columns] ** 2
+        return moments
+
+    def _moments(self, rows: int, sums: Floats) -> Moments:
+        """A number's gaps have a column of their own, so their fill is taken out of its sums."""
+        schema = self.model.schema
+        counts, sums = np.full(schema.width, float(rows)), sums.copy()
+        for field, span in zip(schema.fields, schema.spans, strict=True):
+            if isinstance(field, Number) and field.fill is not None:
+                gaps, fill = sums[0, span.start + 1], field.fill - field.offset
+                counts[span.start] = max(rows - gaps, 1)
+                sums[:, span.start] -= gaps * fill, gaps * fill**2
+        mean, square = sums / counts
+        return Moments(counts, mean, np.maximum(square - mean**2, 0))
 
     def _shifts(self, before: Moments, now: Moments) -> Floats:
         """Each mean's move as a multiple of the least that counts, or 0 if it is less."""
         moves = np.abs(now.mean - before.mean)
         # Taken about training's mean, so that a rare value in a few rows proves nothing.
         variance = np.maximum(before.variance, now.variance + moves**2)
-        error = np.sqrt(
-            variance / now.rows + np.maximum(before.variance, now.variance) / before.rows
-        )
-        chance = math.sqrt(2 * math.log(2 * len(error) / FALSE_ALARM)) * error
+        larger = np.maximum(before.variance, now.variance)
+        chance = self.errors_allowed * np.sqrt(variance / now.rows + larger / before.rows)
         # Rounding alone can move a constant column.
-        rounding = 1e-9 * np.abs(self.model.schema.offsets) + 1e-6 * np.abs(before.mean) + 1e-300
+        rounding = 1e-9 * np.abs(self.model.schema.offsets) + 1e-6 * np.abs(before.mean) + 1e-150
         least = np.maximum(chance, LEAST_SHIFT * np.sqrt(before.variance)) + rounding
-        return np.where(moves > least, moves, 0) / least
+        return np.where(moves > least, moves / least, 0)
 
     def _stretched(self, before: Moments, now: Moments) -> np.ndarray:
         """Measurements whose variance changed. The longer the tail, the less a variance says."""
         mean, spread, low, high = column_summary(self.model.schema)
         varies = (high > low) & (spread > 0)
         tail = np.maximum(high - mean, mean - low) / np.where(varies, spread, 1)
-        least = np.maximum(3 * tail / math.sqrt(min(before.rows, now.rows)), LEAST_VARIANCE_CHANGE)
+        chance = self.errors_allowed * tail / np.sqrt(np.minimum(before.rows, now.rows))
+        least = np.maximum(chance, LEAST_VARIANCE_CHANGE)
         larger = np.maximum(before.variance, now.variance)
         stretched: np.ndarray = varies & (np.abs(now.variance - before.variance) > least * larger)
         return stretched
@@ -119,10 +136,11 @@ class DriftMeter:
         if any(column in group for group in schema.measurements):
             new, old = (
                 f"{each.mean[column] + schema.offsets[column]:.5g}"
-                f" ± {math.sqrt(each.variance[column]):.3g}"
+                f" (sd {math.sqrt(each.variance[column]):.3g})"
                 for each in (now, before)
             )
             return f"mean {new}, against {old} in training"
-        if before.mean[column] == before.square[column]:  # Only zeros and ones.
-            return f"{now.mean[column]:.0%} of rows, against {before.mean[column]:.0%} in training"
-        return f"{'more' if now.mean[column] > before.mean[column] else 'less'} so than in training"
+        share, was = now.mean[column], before.mean[column]
+        if math.isclose(before.variance[column], was * (1 - was), rel_tol=1e-6):  # Zeros and ones.
+            return f"{share:.0%} of rows, against {was:.0%} in training"
+        return f"{'more' if share > was else 'less'} so than in training"

@@ -84,9 +84,10 @@ def evaluate_files(
         if comparison is not None:
             comparison.add(log_probabilities.argmax(axis=1), batch.labels)
     source, named = _source(paths), ", ".join(map(repr, unknown_names))
+    if not tally.rows:
+        raise InputError(f"there are no labelled rows in {source}")
     if unknown_rows == tally.rows:
-        found = f"; it has labels such as {named}" if named else ""
-        raise InputError(f"no row of {source} is labelled with one of the model's classes{found}")
+        raise InputError(f"the labels of {source}, such as {named}, are not the model's classes")
     notes = []
     if unlabelled := meter.rows - tally.rows:
         notes.append(f"Rows of {source} with no label, which are left out: {unlabelled:,}.")

@@ -37,13 +37,15 @@ class Guard(msgspec.Struct, frozen=True, kw_only=True, eq=False, dict=True):
         notices = rows.notices
         if notices and counts is not None:
             counts.update(map(attrgetter("field", "kind"), notices))
-        for watch in self.__dict__.get("watches") or self._watches(schema):
+        watches = self.__dict__.get("watches")
+        for watch in self._watches(schema) if watches is None else watches:
             if not watch.is_clean(rows):
-                found, tallied = watch.inspect(rows), Counter() if counts is None else counts
+                found = watch.inspect(rows)
+                counts = Counter() if counts is None else counts
                 notices = [
                     *notices,
-                    *_row_notices(schema, watch, found, limit, tallied),
-                    *_value_notices(schema, watch, found.strays, limit, tallied),
+                    *_row_notices(schema, watch, found, limit, counts),
+                    *_value_notices(schema, watch, found.strays, limit, counts),
                 ]
         return sorted(notices, key=attrgetter("row"))[:limit] if notices else []
 

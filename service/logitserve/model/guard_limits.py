@@ -12,6 +12,8 @@ from logitserve.model.types import Floats
 FALSE_ALARMS = 0.003
 # Fewer rows than this say too little about skew.
 ENOUGH_ROWS = 50
+# Between this and its inverse, a size's square fits in a float32.
+SMALLEST = 1e-15
 
 
 class Sizes(msgspec.Struct, frozen=True, kw_only=True):
@@ -29,8 +31,9 @@ def size_scale(summary: ColumnSummary) -> Floats | None:
     It keeps a column of grams from drowning the others, and never magnifies a rarely lit pixel.
     """
     reach = np.maximum(summary.high, -summary.low)
-    middle = np.sort(reach)[(len(reach) - 1) // 2]
-    if middle == 0 or reach.max() <= 4 * middle:
+    lit = np.sort(reach[reach > SMALLEST])
+    middle = lit[(len(lit) - 1) // 2] if len(lit) else 1.0
+    if reach.max() <= 4 * middle < 1 / SMALLEST:
         return None
     scale: Floats = 1 / np.maximum(reach, middle)
     return scale
@@ -55,7 +58,7 @@ def value_limits(summary: ColumnSummary, rows: int, *, pooled: bool) -> tuple[Fl
         count = (low < 10) & (low % 1 == 0)
         skewed = varies & (low > 0) & ~count & (high - mean > 2 * (mean - low))
         floor[skewed] = mean[skewed] * (low[skewed] / mean[skewed]) ** stretches[0, skewed]
-    if pooled and varies.any():
+    if pooled and varies.sum() > 1:
         margin = (_stretch(np.ones(1), rows, 1) - 1) * (high.max() - low.min())
         return np.maximum(floor, low.min() - margin), np.minimum(ceiling, high.max() + margin)
     return floor, ceiling

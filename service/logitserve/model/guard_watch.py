@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from logitserve.model.encoded import Encoded, Entries
+from logitserve.model.fields import Vector
 from logitserve.model.guard_limits import Sizes, size_scale, value_limits
 from logitserve.model.schema import Schema
 from logitserve.model.summary import column_owners, column_summary
@@ -49,20 +50,19 @@ class Watch:
         self.floor, self.ceiling = sizes.floor, sizes.ceiling or math.inf
         self.summary = column_summary(schema).of(columns)
         self.owners = owners = column_owners(schema)[columns]
-        self.vector = (
-            schema.fields[owners[0]] if len(owners) > 1 and owners[0] == owners[-1] else None
-        )
+        first = schema.fields[owners[0]]
+        self.vector = first if isinstance(first, Vector) else None
         self.low, self.high = value_limits(self.summary, rows, pooled=self.vector is not None)
         self.scale = size_scale(self.summary)
         self.factors = np.ones(len(columns)) if self.scale is None else self.scale
-        self.is_sparse = schema.fields[owners[0]].is_sparse
+        self.is_sparse = first.is_sparse
         places = np.searchsorted(schema.dense_columns, columns)
         adjacent = places[-1] - places[0] == len(places) - 1
         self.places = slice(int(places[0]), int(places[-1]) + 1) if adjacent else places
-        self.few: list[tuple[int, float, float, float]] = []
+        self.plain_limits: list[tuple[int, float, float, float]] = []
         if len(schema.dense_columns) <= FEW_VALUES and not self.is_sparse:
             parts = places, self.low, self.high, self.factors**2
-            self.few = list(zip(*(part.tolist() for part in parts), strict=True))
+            self.plain_limits = list(zip(*(part.tolist() for part in parts), strict=True))
 
     def is_clean(self, rows: Encoded) -> bool:
         """True only if `inspect` would find nothing."""
@@ -72,9 +72,9 @@ class Watch:
                 return False
             values = dense[:, self.places]
             return not (self._outside(values, ALL).any() or self._odd_sizes(values).any())
-        if self.few:
+        if self.plain_limits:
             row, square = dense.tolist()[0], 0.0
-            for place, low, high, factor in self.few:
+            for place, low, high, factor in self.plain_limits:
                 value = row[place]
                 if not low <= value <= high:
                     return False
@@ -90,7 +90,7 @@ class Watch:
     def inspect(self, rows: Encoded) -> Findings:
         suspects, cells = self._suspects(rows)
 
-        def by_row(values: np.ndarray) -> Floats:
+        def by_row(values: np.ndarray) -> np.ndarray:
             return np.bincount(cells.rows, values, len(rows))[suspects]
 
         outside = self._outside(cells.values, cells.columns)
@@ -104,11 +104,11 @@ class Watch:
         # One huge value in a heavy tail does not put a row on another scale.
         spread_out = by_row(np.abs(scaled)) > 3 * sizes
         large = sizes > self.ceiling
-        # With a few values out of range, those are to blame; with most, the row is.
+        # With a few numbers out of range, their fields are to blame; with most, the row is.
         most = (strays >= 2) & (2 * strays >= lit)
         blank = (lit == 0) & (not self.sizes.may_be_blank)
-        few = (strays > 0) & ~most & (self.vector is None)
-        misscaled = (lit > 0) & ~few & (small | (large & (most | spread_out)))
+        fields_to_blame = (strays > 0) & ~most & (self.vector is None)
+        misscaled = (lit > 0) & ~fields_to_blame & (small | (large & (most | spread_out)))
         blamed = np.zeros(len(rows), bool)
         blamed[suspects[blank | misscaled]] = True
         return Findings(

@@ -17,8 +17,8 @@ DROPPED_BITS = 20
 BINS = 2**11
 # The share of training rows at each end that may be faults themselves.
 TRIMMED = 0.002
-# A block's sizes are judged from about this many cells, once the data is larger than a few blocks.
-SAMPLED_CELLS = 2**14
+# The data's first cells are all read, and after those a sample of each dense block.
+UNSAMPLED_CELLS, SAMPLED_CELLS = 2**19, 2**14
 FEWEST_ROWS = 20
 
 
@@ -48,12 +48,10 @@ def _survey(groups: list[Group], shard: Shard, *, moments: bool) -> tuple[int, A
     rows = sum(map(len, shard))
     counts = np.zeros((len(groups), BINS))
     for block in shard:
-        width = block.features.shape[1]
-        thinned = (
-            isinstance(block.features, np.ndarray) and block.start * width > 32 * SAMPLED_CELLS
-        )
-        step = max(len(block) * width // SAMPLED_CELLS, 1) if thinned else 1
-        sample = block.features[::step] if thinned else block.features
+        sample, step = block.features, 1
+        if isinstance(sample, np.ndarray) and block.start * sample.shape[1] > UNSAMPLED_CELLS:
+            step = max(sample.size // SAMPLED_CELLS, 1)
+            sample = sample[::step]
         for count, group in zip(counts, groups, strict=True):
             sizes = np.sqrt(_squared_sizes(sample, group)).astype(np.float32)
             count += step * np.bincount(sizes.view(np.int32) >> DROPPED_BITS, minlength=BINS)
@@ -64,9 +62,10 @@ def _squared_sizes(features: Any, group: Group) -> Any:
     columns, offsets, scale = group
     values = features if len(columns) == features.shape[1] else features[:, columns]
     if not isinstance(values, np.ndarray):
-        if not offsets.any():
-            return values.power(2) @ (np.ones(len(columns)) if scale is None else scale**2)
-        values = values.toarray()
+        # (value + offset)², expanded so that the block stays sparse.
+        factors = np.ones(len(columns)) if scale is None else scale**2
+        squares = values.power(2) @ factors + offsets**2 @ factors
+        return np.abs(squares + values @ (2 * offsets * factors)) if offsets.any() else squares
     if offsets.any():
         values = values + offsets
     if scale is not None:
@@ -85,8 +84,8 @@ def _sizes(count: Floats, average: Floats, rows: int) -> Sizes:
     if len(average) < 2 or rows < FEWEST_ROWS or not below[-1]:
         return Sizes()
     bins = below.searchsorted([TRIMMED * below[-1], below[-1] / 2, (1 - TRIMMED) * below[-1]]) + 1
-    edges = (bins.astype(np.int32) << DROPPED_BITS) + np.int32([0, 1 << 19, 1 << 20])
-    least, typical, most = edges.view(np.float32).tolist()
+    bits = (bins + np.array([0, 0.5, 1])) * 2**DROPPED_BITS  # A bin's start, middle and end.
+    least, typical, most = bits.astype(np.int32).view(np.float32).tolist()
     margin, doubt = 1.5 + FEWEST_ROWS / rows, min(100 / rows, 2)
     # Where zero lies in the midst of the data, as after standardising, small rows are less odd.
     centred = len(average) * np.sqrt(average @ average) < 2 * typical

@@ -64,4 +64,4 @@ def _answers(model: Model, columns: Integers, xs: Floats, ys: Floats) -> tuple[I
 def _colours(count: int) -> Floats:
     """Steps of the golden ratio keep each hue far from those before it."""
     hues = (0.6 - np.arange(count) * 0.618) % 1
-    return 255 * np.array([colorsys.hls_to_rgb(hue, 0.52, 0.62) for hue in hues])
+    return np.array([colorsys.hls_to_rgb(hue, 0.52, 0.62) for hue in hues], np.float64) * 255.0

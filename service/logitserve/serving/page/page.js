@@ -1,6 +1,7 @@
 // Names and values reach the page only as text nodes and properties, never as markup.
 const MOST_BARS = 10;
 const MOST_PARTS = 5;
+const MOST_CHOICES = 50;
 
 const byId = (id) => document.getElementById(id);
 let key = "";
@@ -79,16 +80,18 @@ function typed(example) {
 }
 
 function control({ name, kind, schema }, example, index) {
+  const listed = { boolean: [true, false], category: (schema.anyOf?.[0] ?? schema).examples }[kind];
+  const options = listed?.map((choice) => new Option(choice, choice));
   const long = kind === "text" || kind === "vector";
-  const value = typed(example ?? "");
-  const input = element(long ? "textarea" : "input", { value, autocomplete: "off" });
+  const input = element(long ? "textarea" : listed?.length <= MOST_CHOICES ? "select" : "input");
   const label = element("label", {}, element("span", {}, name), input);
-  const choices = { boolean: [true, false], category: (schema.anyOf?.[0] ?? schema).examples }[kind];
-  if (choices) {
-    const options = choices.map((choice) => element("option", { value: choice }));
+  if (input instanceof HTMLSelectElement) {
+    input.append(...options, ...(schema.anyOf ? [new Option("(missing)", "")] : []));
+  } else if (options) {
     label.append(element("datalist", { id: `choices-${index}` }, ...options));
     input.setAttribute("list", `choices-${index}`);
   }
+  input.value = typed(example ?? "");
   const parse = PARSERS[kind] ?? String;
   const read = () => [name, input.value.trim() || kind === "text" ? parse(input.value) : null];
   return { label, read };
@@ -129,22 +132,26 @@ function showAnswer({ version, classes, predictions, probabilities, warnings, ex
 }
 
 function showExplanation({ winner, runner_up, difference, baseline, contributions }) {
-  const signed = (value) => `${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(2)}`;
+  const signed = new Intl.NumberFormat("en", {
+    signDisplay: "exceptZero",
+    minimumFractionDigits: 2,
+    maximumFractionDigits: 2,
+  }).format;
   const lines = contributions.slice(0, MOST_BARS).flatMap(({ field, contribution, parts }) => {
     const details = parts.length > 1 ? parts.slice(0, MOST_PARTS) : [];
     const indented = details.map((part) => [part.name, part.contribution, "part"]);
     return [[field, contribution, ""], ...indented];
   });
   const reach = (sign) => Math.max(0, ...lines.map(([, value]) => sign * value));
-  const span = reach(1) + reach(-1) || 1;
+  const span = Math.max(reach(1) + reach(-1), 1);
   const bars = lines.map(([name, value, className]) =>
     bar(name, value / span, reach(-1) / span, signed(value), className),
   );
   byId("rivals").textContent = `Why ${winner} and not ${runner_up}`;
   byId("contributions").replaceChildren(...bars.flat());
   byId("sum").textContent =
-    `The fields add ${signed(difference - baseline)} to a baseline of ${signed(baseline)},` +
-    ` so ${winner} leads by ${difference.toFixed(2)} in score.`;
+    `${winner} leads by ${difference.toFixed(2)}: the fields' ${signed(difference - baseline)}` +
+    ` and a baseline of ${signed(baseline)}. A number at its average, as in the example, adds 0.`;
 }
 
 // `length` and `origin` are shares of the track. A negative length runs to the left.
