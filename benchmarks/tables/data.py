@@ -32,10 +32,12 @@ def mixed(rows, seed=0):
         columns[name] = rng.random(rows) < 0.3
         scores += np.outer(columns[name], truth.normal(size=3) * 0.5)
     days = pd.Timestamp("2022-01-01") + pd.to_timedelta(rng.integers(1000, size=rows), "D")
-    scores += 0.3 * truth.normal(size=(7, 3))[days.weekday]
+    scores += 0.3 * truth.normal(size=(7, 3))[days.day_of_week]
     scores += 0.2 * truth.normal(size=(12, 3))[days.month - 1]
     columns["date"] = days.strftime("%Y-%m-%d")
-    return pd.DataFrame(columns).assign(label=np.array(["keep", "review", "stop"])[scores.argmax(1)])
+    return pd.DataFrame(columns).assign(
+        label=np.array(["keep", "review", "stop"])[scores.argmax(1)]
+    )
 
 
 def pixels():
@@ -54,7 +56,9 @@ def soybean():
     """Diseases from 35 categories with many gaps, from R's mlbench."""
     import pyreadr
 
-    frame = pyreadr.read_r(datasets.MLBENCH / "Soybean.rda")["Soybean"]
+    frame = pyreadr.read_r(datasets.MLBENCH / "Soybean.rda")["Soybean"].rename(
+        columns={"date": "month"}
+    )
     label = frame.pop("Class").astype(str)
     return frame.astype(object).map("c{}".format, na_action="ignore").assign(label=label)
 

@@ -14,6 +14,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from threadpoolctl import threadpool_limits
 
 
 def features(frame):
@@ -22,7 +23,7 @@ def features(frame):
         dates = pd.to_datetime(X.pop("date"))
         X["days"] = (dates - pd.Timestamp("2020-01-01")).dt.days
         X["month"] = dates.dt.month.astype("category")
-        X["weekday"] = dates.dt.weekday.astype("category")
+        X["weekday"] = dates.dt.day_of_week.astype("category")
     return X
 
 
@@ -43,8 +44,10 @@ def main(command, data, model, output=None):
     frame = pd.read_csv(data, engine="pyarrow")
     X = features(frame)
     if command == "train":
-        pipeline = make_pipeline(encoder(X), LogisticRegression(C=1, max_iter=1000))
-        joblib.dump(pipeline.fit(X, frame["label"]), model)
+        pipeline = make_pipeline(encoder(X), LogisticRegression(C=1, solver="newton-cg"))
+        # Its best: BLAS threads help with dense columns, and get in the way of sparse ones.
+        with threadpool_limits(None if X.select_dtypes(exclude="number").empty else 1):
+            joblib.dump(pipeline.fit(X, frame["label"]), model)
         return
     pipeline = joblib.load(model)
     probabilities = pipeline.predict_proba(X)

@@ -53,7 +53,10 @@ def tuned_pipeline(train, test):
 
 def _losses(train, test, phrase, grid):
     encoder = peer.encoder(peer.features(train), phrase)
-    X, held_out = encoder.fit_transform(peer.features(train)), encoder.transform(peer.features(test))
+    X, held_out = (
+        encoder.fit_transform(peer.features(train)),
+        encoder.transform(peer.features(test)),
+    )
     model = LogisticRegression(solver="newton-cg", tol=1e-6, max_iter=1000, warm_start=True)
     losses = []
     for C in grid:

@@ -4,14 +4,12 @@ import inspect
 import sys
 from collections.abc import Callable
 from functools import wraps
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Option
 
-from logitserve.data.options import Kind, Reading, Roles
-
-KINDS = get_args(Kind)
+from logitserve.data.options import KINDS, Case, Reading, Roles
 
 
 def _reading(
@@ -49,7 +47,7 @@ def _roles(
         Option(metavar="COLUMN=KIND", help=f"Read a column as: {', '.join(KINDS)}. Repeatable."),
     ] = None,
     case: Annotated[
-        Literal["merge", "keep"] | None,
+        Case | None,
         Option(help="Whether names that differ only in letter case are one name."),
     ] = None,
     na_label: Annotated[
@@ -60,9 +58,8 @@ def _roles(
     kinds: dict[str, Any] = {}
     for pair in kind or []:
         column, _, chosen = pair.rpartition("=")
-        if not column or chosen not in KINDS:
-            message = f"expected COLUMN=KIND, where KIND is one of {', '.join(KINDS)}"
-            raise typer.BadParameter(message, param_hint="--kind")
+        if not column:
+            raise typer.BadParameter("expected COLUMN=KIND", param_hint="--kind")
         kinds[column] = chosen
     return Roles(target, weight, tuple(drop or ()), kinds, case, na_label)
 

@@ -15,13 +15,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from logitserve.data.options import Reading
+from logitserve.data.strings import text_bytes, text_edges
 from logitserve.data.tables import conventions
 from logitserve.data.tables.base import Batch
 from logitserve.data.vectors import is_list, read_vectors
 from logitserve.errors import BadRows, BadValue, Fault
+from logitserve.model.fields.date import EARLIEST
 from logitserve.model.fields.date_spelling import date_readings, parse_date
 from logitserve.model.fields.number import finite_number, surely_finite
 from logitserve.model.fields.spelling import (
+    MISSING,
     MISSING_QUANTITY,
     Ambiguous,
     as_text,
@@ -92,7 +95,7 @@ class CellReader:
         if not first or number_with(".", first) is not None or number_with(",", first) is not None:
             with suppress(BadRows):
                 numbers = self.numbers()
-                return self.values if self._is_zero_padded(numbers) else numbers
+                return self.values if self._may_be_names(numbers) else numbers
         if not first or date_readings(first) != (None, None):
             with suppress(BadRows):
                 return self.dates()
@@ -121,7 +124,8 @@ class CellReader:
         if typed:
             return np.asarray(self.column.to_numpy(zero_copy_only=False).astype("datetime64[s]"))
         for zone in (None, "UTC"):
-            if (moments := _cast(self._text, pa.timestamp("us", zone))) is not None:
+            moments = _cast(self._text, pa.timestamp("us", zone))
+            if moments is not None and not (moments < np.datetime64(EARLIEST, "s")).any():
                 return moments.astype("datetime64[s]")
         return np.array(self._each(self._date), "datetime64[s]")[self.values.codes]
 
@@ -141,7 +145,7 @@ class CellReader:
     def _plain_numbers(self) -> pa.Array | None:
         """The text with decimal points and no grouping, if that takes no more than a swap."""
         text = self._text
-        raw = conventions.text_bytes(text)
+        raw = text_bytes(text)
         points, commas = (bool((raw == ord(mark)).any()) for mark in ".,")
         if not (commas or (points and self._doubts_points)):
             return text
@@ -159,10 +163,14 @@ class CellReader:
 
     def _number(self, text: str) -> float | None:
         try:
-            number = parse_number(text, None if "," in text or self._doubts_points else ".")
+            number = parse_number(text, None)
         except Ambiguous:
-            self.choice = self._settle("decimal")
-            number = parse_number(text, self.choice)
+            mark = self._settle("decimal")
+            if mark == "," or "," in text or self._doubts_points:
+                self.choice = mark
+            else:
+                mark = "."
+            number = parse_number(text, mark)
         return None if number is None else finite_number(number)
 
     def _date(self, text: str) -> int | None:
@@ -192,9 +200,13 @@ class CellReader:
                 raise BadRows([Fault(row, self.name, str(error))]) from None
         return results
 
-    def _is_zero_padded(self, numbers: Floats) -> bool:
-        suspects = pc.starts_with(self._text, "0").to_numpy(zero_copy_only=False) & (numbers >= 1)
-        if not suspects.any():
+    def _may_be_names(self, numbers: Floats) -> bool:
+        """Whether a category would make more of these cells: a level None, or a code 02134."""
+        if np.isnan(numbers).all():
+            return not MISSING.issuperset(map(fold, self.values.texts.to_pylist()))
+        raw, edges = text_bytes(self._text), text_edges(self._text)
+        firsts = raw[edges[:-1][numbers >= 1]]
+        if not (firsts <= ord("0")).any():
             return False
         return bool(pc.any(pc.match_substring_regex(self._text, ZERO_PADDED)).as_py())
 
@@ -209,17 +221,19 @@ def _cast(column: pa.Array | None, kind: pa.DataType) -> np.ndarray | None:
     """None if any cell is neither a plain spelling of the type nor a usual missing mark."""
     if column is None:
         return None
-    attempts = [lambda: column]
-    if column.type == pa.string():
-        # A cast is slow to fail, so one that is sure to is not tried.
-        has_empty = pc.min(pc.binary_length(column)).as_py() == 0
-        attempts = [*attempts[has_empty:], lambda: _without_marks(column)]
-    for attempt in attempts:
+    is_text = column.type == pa.string()
+    # A cast is slow to fail, so one that is sure to is not tried.
+    if not is_text or np.diff(text_edges(column)).all():
         with suppress(pa.ArrowInvalid):
-            cells = attempt()
-            cells.slice(0, PROBED_CELLS).cast(kind, safe=False)
-            return np.asarray(cells.cast(kind, safe=False).to_numpy(zero_copy_only=False))
+            return _cast_all(column, kind)
+    with suppress(pa.ArrowInvalid):
+        return _cast_all(_without_marks(column), kind) if is_text else None
     return None
+
+
+def _cast_all(column: pa.Array, kind: pa.DataType) -> np.ndarray:
+    column.slice(0, PROBED_CELLS).cast(kind, safe=False)  # If it must fail, then quickly.
+    return np.asarray(column.cast(kind, safe=False).to_numpy(zero_copy_only=False))
 
 
 def _without_marks(text: pa.Array) -> pa.Array:

@@ -19,6 +19,7 @@ from logitserve.model.types import Floats
 
 # Up to this many columns of categories, dates and words, dense blocks train sooner.
 MOST_INDICATORS_IN_DENSE_BLOCKS = 128
+CACHED_CELLS = 2**16
 
 
 def encode_cells(schema: Schema, columns: Sequence[Any]) -> Encoded:
@@ -61,7 +62,12 @@ def _column(field: AnyField, cells: Cells) -> Column:
 def _centred(schema: Schema, rows: Encoded, dtype: DTypeLike) -> Floats:
     """Centred in float64, before any rounding to the training type."""
     offsets = schema.offsets[schema.dense_columns]
-    return np.asarray(rows.dense - offsets if offsets.any() else rows.dense, dtype, order="C")
+    centred = np.empty(rows.dense.shape, dtype)
+    # The rows come column by column, and turning them is quick only while they fit the cache.
+    step = max(CACHED_CELLS // max(len(offsets), 1), 16)
+    for start in range(0, len(rows), step):
+        centred[start : start + step] = rows.dense[start : start + step] - offsets
+    return centred
 
 
 def _as_array(schema: Schema, rows: Encoded, dtype: DTypeLike) -> Floats:

@@ -1,5 +1,6 @@
 """A Dataset from a pandas, Polars or Arrow table."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -8,7 +9,7 @@ import pyarrow as pa
 from logitserve.data.arrays import check_weights
 from logitserve.data.dataset import Dataset
 from logitserve.data.labels import check_classes, index_labels
-from logitserve.data.options import Reading, Roles
+from logitserve.data.options import Case, Kind, Reading, Roles
 from logitserve.data.sources import table_dataset
 from logitserve.data.tables.memory import NOT_ONE_TYPE, InMemory, text_column
 from logitserve.errors import InputError
@@ -19,7 +20,14 @@ from logitserve.model.schema import Schema
 LABELS, WEIGHTS = "\0y", "\0sample_weight"
 
 
-def frame_dataset(X: Any, y: Any, weights: Any = None) -> Dataset:
+def frame_dataset(
+    X: Any,
+    y: Any,
+    weights: Any = None,
+    kinds: Mapping[str, Kind] | None = None,
+    case: Case | None = None,
+) -> Dataset:
+    """`kinds` and `case` are `--kind` and `--case`. A categorical column is a category."""
     columns = {name: _as_arrow(series) for name, series in columns_by_name(X).items()}
     if not columns:
         raise InputError("X has no columns")
@@ -31,8 +39,17 @@ def frame_dataset(X: Any, y: Any, weights: Any = None) -> Dataset:
     columns[LABELS] = pa.array(labels)
     if weights is not None:
         columns[WEIGHTS] = pa.array(check_weights(weights, len(labels)))
-    roles = Roles(LABELS, None if weights is None else WEIGHTS)
-    dataset = table_dataset([InMemory("X", pa.table(columns))], Reading(), roles)
+    declared = [name for name, column in columns.items() if pa.types.is_dictionary(column.type)]
+    kinds = {**dict.fromkeys(declared, "category"), **(kinds or {})}
+    roles = Roles(LABELS, None if weights is None else WEIGHTS, kinds=kinds, case=case)
+    try:
+        dataset = table_dataset([InMemory("X", pa.table(columns))], Reading(), roles)
+    except InputError as error:
+        if " --" in str(error):
+            raise InputError(
+                f"{error}. In Python, convert the column, or pass kinds= or case="
+            ) from None
+        raise
     target = getattr(y, "name", None)
     target = target if isinstance(target, str) and target not in ("", *columns) else None
     ignored = [name for name in dataset.schema.ignored if name not in (LABELS, WEIGHTS)]

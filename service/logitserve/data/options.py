@@ -3,9 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, get_args
+
+from logitserve.errors import InputError
 
 Kind: TypeAlias = Literal["number", "boolean", "category", "date", "text", "vector"]
+KINDS = get_args(Kind)
+Case: TypeAlias = Literal["merge", "keep"]
 
 
 @dataclass(frozen=True)
@@ -33,5 +37,11 @@ class Roles:
     weight: str | None = None
     drop: tuple[str, ...] = ()
     kinds: Mapping[str, Kind] = field(default_factory=dict)
-    case: Literal["merge", "keep"] | None = None
+    case: Case | None = None
     na_label: Literal["class", "missing"] | None = None
+
+    def __post_init__(self) -> None:
+        for kind in set(self.kinds.values()).difference(KINDS):
+            raise InputError(f"a column's kind is one of {', '.join(KINDS)}, not {kind!r}")
+        if self.case not in (None, *get_args(Case)):
+            raise InputError(f"case must be 'merge' or 'keep', not {self.case!r}")

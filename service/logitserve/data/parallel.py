@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+from logitserve.data.shards import single_threaded_blas
 from logitserve.machine import usable_cpus
 
 T = TypeVar("T")
@@ -17,7 +18,7 @@ def ordered_map(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
     """`map` on threads, which takes only a few items ahead of the result that is awaited."""
     threads = min(usable_cpus(), MOST_THREADS)
     pending: deque[Future[U]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
+    with single_threaded_blas(), ThreadPoolExecutor(threads) as pool:
         for item in items:
             pending.append(pool.submit(function, item))
             if len(pending) > threads:

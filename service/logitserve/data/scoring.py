@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,7 @@ from logitserve.data.array_files import is_array_file, read_arrays
 from logitserve.data.cells import CellReader, Cells
 from logitserve.data.encoding import encode_cells
 from logitserve.data.labels import index_labels
-from logitserve.data.learning.forms import KIND_FORMS, is_number
+from logitserve.data.learning.forms import is_number
 from logitserve.data.learning.target import label_text
 from logitserve.data.options import Reading
 from logitserve.data.parallel import ordered_map
@@ -22,11 +22,11 @@ from logitserve.data.tables.memory import InMemory
 from logitserve.data.tables.opening import Input, find_inputs, open_table
 from logitserve.errors import InputError
 from logitserve.model.encoded import Encoded
-from logitserve.model.fields import AnyField, Date, Number
+from logitserve.model.fields import AnyField, Date, Number, Vector
 from logitserve.model.fields.spelling import MISSING_QUANTITY
 from logitserve.model.model import Model
 from logitserve.model.names import find_columns, match_names
-from logitserve.model.types import Integers
+from logitserve.model.types import Integers, Label
 
 T = TypeVar("T")
 NO_LABEL, UNKNOWN_LABEL = -1, -2
@@ -48,6 +48,34 @@ class Scorable:
         return self.batch.place(row)
 
 
+class _Columns(NamedTuple):
+    """`are_elements`: the columns, in order, make up the one vector that the model takes."""
+
+    features: list[str]
+    label: str | None
+    are_elements: bool
+
+
+class ClassIndex:
+    """Finds labels among a model's classes, in any letter case that leaves no doubt."""
+
+    def __init__(self, classes: Sequence[Label]) -> None:
+        self.exact = {label_text(str(label)): index for index, label in enumerate(classes)}
+        folded = {name.casefold(): index for name, index in self.exact.items()}
+        self.folded = folded if len(folded) == len(classes) else {}
+
+    def find(self, labels: Sequence[Label], codes: Integers) -> tuple[Integers, tuple[str, ...]]:
+        """The class of `labels[code]` for each code, and the labels that are no class."""
+        names = [label_text(str(label)) for label in labels]
+        indices = list(map(self._index, names))
+        unknown = (name for name, i in zip(names, indices, strict=True) if i == UNKNOWN_LABEL)
+        return np.array(indices, np.intp)[codes], tuple(unknown)
+
+    def _index(self, name: str) -> int:
+        absent = NO_LABEL if name.casefold() in MISSING_QUANTITY else UNKNOWN_LABEL
+        return self.exact.get(name, self.folded.get(name.casefold(), absent))
+
+
 def read_batches(
     model: Model, paths: Sequence[Path], reading: Reading, *, labelled: bool = False
 ) -> Iterator[Scorable]:
@@ -66,11 +94,7 @@ class Scoring:
             source: self._open(source) for source in inputs if not is_array_file(source.path)
         }
         self._columns = {table: self._match(table) for table in self.tables.values()}
-        names = [label_text(str(label)) for label in model.classes]
-        self._classes = {name.casefold(): index for index, name in enumerate(names)}
-        if len(self._classes) < len(names):
-            self._classes = {}
-        self._classes |= {name: index for index, name in enumerate(names)}
+        self._classes = ClassIndex(model.classes)
 
     def map(self, function: Callable[[Scorable], T]) -> Iterator[T]:
         """`function` of each batch, in order. It runs on several threads."""
@@ -90,20 +114,15 @@ class Scoring:
         wanted = [*(field.name for field in schema.fields), *schema.ignored]
         return open_table(source, wanted, self.reading)
 
-    def _match(self, table: Table) -> tuple[list[str], str | None]:
-        """The table's columns for the model's fields, and for its target if that is wanted."""
-        schema, target = self.model.schema, self.model.target
-        if self.labelled and target is None:
-            raise InputError(f"the model has no named target, so {table.name} cannot give labels")
-        label = (
-            find_columns([target], table.columns, table.name)[0]
-            if self.labelled and target
-            else None
-        )
+    def _match(self, table: Table) -> _Columns:
+        schema, label = self.model.schema, None
+        if self.labelled:
+            if self.model.target is None:
+                raise InputError(f"name the column of labels in {table.name} with --target")
+            (label,) = find_columns([self.model.target], table.columns, table.name)
         names = [field.name for field in schema.fields]
         if schema.vector is None or match_names(names, table.columns):
-            return find_columns(names, table.columns, table.name), label
-        # A model that was trained on a bare array takes a table's columns by position.
+            return _Columns(find_columns(names, table.columns, table.name), label, False)
         columns = [name for name in table.columns if name != label]
         if len(columns) != schema.width:
             raise InputError(
@@ -113,47 +132,33 @@ class Scoring:
         counting = ([str(n + first) for n in range(len(columns))] for first in (0, 1))
         if all(map(is_number, columns)) and columns not in counting:
             raise InputError(f"{table.name} starts with numbers, not names; pass --no-header")
-        return columns, label
+        return _Columns(columns, label, True)
 
     def _read(self, piece: Piece) -> Scorable:
         schema, batch = self.model.schema, piece()
-        names, label = self._columns[batch.table]
+        names, label, are_elements = self._columns[batch.table]
         # An empty row is a row of gaps to a model that takes one, and otherwise no row at all.
         if len(batch.table.columns) > 1 and not all(field.takes_gaps for field in schema.fields):
             batch = batch.without_empty_rows()
         with batch.naming_lines():
-            if len(names) == len(schema.fields) and match_names([schema.fields[0].name], names):
-                encoded = encode_cells(
-                    schema, list(map(partial(self._cells, batch), schema.fields, names))
-                )
+            if are_elements:
+                numbers = [CellReader(batch, name, self.reading).numbers() for name in names]
+                encoded = schema.encode_matrix(np.stack(numbers).T)
             else:
-                columns = [CellReader(batch, name, self.reading).numbers() for name in names]
-                encoded = schema.encode_matrix(np.stack(columns).T)
+                cells = map(partial(self._cells, batch), schema.fields, names)
+                encoded = encode_cells(schema, list(cells))
             if label is None:
                 return Scorable(batch, encoded, np.empty(0, np.intp), ())
-            values = CellReader(batch, label, self.reading).values
-        return Scorable(batch, encoded, *self._labels(values.texts.to_pylist(), values.codes))
+            labels = CellReader(batch, label, self.reading).values
+        return Scorable(batch, encoded, *self._classes.find(labels.texts.to_pylist(), labels.codes))
 
     def _cells(self, batch: Batch, field: AnyField, name: str) -> Cells:
-        remembered = (
-            field.decimal
-            if isinstance(field, Number)
-            else field.order
-            if isinstance(field, Date)
-            else None
-        )
-        return CellReader(batch, name, self.reading, remembered).read(KIND_FORMS[field.kind])  # type: ignore[index]
-
-    def _labels(
-        self, spellings: Sequence[Any], codes: Integers
-    ) -> tuple[Integers, tuple[str, ...]]:
-        indices, unknown = [], []
-        for text in (label_text(str(spelling)) for spelling in spellings):
-            absent = NO_LABEL if text.casefold() in MISSING_QUANTITY else UNKNOWN_LABEL
-            indices.append(self._classes.get(text, self._classes.get(text.casefold(), absent)))
-            if indices[-1] == UNKNOWN_LABEL:
-                unknown.append(text)
-        return np.array(indices, np.intp)[codes], tuple(unknown)
+        if isinstance(field, Number):
+            return CellReader(batch, name, self.reading, field.decimal).numbers()
+        if isinstance(field, Date):
+            return CellReader(batch, name, self.reading, field.order).dates()
+        reader = CellReader(batch, name, self.reading)
+        return reader.read("vector" if isinstance(field, Vector) else "values")
 
     def _array_jobs(self, source: Input) -> Iterator[Callable[[], Scorable]]:
         schema, reading = self.model.schema, self.reading
@@ -165,7 +170,7 @@ class Scoring:
                 f"{source.name} holds no labels; name an IDX file of them with --labels"
             )
         classes, codes = index_labels(y) if self.labelled else ((), np.empty(0, np.intp))
-        labels, unknown = self._labels(classes, codes)
+        labels, unknown = self._classes.find(classes, codes)
         table = InMemory(source.name, pa.table({}))
         step = batch_rows(X.size / max(X.shape[0], 1))
 

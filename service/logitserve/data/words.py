@@ -55,13 +55,13 @@ def text_entries(field: Text, texts: pa.Array) -> Entries:
     columns = np.array([field.word_columns.get(word, -1) for word in words], np.int64)[codes]
     pairs, pair_owners = _pairs(columns, owners, len(field.words))
     places = pc.index_in(pairs, pa.array(field.pairs, pa.int64())).fill_null(-1).to_numpy()
-    rows, columns, counts = _tally(
+    rows, terms, counts = _tally(
         np.concatenate([owners[columns >= 0], pair_owners[places >= 0]]),
         np.concatenate([columns[columns >= 0], len(field.words) + places[places >= 0]]),
     )
-    values = field.rarity[columns] * (1 + np.log(counts))
+    values = field.rarity[terms] * (1 + np.log(counts))
     values *= field.length / np.sqrt(np.bincount(rows, values * values))[rows]
-    return Entries(starts_of(np.bincount(rows, minlength=len(texts))), columns, values)
+    return Entries(starts_of(np.bincount(rows, minlength=len(texts))), terms, values)
 
 
 def learn_text(name: str, texts: pa.Array, counts: Integers, gaps: bool) -> Text:

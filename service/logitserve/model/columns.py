@@ -1,6 +1,6 @@
 """Encoding a column at a time: a field's rule once for each distinct value, then a gather."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from operator import attrgetter
@@ -56,7 +56,11 @@ def encode_columns(
         part = field.encode_array(column) if isinstance(column, np.ndarray) else None
         if part is None:
             distinct = Distinct.of_array(column) if isinstance(column, np.ndarray) else column
-            part = _gather(field, distinct, faults, notices)
+            try:
+                part = _gather(field, distinct, notices)
+            except BadRows as error:
+                faults += error.faults
+                continue
         if isinstance(part, Entries):
             sparse.append(part)
             shifts.append(span.start)
@@ -77,15 +81,13 @@ def _side_by_side(parts: list[Floats], rows: int) -> Floats:
     return np.concatenate([part.T for part in parts]).T  # Column-major, so that no copy is strided.
 
 
-def _gather(
-    field: AnyField, column: Distinct, faults: list[Fault], notices: list[Notice]
-) -> Floats | Entries:
+def _gather(field: AnyField, column: Distinct, notices: list[Notice]) -> Floats | Entries:
     if not field.is_sparse:
-        cells = _apply(field, field.encode, [0.0] * field.width, column, faults)
+        cells = _apply(field.encode, field.name, column)
         return np.array(cells, np.float64).reshape(-1, field.width)[column.codes]
     entries = column.entries
     if entries is None:
-        cells = _apply(field, field.entries, ((0,), (0.0,)), column, faults)
+        cells = _apply(field.entries, field.name, column)
         entries = Entries(
             starts_of(np.array([len(columns) for columns, _ in cells], np.intp)),
             np.fromiter(chain.from_iterable(columns for columns, _ in cells), np.int32),
@@ -101,17 +103,16 @@ def _gather(
     return entries.take(column.codes)
 
 
-def _apply(
-    field: AnyField, rule: Any, stand_in: object, column: Distinct, faults: list[Fault]
-) -> list[Any]:
+def _apply(rule: Callable[[Any], Any], name: str, column: Distinct) -> list[Any]:
     cells, refused = [], {}
     for code, value in enumerate(column.values):
         try:
             cells.append(rule(value))
         except BadValue as error:
-            cells.append(stand_in)
             refused[code] = str(error)
+            if len(refused) == MOST_FAULTS:
+                break
     if refused:
         rows = np.flatnonzero(np.isin(column.codes, list(refused)))[:MOST_FAULTS].tolist()
-        faults += [Fault(row, field.name, refused[int(column.codes[row])]) for row in rows]
+        raise BadRows([Fault(row, name, refused[int(column.codes[row])]) for row in rows])
     return cells

@@ -111,7 +111,7 @@ class RowEncoder:
         if isinstance(instance, dict):
             if len(instance) == len(self.names) or self.known.issuperset(instance):
                 try:
-                    return self.pick(instance)  # type: ignore[no-any-return]
+                    return self.pick(instance)
                 except KeyError:
                     pass
             return self._loosely_named(row, instance)

@@ -101,7 +101,8 @@ class Schema(msgspec.Struct, frozen=True, eq=False, dict=True):
                 return self._encode_sparse(matrix)
             matrix = np.asarray(matrix)
         if matrix.dtype.kind not in "biuf":
-            return self.encode_rows(np.atleast_1d(matrix).tolist())
+            cells = np.where(matrix == matrix, matrix.astype(object), np.array(None))
+            return self.encode_rows(np.atleast_1d(cells).tolist())
         matrix = matrix.astype(np.float64, copy=False)
         if matrix.shape[1:] == (self._rows.plain_width,) and surely_finite(matrix):
             return Encoded(matrix)

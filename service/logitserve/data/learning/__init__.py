@@ -98,7 +98,7 @@ def _first_plan(
 
 
 def _notes(profile: Profile, features: list[str], ids: list[str], unusable: list[str]) -> list[str]:
-    nested = [name for name in unusable if not profile.columns[name].summaries]
+    nested = [name for name in unusable if profile.columns[name].unreadable]
     empty = [name for name in unusable if name not in nested and not name.startswith("Unnamed: ")]
     leaks = [name for name in features if profile.columns[name].agreement.gives_away]
     notes = {

@@ -55,10 +55,15 @@ def make_field(
             return _date(summary, gaps, choice or reading.dates), []
         return _vector(summary, gaps) if form == "vector" else _number(summary, gaps, choice), []
     kind = kind or _kind_of_values(summary)
+    gaps = summary.rows < profile.rows
     if kind == "text":
         texts, counts = summary.merged
-        return words.learn_text(name, texts, counts, bool(words.is_missing(texts).any())), []
-    return (_boolean(name, summary), []) if kind == "boolean" else _category(name, summary, case)
+        return words.learn_text(
+            name, texts, counts, gaps or bool(words.is_missing(texts).any())
+        ), []
+    if kind == "boolean":
+        return _boolean(name, summary, profile.rows), []
+    return _category(name, summary, case, gaps)
 
 
 def _texture(counts: Counts) -> tuple[int, int, float]:
@@ -102,7 +107,7 @@ def _vector(moments: Moments, gaps: bool) -> Vector:
     return Vector(name=moments.name, shape=moments.mean.shape, offset=offset, gaps=gaps, **figures)
 
 
-def _boolean(name: str, counts: Counts) -> Boolean:
+def _boolean(name: str, counts: Counts, all_rows: int) -> Boolean:
     rows = {0.0: 0, 1.0: 0}
     for spelling, count in counts.items():
         word = as_text(spelling).lower()
@@ -110,10 +115,12 @@ def _boolean(name: str, counts: Counts) -> Boolean:
             rows[TRUTH[word]] += count
         elif word not in MISSING_QUANTITY:
             raise InputError(f"column {shown(name)} holds {shown(spelling)}, not true or false")
-    return Boolean(name=name, mostly=rows[1.0] > rows[0.0], gaps=sum(rows.values()) < counts.rows)
+    return Boolean(name=name, mostly=rows[1.0] > rows[0.0], gaps=sum(rows.values()) < all_rows)
 
 
-def _category(name: str, counts: Counts, case: str | None) -> tuple[Category, list[str]]:
+def _category(
+    name: str, counts: Counts, case: str | None, gaps: bool
+) -> tuple[Category, list[str]]:
     spellings = counts.items()
     named = [pair for pair in spellings if level_key(pair[0], keep_case=True) is not None]
     names = merge_spellings(name, named, case)
@@ -121,7 +128,7 @@ def _category(name: str, counts: Counts, case: str | None) -> tuple[Category, li
         name=name,
         levels=tuple(level for level, n in names.rows.items() if n >= FEWEST_ROWS_FOR_A_LEVEL),
         rare=tuple(level for level, n in names.rows.items() if n < FEWEST_ROWS_FOR_A_LEVEL),
-        gaps=len(named) < len(spellings),
+        gaps=gaps or len(named) < len(spellings),
         keep_case=names.keep_case,
     )
     return field, names.notes

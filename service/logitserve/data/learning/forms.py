@@ -42,15 +42,15 @@ WITH_UNIT = r"^[-+−]?(?P<number>\d[\d.,]*)\pZ?(?P<unit>[\pL°][\pL°/²³]{0,9
 
 
 def is_blank(column: ColumnProfile) -> bool:
-    return not any(
-        len(present(summary)[0]) if form == "values" else summary.count
-        for form, summary in column.summaries.items()
-    )
+    filled = (form != "values" or len(present(each)[0]) for form, each in column.summaries.items())
+    return column.unreadable or not any(filled)
 
 
 def is_constant(column: ColumnProfile) -> bool:
     ((form, summary),) = column.summaries.items()
-    return len(summary.merged[0]) == 1 if form == "values" else np.all(summary.low == summary.high)
+    if form == "values":
+        return len(summary.merged[0]) == 1
+    return bool(np.all(summary.low == summary.high))
 
 
 def is_row_number(name: str, numbers: Moments) -> bool:

@@ -8,7 +8,7 @@ import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from logitserve.data.tables.conventions import text_bytes
+from logitserve.data.strings import text_bytes
 from logitserve.data.tables.memory import text_column
 
 Format: TypeAlias = Literal["csv", "tsv", "jsonl", "parquet"]

@@ -16,20 +16,22 @@ from logitserve.data.profile.moments import Moments
 class ColumnProfile:
     """`summaries` has Counts of the batches that were read as values, and Moments of the others.
 
-    It is empty for a type that no field takes.
+    A batch of nothing but gaps fits every form, so it adds none.
     """
 
     summaries: dict[Form, Any]
     choices: frozenset[Any]
     agreement: Agreement
+    unreadable: bool = False
 
     @classmethod
     def of(cls, name: str, cells: Cells | None, choice: Any, sample: Sample) -> "ColumnProfile":
         if cells is None:
-            return cls({}, frozenset(), Agreement())
+            return cls({}, frozenset(), Agreement(), unreadable=True)
         summary = Counts.of(cells) if isinstance(cells, Values) else Moments.of(name, cells)
         choices = frozenset(filter(None, [choice]))
-        return cls({form_of(cells): summary}, choices, sample.agreement(cells))
+        blank = isinstance(summary, Moments) and not summary.count
+        return cls({} if blank else {form_of(cells): summary}, choices, sample.agreement(cells))
 
     def __add__(self, other: "ColumnProfile") -> "ColumnProfile":
         shared = self.summaries.keys() & other.summaries.keys()
@@ -38,6 +40,7 @@ class ColumnProfile:
             self.summaries | other.summaries | sums,
             self.choices | other.choices,
             self.agreement + other.agreement,
+            self.unreadable or other.unreadable,
         )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from logitserve.data.cells import Values
-from logitserve.data.tables.conventions import text_bytes
+from logitserve.data.strings import text_bytes, text_edges
 from logitserve.model.types import Integers
 
 MOST_TEXTS = 2**18
@@ -45,7 +45,7 @@ class Counts:
         coded = pa.concat_arrays(texts).dictionary_encode()
         distinct = coded.dictionary
         totals = np.bincount(coded.indices.to_numpy(), np.concatenate(counts)).astype(np.int64)
-        edges = np.frombuffer(distinct.buffers()[1], np.int32)[: len(distinct) + 1]
+        edges = text_edges(distinct)
         order = np.argsort(_fingerprints(distinct, edges) - (np.minimum(totals, 2**30) << 32))
         fitting = np.searchsorted(np.cumsum(np.diff(edges)[order]), MOST_BYTES, side="right")
         kept = order[: min(max(fitting, 1), MOST_TEXTS)]

@@ -47,9 +47,9 @@ class Sample:
         differ, tied = labels[1:] != labels[:-1], values[1:] == values[:-1]
         if isinstance(cells, Values):  # Names have no order, so only equal ones are neighbours.
             # A column of texts that seldom repeat tells nothing about most rows.
-            if 2 * np.count_nonzero(tied) < len(tied):
+            if 2 * (ties := int(tied.sum())) < len(tied):
                 return Agreement()
-            return Agreement(np.count_nonzero(differ & tied), np.count_nonzero(tied) * self.chance)
+            return Agreement(int((differ & tied).sum()), ties * self.chance)
         # Classes that lie apart along a number still meet at their borders.
-        borders = min(np.count_nonzero(differ & ~tied), self.classes - 1)
-        return Agreement(np.count_nonzero(differ) - borders, len(differ) * self.chance - borders)
+        borders = min(int((differ & ~tied).sum()), self.classes - 1)
+        return Agreement(int(differ.sum()) - borders, len(differ) * self.chance - borders)

@@ -1,9 +1,9 @@
 """What a table's own cells show about values that have two readings: 1,234 and 01/02/2024."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, Literal, TypeAlias
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -18,6 +18,7 @@ def _only_with(mark: str, other: str) -> str:
     return rf"^[-+−(\pZ\p{{Sc}}]*({fraction}|{grouped})[-)%\pZ\p{{Sc}}]*$"
 
 
+HEAD_ROWS = 1024
 NO_MONTH = r"(1[3-9]|2\d|3[01])"
 # For each answer, the values that can be read in that way alone.
 EVIDENCE = {
@@ -30,7 +31,7 @@ EVIDENCE = {
 
 
 def answers(table: Table, question: Question, column: str) -> set[Any]:
-    """What the column shows, or else what the other columns do. Two answers are a conflict."""
+    """What the column shows, or else what the others' first rows do. Two answers conflict."""
     if (question, column) not in table.findings:
         head = _head(table, question)
         found = head[column] or _first(question, column, (piece() for piece in pieces_of([table])))
@@ -43,16 +44,10 @@ def may_use_decimal_commas(table: Table) -> bool:
     return table.delimiter == ";" or any("," in found for found in _head(table, "decimal").values())
 
 
-def text_bytes(column: pa.Array) -> np.ndarray:
-    """A string array's cells, end to end."""
-    _, offsets, data = column.buffers()
-    edges = np.frombuffer(offsets, np.int32)[column.offset :]
-    return np.frombuffer(data or b"", np.uint8)[edges[0] : edges[len(column)]]
-
-
 def _head(table: Table, question: Question) -> dict[str, set[str]]:
     if question not in table.findings:
-        batches = [next(pieces_of([table]))()]
+        first = next(pieces_of([table]))()
+        batches = [replace(first, rows=first.rows.slice(0, HEAD_ROWS))]
         table.findings[question] = {name: _first(question, name, batches) for name in table.columns}
     return dict(table.findings[question])
 

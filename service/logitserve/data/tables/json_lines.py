@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import chain
 from typing import Any
 
 import orjson
 import pyarrow as pa
+import pyarrow.json
 
 from logitserve.data.tables.base import Batch, Piece, Table
 from logitserve.data.tables.memory import as_type, common_type, typed_column
@@ -25,10 +27,10 @@ class JsonLines(Table):
         types: dict[str, pa.DataType] = {}
         for offset, data in self._runs():
             self.runs.append(Run(offset, len(data)))
-            rows = self._objects(offset, data)
-            for key in dict.fromkeys(chain.from_iterable(rows)):
-                found = typed_column([row.get(key) for row in rows]).type
-                types[key] = common_type(types.get(key, found), found)
+            for column in self._read(offset, data, None).schema:
+                # Arrow takes text that looks like a date for one, and would lose its spelling.
+                found = pa.string() if pa.types.is_timestamp(column.type) else column.type
+                types[column.name] = common_type(types.get(column.name, found), found)
         super().__init__(file.name, pa.schema(types))
 
     def parts(self) -> Iterable[Run | None]:
@@ -47,19 +49,32 @@ class JsonLines(Table):
         return self.file.runs(self.start, RUN_BYTES, cut)
 
     def _parse(self, offset: int, data: bytes) -> Batch:
-        rows = self._objects(offset, data)
-        columns = [
-            as_type(typed_column([row.get(f.name) for row in rows]), f.type) for f in self.schema
-        ]
-
         def place(row: int) -> str:
             lines = [number for number, line in enumerate(data.splitlines()) if line.strip()]
             return self.file.place(offset, lines[row])
 
-        return Batch(self, pa.table(columns, schema=self.schema), place)
+        return Batch(self, self._read(offset, data, self.schema), place)
+
+    def _read(self, offset: int, data: bytes, schema: pa.Schema | None) -> pa.Table:
+        self.file.check_decodes(data, offset)
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            table = pyarrow.json.read_json(
+                pa.BufferReader(data),
+                pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
+                pyarrow.json.ParseOptions(explicit_schema=schema),
+            )
+            table.validate()
+            if len(table) == sum(map(bool, map(bytes.strip, data.splitlines()))):
+                return table
+        # A key with values of several types, or a line that is at fault.
+        rows = self._objects(offset, data)
+        keys = schema.names if schema else dict.fromkeys(chain.from_iterable(rows))
+        columns = {key: typed_column([row.get(key) for row in rows]) for key in keys}
+        if schema:
+            columns = {each.name: as_type(columns[each.name], each.type) for each in schema}
+        return pa.table(columns)
 
     def _objects(self, offset: int, data: bytes) -> list[dict[str, Any]]:
-        self.file.check_decodes(data, offset)
         rows = []
         for number, line in enumerate(data.splitlines()):
             if line.strip():

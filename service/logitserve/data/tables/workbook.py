@@ -20,7 +20,9 @@ def read_sheet(name: str, path: Path, wanted: Collection[str], reading: Reading)
     with refusing_damage(name, CalamineError), path.open("rb") as file:
         book = CalamineWorkbook.from_filelike(file)
         sheets = {
-            title: book.get_sheet_by_name(title).to_python(skip_empty_area=False)
+            title: book.get_sheet_by_name(title, load_merged_cells=False).to_python(
+                skip_empty_area=False
+            )
             for title in _titles(name, book, reading.sheet)
         }
     headers = {title: _header(rows, wanted, reading) for title, rows in sheets.items()}

@@ -1,5 +1,6 @@
 """A single measurement."""
 
+import math
 from collections.abc import Sequence
 from numbers import Real
 from typing import Any
@@ -80,12 +81,16 @@ class Number(Field, frozen=True, kw_only=True, tag="number"):
         return f"{self.name} is missing" if column else self.name
 
     def example(self) -> object:
-        return float(f"{self.mean:.4g}") if self.offset == 0 else _rounded(self.mean, self.spread)
+        """The mean, with just enough digits to stay well within the spread."""
+        if not self.spread:
+            return self.mean
+        counted = self.low % 1 == self.high % 1 == 0 and self.high - self.low >= 2
+        digits = 1 - math.floor(math.log10(self.spread))
+        return (
+            round(self.mean)
+            if digits <= 0 or (counted and digits <= 2)
+            else round(self.mean, digits)
+        )
 
     def _value_schema(self) -> dict[str, Any]:
         return {"type": "number"}
-
-
-def _rounded(mean: float, spread: float) -> float:
-    """With enough digits to stay well within the spread."""
-    return round(mean, max(0, 2 - int(np.floor(np.log10(spread))))) if spread else mean

@@ -1,0 +1,185 @@
+"""Rows, arrays and tables as callers send them."""
+
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import sparse
+
+from logitserve.errors import BadRows, InputError
+from logitserve.model.fields import Boolean, Category, Date, Number, Text, Vector
+from logitserve.model.rows import FEWEST_ROWS_FOR_COLUMNS
+from logitserve.model.schema import Schema
+from tests.tables import as_matrix
+
+
+def number(name, fill=None):
+    return Number(name=name, offset=0, mean=1, spread=1, low=0, high=2, fill=fill)
+
+
+def vector(shape, **options):
+    zeros = np.zeros(math.prod(shape))
+    summaries = dict.fromkeys(["offset", "mean", "spread", "low", "high"], zeros)
+    return Vector(name="x", shape=shape, **summaries, **options)
+
+
+NUMBERS = Schema((number("length"), number("width")), ignored=("id",))
+IMAGES = Schema((vector((2, 2)),))
+WIDE = Schema((vector((5,), sparse=True),))
+WHEN = Date(name="when", mean=1e9, spread=1e8, low=0, high=2e9, timed=True, gaps=True)
+MIXED = Schema(
+    (
+        number("mass", fill=4.0),
+        Category(name="island", levels=("Dream", "1"), rare=("Tiny",)),
+        Boolean(name="tagged", mostly=True),
+        WHEN,
+        Text(name="note", words=("big", "bird"), pairs=np.array([1]), rarity=np.ones(3), length=1),
+    )
+)
+ROW = {"mass": 3.0, "island": "Dream", "tagged": True, "when": "2024-01-31", "note": "big bird"}
+
+
+def encoded(schema, X):
+    return as_matrix(schema, schema.encode(X)).tolist()
+
+
+def faults(schema, X):
+    with pytest.raises(BadRows) as caught:
+        schema.encode(X)
+    return caught.value.faults
+
+
+@pytest.mark.parametrize("bad", [math.nan, math.inf, 1e308, 10**400, True, "1_0", "1", None, [1]])
+@pytest.mark.parametrize("good_rows", [0, 1, 100])
+def test_a_bad_number_is_named_by_its_cell(bad, good_rows):
+    (fault,) = faults(NUMBERS, [[1, 2.5]] * good_rows + [[1, bad]])
+    assert fault[:2] == (good_rows, "width")
+    (fault,) = faults(IMAGES, [[1, 2, 3, 4]] * good_rows + [[[1, 2], [bad, 4]]])
+    assert (fault.row, fault.message[-7:]) == (good_rows, "x[1, 0]")
+
+
+@pytest.mark.parametrize("rows", [[], [[]], [[1, 2], [1]], [[[1, 2]]], [[1, 2, 3]], [[1, 2], 3]])
+def test_a_wrong_shape_says_the_right_one(rows):
+    assert "a list of 2 values in the order 'length', 'width'" in faults(NUMBERS, rows)[0].message
+    assert "a list of 4 numbers, flat or nested as 2×2" in faults(IMAGES, rows)[-1].message
+
+
+def test_a_flat_row_is_shown_the_form():
+    (fault,) = faults(NUMBERS, [5.1, 3.5])
+    assert '{"instances": [[...]]}' in fault.message
+
+
+def test_fields_are_matched_by_name():
+    rows = [{"width": 2, "length": 1}, {"id": "a", "width": 2, " Length": 1}, [1, 2]]
+    assert encoded(NUMBERS, rows) == [[1, 2]] * 3
+
+
+@pytest.mark.parametrize("good_rows", [0, 100])
+def test_a_misspelt_or_missing_field_is_named(good_rows):
+    unknown, missing = faults(NUMBERS, [[1, 2]] * good_rows + [{"lenght": 1, "width": 2}])
+    assert (unknown.row, unknown.field, missing.field) == (good_rows, "lenght", "length")
+    assert "did you mean 'length'?" in unknown.message
+    (fault,) = faults(MIXED, [ROW] * good_rows + [dict(list(ROW.items())[1:])])
+    assert (fault.field, "send null" in fault.message) == ("mass", True)
+    assert faults(MIXED, [ROW] * good_rows + [ROW | {"colour": 1}])[0].field == "colour"
+
+
+def test_faults_are_few_and_do_not_echo_the_rows():
+    assert len(faults(NUMBERS, [[None, None]] * 100_000)) == 10
+    huge = {f"{key}" * 1000: "secret" for key in range(1000)}
+    said = str(faults(NUMBERS, [huge]) + faults(MIXED, [dict.fromkeys(ROW, "secret")]))
+    assert len(said) < 3000
+    assert "secret" not in said
+
+
+def test_null_is_a_gap_only_where_training_had_one():
+    assert encoded(MIXED, [ROW | {"mass": None}])[0][:2] == [4, 1]
+    assert [fault.field for fault in faults(MIXED, [dict.fromkeys(ROW)])] == [
+        "island",
+        "tagged",
+        "note",
+    ]
+
+
+@pytest.mark.parametrize("spellings", [["Dream", "dream", " Dream "], ["1", 1, 1.0, "1.0"]])
+def test_spellings_of_a_category_are_alike(spellings):
+    first, *others = encoded(MIXED, [ROW | {"island": spelling} for spelling in spellings])
+    assert sum(first[MIXED.spans[1]]) == 1
+    assert others == [first] * len(others)
+
+
+def test_what_was_never_seen_is_no_evidence_and_is_noticed():
+    rows = MIXED.encode([ROW | {"island": "tiny"}, ROW | {"island": "Mars", "note": "zzz"}])
+    assert as_matrix(MIXED, rows)[:, MIXED.spans[1]].tolist() == [[0, 0, 1], [0, 0, 0]]
+    assert [(n.row, n.kind) for n in rows.notices] == [(1, "unseen_category"), (1, "no_known_word")]
+    assert "'Mars'" in rows.notices[0].message
+
+
+def test_a_date_gives_its_parts():
+    columns, _ = WHEN.entries("2024-01-31T14:30")
+    names = [WHEN.column_name(column) for column in columns]
+    assert names == ["when is later", "when in January", "when on a Wednesday", "when at 14:00"]
+    assert WHEN.entries("2999-01-01")[1][0] == WHEN.entries("2100-01-01")[1][0]
+
+
+@pytest.mark.parametrize("schema", [NUMBERS, IMAGES, WIDE, MIXED])
+def test_the_example_is_a_valid_row(schema):
+    assert not schema.encode([schema.example()]).notices
+
+
+def test_arrays():
+    image = np.arange(4, dtype=np.uint8)
+    assert encoded(IMAGES, image.reshape(1, 2, 2)) == encoded(IMAGES, image[None]) == [[0, 1, 2, 3]]
+    assert "(rows, 4) or (rows, 2, 2), not (4,)" in faults(IMAGES, image)[0].message
+    gappy = Schema((number("a", fill=7.0), number("b")))
+    assert encoded(gappy, np.array([[np.nan, 1]])) == [[7, 1, 1]]
+    assert faults(gappy, np.array([[1, 1], [1, np.nan]]))[0][:2] == (1, "b")
+    assert faults(gappy, np.array([[np.inf, 1]]))[0][:2] == (0, "a")
+
+
+def test_a_sparse_vector_stays_sparse():
+    row = [0, 2.5, 0, 0, 1]
+    for X in (sparse.coo_array([row]), np.array([row]), [row], [{"x": {"4": 1, "1": 2.5}}]):
+        assert len(WIDE.encode(X).sparse.values) == 2
+        assert encoded(WIDE, X) == [row]
+    assert faults(WIDE, sparse.csr_array([row, [0, 0, np.nan, 0, 0]]))[0].row == 1
+    assert "positions from 0 to 4" in faults(WIDE, [{"x": {"5": 1}}])[0].message
+
+
+def test_a_table_must_have_every_field():
+    with pytest.raises(InputError, match="no column 'width'; the nearest is 'widht'"):
+        NUMBERS.encode(pd.DataFrame({"length": [1], "widht": [2]}))
+
+
+ODD = st.sampled_from([None, True, 0, 1, 1.0, math.nan, 1e200, 10**400, "", "NA", "1", [], {}])
+VALUES = {
+    "mass": st.floats(-1e9, 1e9) | st.integers(-5, 5),
+    "island": st.sampled_from(["Dream", " dream", "Tiny", "Mars"]),
+    "tagged": st.booleans() | st.sampled_from(["yes", "No"]),
+    "when": st.datetimes().map(str),
+    "note": st.lists(st.sampled_from(["big", "Bird!", "cat"]), max_size=5).map(" ".join),
+}
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(st.fixed_dictionaries(VALUES), st.dictionaries(st.sampled_from(list(ROW)), ODD, max_size=1))
+def test_a_row_is_the_same_alone_and_in_a_batch(row, odd):
+    def outcome(rows):
+        try:
+            result = MIXED.encode(rows)
+        except BadRows as error:
+            return [fault[1:] for fault in error.faults]
+        return as_matrix(MIXED, result)[-1].tolist(), [notice.kind for notice in result.notices]
+
+    assert outcome([row | odd]) == outcome([ROW] * FEWEST_ROWS_FOR_COLUMNS + [row | odd])
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.lists(st.none() | st.datetimes(), min_size=1, max_size=5))
+def test_an_array_of_dates_follows_the_rule(moments):
+    schema = Schema((WHEN,))
+    by_array = schema.encode_columns([np.array(moments, "datetime64[us]")])
+    assert as_matrix(schema, by_array).tolist() == encoded(schema, [[m] for m in moments])

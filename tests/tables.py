@@ -1,0 +1,83 @@
+"""Small tables, and the shortest way from a file to a model."""
+
+import csv
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from logitserve.data.options import Reading, Roles
+from logitserve.data.scoring import read_batches
+from logitserve.data.sources import open_dataset
+from logitserve.model import links
+from logitserve.training import recipe
+from logitserve.training.settings import Settings
+
+INPUTS = Path(__file__).parent / "data" / "inputs"
+WORDS = ["refund", "invoice", "crash", "login", "slow", "Zürich", "请求退款", "हिन्दी", "again!"]
+
+
+def tickets(rows=120):
+    """Every kind of field but a vector, with gaps, an id, and the target `grade`."""
+    rng = np.random.default_rng(0)
+    size = rng.normal(size=rows).round(2)
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(400, size=rows), "D")
+    return pd.DataFrame(
+        {
+            "ticket": [f"T-{number}" for number in range(rows)],
+            "size": np.where(np.arange(rows) % 10 == 3, np.nan, size),
+            "price": rng.uniform(1, 5000, rows).round(2),
+            "region": rng.choice(["north", "south", "Île, de", None], rows),
+            "urgent": rng.random(rows) < 0.4,
+            "opened": days.strftime("%Y-%m-%d"),
+            "body": [" ".join(rng.choice(WORDS, 5)) for _ in range(rows)],
+            "grade": np.array(["low", "mid", "high"])[
+                np.digitize(size + rng.normal(size=rows), [-0.5, 0.5])
+            ],
+        }
+    )
+
+
+def write_columns(path, delimiter=",", **columns):
+    """A file of the columns, with a target `grade` that alternates unless it is given."""
+    rows = len(next(iter(columns.values())))
+    columns.setdefault("grade", ["ab"[row % 2] for row in range(rows)])
+    with path.open("w", newline="", encoding="utf-8") as file:
+        lines = [list(columns), *zip(*columns.values(), strict=True)]
+        csv.writer(file, delimiter=delimiter).writerows(lines)
+    return path
+
+
+def dataset_of(*paths, reading=None, **roles):
+    with open_dataset(
+        paths, reading or Reading(), Roles(**{"target": "grade", **roles})
+    ) as dataset:
+        return dataset
+
+
+def train_on(*paths, reading=None, **roles):
+    with open_dataset(
+        paths, reading or Reading(), Roles(**{"target": "grade", **roles})
+    ) as dataset:
+        return recipe.train(dataset, Settings(C=1.0))
+
+
+def scored(model, path, **reading):
+    batches = read_batches(model, [path], Reading(**reading))
+    return np.vstack([links.probabilities(model.scores(b.encoded), model.link) for b in batches])
+
+
+def as_matrix(schema, encoded):
+    matrix = np.zeros((len(encoded), schema.width))
+    matrix[:, schema.dense_columns] = encoded.dense
+    if (sparse := encoded.sparse) is not None:
+        rows = np.repeat(np.arange(len(encoded)), np.diff(sparse.starts))
+        np.add.at(matrix, (rows, sparse.columns), sparse.values)
+    return matrix
+
+
+def training_matrix(dataset):
+    blocks = dataset.encode(np.float64).blocks
+    features = [block.features for block in blocks]
+    dense = [part.toarray() if hasattr(part, "toarray") else part for part in features]
+    return np.vstack(dense) + dataset.schema.offsets
