@@ -161,7 +161,7 @@ def _encode(
 
 
 def _sparse_less(rows: Any, offset: Floats) -> Any:
-    """Only a column with hardly any zeros has an offset, so the rows stay as sparse as they were."""
+    """Only a column with hardly any zeros has an offset, so the rows stay as sparse."""
     from scipy import sparse
 
     return rows - sparse.csr_array(np.ones((rows.shape[0], 1))) @ sparse.csr_array(offset[None])

@@ -86,7 +86,7 @@ def _blas() -> ThreadpoolController:
 
 @contextmanager
 def single_threaded_blas() -> Iterator[None]:
-    """Our threads already fill the cores. Of calls that overlap, the last to end lifts the limit."""
+    """Our own threads fill the cores. Of calls that overlap, the last to end lifts the limit."""
     with _limit_lock:
         _limits.append(None if _limits else _blas().limit(limits=1))
     try:

@@ -9,8 +9,30 @@ from enum import Enum
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from scipy.linalg import blas
 
 from logitserve.model.types import Floats, Integers
+
+# Curvature holds only while scores move by less than about this.
+SMALL_MOVE = 0.5
+
+
+class Place(NamedTuple):
+    point: Floats
+    value: float
+    gradient: Floats
+    interpolated: bool = False
+
+
+class Direction(NamedTuple):
+    """
+    slope: the objective's change over the whole step, to first order.
+    gain: how much the step would lower the objective if that were quadratic.
+    """
+
+    step: Floats
+    slope: float
+    gain: float
 
 
 class Face(Protocol):
@@ -60,10 +82,14 @@ class Problem(Protocol):
     extents: Floats
     separable_below: float
 
+    @property
+    def coupled(self) -> bool:
+        """Whether the loss stays the same when one number is added to a whole row of a point."""
+
     def evaluate(self, point: Floats) -> tuple[float, Floats]:
         """The whole objective, and the gradient of all but its L1 term."""
 
-    def probe(self, point: Floats, step: Floats, slope: float) -> float | None:
+    def probe(self, point: Floats, direction: Direction) -> float | None:
         """A guess at the best length for a step, if one can be had for much less than a pass."""
 
 
@@ -100,5 +126,18 @@ class Solution:
         return self.trace[-1][1]
 
 
+def reach(problem: Problem, step: Floats) -> float:
+    """The most that any one weight's step moves a score."""
+    moves = step * problem.extents
+    return float(max(moves.max(), -moves.min()))
+
+
 def dot(left: Any, right: Any) -> float:
     return float(np.vdot(left, right))
+
+
+def add_multiple(target: Floats, factor: float, other: Floats) -> Floats:
+    """`target += factor * other` with no temporary, for C-ordered arrays of one type."""
+    axpy = blas.saxpy if target.itemsize == 4 else blas.daxpy
+    axpy(other.ravel(), target.ravel(), a=factor)
+    return target

@@ -9,8 +9,8 @@ from collections import deque
 import numpy as np
 
 from logitserve.model.types import Floats
-from logitserve.solvers.directions import Direction, Pair
-from logitserve.solvers.problem import Face, Preconditioner, dot
+from logitserve.solvers.memory import Pair
+from logitserve.solvers.problem import Direction, Face, Place, Preconditioner, Problem, dot
 
 MOST_ROUNDS = 12
 FEWEST_NEWCOMERS = 100
@@ -23,9 +23,10 @@ def least_subgradient(point: Floats, gradient: Floats, l1: Floats) -> Floats:
     return result
 
 
-def proximal_quasi_newton(
-    point: Floats, gradient: Floats, l1: Floats, preconditioner: Preconditioner, pairs: deque[Pair]
+def proximal_direction(
+    place: Place, l1: Floats, preconditioner: Preconditioner, pairs: deque[Pair]
 ) -> Direction:
+    point, gradient = place.point, place.gradient
     movable = _movable(point, gradient, l1)
     involved = movable.copy()
     for pair in pairs:
@@ -42,6 +43,29 @@ def proximal_quasi_newton(
     step = np.zeros_like(point)
     step[at] = end - start
     return Direction(step, dot(slopes, end - start), gain)
+
+
+def recentred(problem: Problem, place: Place) -> Place:
+    """Shift each row of the point to where its penalty is least, for a loss that cannot tell.
+
+    The shift is the median of the row's weights and of one knot for each slope of the L1 term.
+    """
+    assert problem.l1 is not None
+    point, value, gradient, _ = place
+    rows = point[:-1].any(axis=1).nonzero()[0]
+    weights, l1, outputs = point[rows], problem.l1[rows], point.shape[1]
+    slopes = np.arange(-outputs, outputs + 1, 2, dtype=point.dtype) / outputs
+    if problem.l2 is None:
+        l2, knots = 0 * l1, np.ones_like(l1) * slopes * np.finfo(point.dtype).max
+    else:
+        l2 = problem.l2[rows]
+        knots = weights.mean(axis=1, keepdims=True) + l1 / l2 * slopes
+    shifts = np.sort(np.hstack([weights, knots]), axis=1)[:, outputs, None]
+    shifted = weights - shifts
+    change = l1 * (np.abs(shifted) - np.abs(weights)) - l2 * shifts * (shifted + weights) / 2
+    point[rows] = shifted
+    gradient[rows] -= l2 * shifts
+    return Place(point, value + float(change.sum(dtype=np.float64)), gradient)
 
 
 def _movable(point: Floats, gradient: Floats, l1: Floats) -> np.ndarray:

@@ -44,9 +44,10 @@ class Schedule:
     def expire(self) -> None:
         self.built_at, self.built_value = -math.inf, math.inf
 
-    def note(self, passes: int, excess: float, gain_share: float) -> None:
+    def note(self, passes: int, excess: float, gain_share: float, *, misled: bool) -> None:
         """The gap is `excess` times too large, and the next step should gain `gain_share`."""
         self.progress.append((passes, math.log(min(max(excess, 1), 1e30))))
+        self.misled |= misled
         caution = MOST_CAUTION * min(1, CG * gain_share)
         self.caution = caution if caution > LEAST_CAUTION else 0.0
 
@@ -59,20 +60,27 @@ class Schedule:
         rung, waited = self.ladder[level], passes - self.built_at
         if level == self.level and waited < math.inf and not (rung.exact and rung.cost <= CHEAP):
             due = self._staleness(value) > MOVED or waited >= max(self.built_at, 10)
-            due = due or (rung.whole and self.backtracked)
+            due = due or (rung.whole and self.misled)
             kept = KEPT * rung.cost + (-0.5 if rung.whole else 0.5)
             if not due or waited < kept or rung.cost > max(worth, 1):
                 return False
         self.level, self.built_at, self.built_value = level, passes, value
-        self.built_caution, self.backtracked = self.caution, False
+        self.built_point, self.built_caution, self.misled = point, self.caution, False
         # The old one may be as large as the new.
         self.__dict__.pop("preconditioner", None)
         self.preconditioner = rung.build(point, self.caution)
         return True
 
-    def doubt(self, value: float) -> float:
-        """How many times too small an estimate of the gap may be, as things stand."""
-        return self.rung.doubt * min(1 + 1000 * self._staleness(value), 30)
+    @property
+    def doubt(self) -> float:
+        """How many times too small an estimate of the gap may be, where it was built."""
+        return self.rung.doubt * (1 + 1000 * self.built_caution)
+
+    def climb(self) -> bool:
+        """Move to the next truer preconditioner whatever its cost, if there is one."""
+        possible = self.level + 1 < len(self.ladder)
+        self.level += possible
+        return possible
 
     def _staleness(self, value: float) -> float:
         return self.built_caution + max(self.built_value - value, 0) / value

@@ -39,7 +39,7 @@ class Curvature:
         """Σh, Σh·x and Σh·x² for each output, over every row."""
 
         def of(block: Block) -> tuple[Floats, Floats, Floats]:
-            bends = bends_of(self._probabilities(block), block)
+            bends = bends_of(self._residuals(block), block)
             first = weighted_sums(block.features, bends)
             return bends.sum(axis=1), first, weighted_sums(squared(block.features), bends)
 
@@ -129,13 +129,16 @@ class Curvature:
         own -= grid.sum(axis=2)
         return hessian
 
-    def _probabilities(self, block: Block) -> Floats:
+    def _residuals(self, block: Block) -> Floats:
         scores = scores_of(block.features, self.point)
-        return self.loss.to_probabilities(scores, block.labels, self.caution)
+        self.loss.to_residuals(scores, block.labels)
+        if self.caution:
+            scores *= 1 - self.caution
+        return scores
 
     def _surveys(self, shard: Shard, *, sized: bool) -> Iterator[Survey]:
         for group in groups(shard, self.point.shape[1]):
-            yield Survey(group, self._probabilities, self.rarity if sized else None)
+            yield Survey(group, self._residuals, self.rarity if sized else None)
 
     def _over_sample(self, survey: Survey, bends: Floats, width: int, function: Any) -> Any:
         """The sum of `function(chosen, counts)` over a sample, a piece at a time."""

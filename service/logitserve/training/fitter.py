@@ -69,12 +69,12 @@ class Fitter:
         )
         solve = partial(minimise, objective, self.point, tolerance=tolerance)
         if self.settings.solver == "gd":
-            solution = solve([self._plain_steps()], memory=0, most_passes=MOST_DESCENT_PASSES)
+            solution = solve([self._plain_steps()], steps_kept=0, most_passes=MOST_DESCENT_PASSES)
         else:
             ladder = Ladder(objective, self.census, self.schema.spreads, self.dtype, self.memory)
-            memory = 1 if l1 is None and self.point.size * 10 > self.census.cells + 1e6 else 10
+            kept = 1 if l1 is None and self.point.size * 10 > self.census.cells + 1e6 else 10
             solution = solve(
-                ladder.rungs(), memory=memory, most_passes=MOST_PASSES, passes_before=self.passes
+                ladder.rungs(), steps_kept=kept, most_passes=MOST_PASSES, passes_before=self.passes
             )
         self.point = solution.point
         self.passes += solution.passes

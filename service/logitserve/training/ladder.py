@@ -27,6 +27,7 @@ FAMILY_CLOSENESS = 0.25
 
 # How many times too small an estimate of the gap may be.
 EXACT_DOUBT, SAMPLED_DOUBT, UNCOUPLED_DOUBT, ROUGH_DOUBT = 4.0, 20.0, 300.0, 1e4
+L1_DOUBT = 10.0
 
 
 def stiffness(weight: float, spreads: Floats, l2: Floats | None, l1: Floats | None) -> float:
@@ -53,8 +54,8 @@ class Ladder:
         self.ridge = 1e-14 * census.weight / census.rows * units**2
         if l2 is not None:
             self.ridge += l2[:, 0]
-        if l1 is not None:
-            self.ridge += 1e-4 * l1[:, 0] * units
+        elif l1 is not None:
+            self.ridge += 1e-6 * l1[:, 0] * units
         self.rarity = (1 / (spreads**2 + 20 * self.ridge[:-1] / census.weight)).astype(dtype)
 
         product = SPARSE_PRODUCT if census.sparse_blocks else DENSE_PRODUCT
@@ -86,7 +87,12 @@ class Ladder:
         rungs.append(
             self._dense_rung(whole, count, order, ROWS_FOR_EACH_COLUMN * order, SAMPLED_DOUBT)
         )
-        return [rung for rung in (*rungs, exact) if rung]
+        # Under L1, nothing but the loss curves the directions that a rough rung misjudges.
+        factor = 1 if self.smooth else L1_DOUBT
+        ladder = [
+            rung._replace(doubt=rung.doubt * factor) for rung in rungs if rung and not rung.exact
+        ]
+        return [*ladder, exact] if exact else ladder
 
     def _dense_rung(
         self,

@@ -24,9 +24,6 @@ class Loss(Protocol):
     def to_residuals(self, scores: Floats, labels: Integers) -> Floats:
         """Turn the scores into residuals, and return each row's loss."""
 
-    def to_probabilities(self, scores: Floats, labels: Integers, caution: float) -> Floats:
-        """Turn the scores into probabilities, moved by the share `caution` towards the labels."""
-
     def baseline(self, shares: Floats) -> Floats:
         """The best scores for a model that knows only each class's share of the rows."""
 
@@ -37,7 +34,7 @@ class Softmax:
     coupled: ClassVar[bool] = True
 
     def to_residuals(self, scores: Floats, labels: Integers) -> Floats:
-        cells, own = _own_cells(scores, labels)
+        cells, own = own_cells(scores, labels)
         scores -= scores.max(axis=0)
         shortfall = cells[own]
         _exp(scores)
@@ -49,15 +46,6 @@ class Softmax:
         scores *= 1 / (own_odds + others)
         losses: Floats = np.log1p(own_odds - 1 + others) - shortfall
         return losses
-
-    def to_probabilities(self, scores: Floats, labels: Integers, caution: float) -> Floats:
-        scores -= scores.max(axis=0)
-        _exp(scores)
-        scores *= (1 - caution) / (np.ones(self.outputs, scores.dtype) @ scores)
-        if caution:
-            cells, own = _own_cells(scores, labels)
-            cells[own] += caution
-        return scores
 
     def baseline(self, shares: Floats) -> Floats:
         scores: Floats = np.log(shares)
@@ -72,7 +60,7 @@ class OneVsRest:
     coupled: ClassVar[bool] = False
 
     def to_residuals(self, scores: Floats, labels: Integers) -> Floats:
-        cells, own = _own_cells(scores, labels)
+        cells, own = own_cells(scores, labels)
         # With the right answer's sign flipped, every score measures how wrong it is.
         cells[own] *= -1
         odds = _exp(np.minimum(scores, _reach(scores)))
@@ -81,15 +69,6 @@ class OneVsRest:
         cells[own] *= -1
         by_row: Floats = np.ones(self.outputs, scores.dtype) @ losses
         return by_row
-
-    def to_probabilities(self, scores: Floats, labels: Integers, caution: float) -> Floats:
-        odds = _exp(np.minimum(scores, _reach(scores), out=scores))
-        odds /= odds + 1
-        if caution:
-            odds *= 1 - caution
-            cells, own = _own_cells(odds, labels)
-            cells[own] += caution
-        return odds
 
     def baseline(self, shares: Floats) -> Floats:
         scores: Floats = np.log(shares) - np.log1p(-shares)
@@ -102,7 +81,7 @@ def loss_for(method: Method, classes: int) -> Loss:
     return Softmax(classes) if method == "softmax" else OneVsRest(classes)
 
 
-def _own_cells(scores: Floats, labels: Integers) -> tuple[Floats, Integers]:
+def own_cells(scores: Floats, labels: Integers) -> tuple[Floats, Integers]:
     """The scores as one flat view, and where each row's own class lies in it."""
     outputs, rows = scores.shape
     if outputs == 1:

@@ -9,6 +9,7 @@ import numpy as np
 
 from logitserve.data.shards import Shard, Shards
 from logitserve.model.types import Floats
+from logitserve.solvers.problem import Direction
 from logitserve.training.losses import Loss
 from logitserve.training.products import scores_of, weighted_sums
 
@@ -30,6 +31,10 @@ class Objective:
     extents: Floats
     separable_below: float = -math.inf
 
+    @property
+    def coupled(self) -> bool:
+        return self.loss.coupled
+
     def evaluate(self, point: Floats) -> tuple[float, Floats]:
         value, weights, intercept = self.shards.sum(partial(loss_sums, self.loss, point))
         if self.l2 is None:
@@ -43,10 +48,11 @@ class Objective:
             value += float((self.l1 * np.abs(point)).sum(dtype=np.float64))
         return value, gradient
 
-    def probe(self, point: Floats, step: Floats, slope: float) -> float | None:
+    def probe(self, point: Floats, direction: Direction) -> float | None:
         """The slope at the start is known, so the sample need only tell how it rises from there."""
         if self.sample is None:
             return None
+        step, slope, _ = direction
         slopes = self.sample.sum(partial(_slopes_along, self.loss, point, step))
         slopes += slope - slopes[0]
         if self.l2 is not None:
@@ -67,7 +73,7 @@ def _slopes_along(loss: Loss, point: Floats, step: Floats, shard: Shard) -> Floa
 
 
 def loss_sums(loss: Loss, point: Floats, shard: Shard) -> tuple[float, Any, Floats]:
-    """The loss and its gradient, Xᵀ(p - y) for the weights and then for the intercept, summed over a shard's rows."""
+    """Summed over a shard: the loss, and its gradient Xᵀ(p - y) for weights and intercept."""
     value, weights, intercept = 0.0, None, np.zeros(point.shape[1])
     for block in shard:
         residuals = scores_of(block.features, point)

@@ -13,17 +13,17 @@ import numpy as np
 from logitserve.data.blocks import Block
 from logitserve.data.shards import Shard, on_all_cores, total
 from logitserve.model.types import Floats, Integers
+from logitserve.training.losses import own_cells
 from logitserve.training.products import squared
 
 MOST_SCORES_HELD = 2**22
 FEWEST_DRAWN = 8
 
 
-def bends_of(probabilities: Floats, block: Block) -> Floats:
-    bends = 1 - probabilities
-    # Where p has rounded to 1, the true curvature is small but not zero.
-    np.maximum(bends, 1e-7 if bends.itemsize == 4 else 1e-16, out=bends)
-    bends *= probabilities
+def bends_of(residuals: Floats, block: Block) -> Floats:
+    """With r = p - y, p (1 - p) is |r| (1 - |r|), which stays accurate as p nears the label."""
+    bends = np.abs(residuals)
+    bends *= np.abs(1 - bends)
     if block.weights is not None:
         bends *= block.weights
     return bends
@@ -43,11 +43,13 @@ class Survey:
     """
 
     def __init__(
-        self, blocks: Shard, probabilities: Callable[[Block], Floats], rarity: Floats | None
+        self, blocks: Shard, residuals: Callable[[Block], Floats], rarity: Floats | None
     ) -> None:
         def of(block: Block) -> tuple[Floats, Floats, Floats]:
-            factors = probabilities(block)
+            factors = residuals(block)
             bends = bends_of(factors, block)
+            cells, own = own_cells(factors, block.labels)
+            cells[own] += 1
             if block.weights is not None:
                 factors *= np.sqrt(block.weights)
             if rarity is None:
