@@ -17,8 +17,8 @@ DROPPED_BITS = 20
 BINS = 2**11
 # The share of training rows at each end that may be faults themselves.
 TRIMMED = 0.002
-# The data's first cells are all read, and after those a sample of each dense block.
-UNSAMPLED_CELLS, SAMPLED_CELLS = 2**19, 2**14
+# Past the data's first cells, one row in STEP is measured: a prime, to miss any cycle of classes.
+UNSAMPLED_CELLS, STEP = 2**19, 17
 FEWEST_ROWS = 20
 
 
@@ -49,9 +49,8 @@ def _survey(groups: list[Group], shard: Shard, *, moments: bool) -> tuple[int, A
     counts = np.zeros((len(groups), BINS))
     for block in shard:
         sample, step = block.features, 1
-        if isinstance(sample, np.ndarray) and block.start * sample.shape[1] > UNSAMPLED_CELLS:
-            step = max(sample.size // SAMPLED_CELLS, 1)
-            sample = sample[::step]
+        if block.start * sample.size > UNSAMPLED_CELLS * len(block):
+            sample, step = sample[::STEP], STEP
         for count, group in zip(counts, groups, strict=True):
             sizes = np.sqrt(_squared_sizes(sample, group)).astype(np.float32)
             count += step * np.bincount(sizes.view(np.int32) >> DROPPED_BITS, minlength=BINS)
@@ -64,7 +63,7 @@ def _squared_sizes(features: Any, group: Group) -> Any:
     if not isinstance(values, np.ndarray):
         # (value + offset)², expanded so that the block stays sparse.
         factors = np.ones(len(columns)) if scale is None else scale**2
-        squares = values.power(2) @ factors + offsets**2 @ factors
+        squares = _squared(values) @ factors + offsets**2 @ factors
         return np.abs(squares + values @ (2 * offsets * factors)) if offsets.any() else squares
     if offsets.any():
         values = values + offsets
@@ -75,7 +74,14 @@ def _squared_sizes(features: Any, group: Group) -> Any:
 
 def _moments(features: Any) -> Floats:
     ones = np.ones(features.shape[0], features.dtype)
-    return np.array([ones @ features, ones @ features**2], np.float64)
+    return np.array([ones @ features, ones @ _squared(features)], np.float64)
+
+
+def _squared(features: Any) -> Any:
+    if isinstance(features, np.ndarray):
+        return features**2
+    # SciPy's own power would sort the block's indices in place, and they may be read-only.
+    return type(features)((features.data**2, features.indices, features.indptr), features.shape)
 
 
 def _sizes(count: Floats, average: Floats, rows: int) -> Sizes:
