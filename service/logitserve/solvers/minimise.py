@@ -13,6 +13,7 @@ from logitserve.solvers.stopping import Gauge
 
 # A step that gains this share of the objective is too long for the curvature to hold along it.
 LONG_STEP = 0.01
+EX = 2
 # With no penalty, steps that stay large while gaining only this share lead to infinity.
 VANISHING_GAIN = 1e-11
 
@@ -62,7 +63,7 @@ def minimise(
 
         length = 1.0
         if refined and direction.gain > LONG_STEP * value:
-            length = problem.probe(point, direction) or 1 + 2 * schedule.built_caution
+            length = problem.probe(point, direction) or 1 + EX * schedule.built_caution
         tries, move = search(problem, place, direction, length, interpolate=refined and not newton)
         passes += tries
         misled = tries > 1 or gauge.hoped <= 1 < gauge.gap
@@ -71,7 +72,9 @@ def minimise(
         if move is None or gauge.stalls(value, passes):
             # Start afresh. If that brought nothing either, try a truer preconditioner.
             if gauge.gap <= 1 or (value > stuck_at * (1 - tolerance) and not schedule.climb()):
-                outcome = Outcome.CONVERGED if min(gauge.gap, gauge.hoped) <= 1 else Outcome.STALLED
+                outcome = (
+                    Outcome.CONVERGED if min(gauge.gap, 1e3 * gauge.hoped) <= 1 else Outcome.STALLED
+                )
                 return Solution(point, outcome, [*trace, (passes, value)])
             stuck_at = value
             memory.clear()

@@ -62,6 +62,12 @@ class Schedule:
             due = self._staleness(value) > MOVED or waited >= max(self.built_at, 10)
             due = due or (rung.whole and self.misled)
             kept = KEPT * rung.cost + (-0.5 if rung.whole else 0.5)
+            upgrade_near = any(
+                budget < r.cost <= min(budget + SPENT * kept, worth)
+                for r in self.ladder[level + 1 :]
+            )
+            if upgrade_near and not rung.whole:
+                return False
             if not due or waited < kept or rung.cost > max(worth, 1):
                 return False
         self.level, self.built_at, self.built_value = level, passes, value

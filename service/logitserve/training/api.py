@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 from logitserve.data.arrays import array_dataset
+from logitserve.data.options import Case, Kind
 from logitserve.errors import ConvergenceWarning
 from logitserve.model.frames import is_table
 from logitserve.model.model import Model
@@ -25,6 +26,8 @@ def fit(
     class_weight: Literal["balanced"] | Mapping[Any, float] | None = None,
     solver: Literal["auto", "gd"] = "auto",
     assess: bool = False,
+    kinds: Mapping[str, Kind] | None = None,
+    case: Case | None = None,
 ) -> Model:
     """Fit a classifier to the rows `X` and their labels `y`. Neither is changed.
 
@@ -36,12 +39,13 @@ def fit(
     scale: "auto" measures the penalty on scaled features, "none" in their own units.
     solver: "gd" is plain gradient descent, a slow reference.
     assess: measure held-out quality although C is given, at the cost of more fits.
+    kinds, case: for a table, as `--kind` and `--case` of `logitserve train`.
     """
     settings = Settings(C, method, l1_ratio, scale, class_weight, solver, assess)
     if is_table(X):
         from logitserve.data.frames import frame_dataset
 
-        dataset = frame_dataset(X, y, sample_weight)
+        dataset = frame_dataset(X, y, sample_weight, kinds, case)
     else:
         dataset = array_dataset(X, y, sample_weight)
     model = train(dataset, settings)

@@ -119,7 +119,9 @@ class Curvature:
             return spread @ spread.T
 
         hessian: Floats = -total(
-            self._over_sample(s, s.fair_bends(), outputs * size, partial(square, s))
+            self._over_sample(
+                s, s.fair_bends() if self.share < 1 else s.sizes, outputs * size, partial(square, s)
+            )
             for s in self._surveys(shard, sized=self.share < 1)
         )
         # Each row of blocks sums to zero. Filling the diagonal so avoids p - p², which cancels.

@@ -1,4 +1,4 @@
-"""Fits to one set of rows, at any C, each starting from the one before."""
+"""Fits to one set of rows, at any C, from any starting point."""
 
 import math
 from dataclasses import replace
@@ -19,6 +19,7 @@ from logitserve.solvers.problem import Rung, Solution
 from logitserve.training.census import Census, take_census
 from logitserve.training.ladder import Ladder
 from logitserve.training.losses import loss_for
+from logitserve.training.merging import find_merger
 from logitserve.training.objective import Objective
 from logitserve.training.sample import thinned
 from logitserve.training.scaling import learn_scales
@@ -27,7 +28,10 @@ from logitserve.training.settings import Settings
 TOLERANCE = 1e-6
 MOST_PASSES = 2_000
 MOST_DESCENT_PASSES = 100_000
+DESCENT_DOUBT = 1e6
+STEPS_KEPT = 10
 DEFAULT_MEMORY = 2**30
+MANY_COLUMNS = 2_000
 
 
 def penalties(scales: Floats, C: float, l1_ratio: float, dtype: Any) -> list[Floats | None]:
@@ -39,53 +43,68 @@ def penalties(scales: Floats, C: float, l1_ratio: float, dtype: Any) -> list[Flo
 
 
 class Fitter:
-    def __init__(self, dataset: Dataset, shards: Shards, settings: Settings, dtype: Any) -> None:
-        self.schema, self.settings, self.dtype = dataset.schema, settings, dtype
-        self.memory = dataset.memory or DEFAULT_MEMORY
-        self.loss = loss_for(settings.method, len(dataset.classes))
-        self.shards, self.census = shards, take_census(shards, len(dataset.classes))
-        self.class_factors = _class_factors(dataset, self.census, settings)
-        if settings.class_weight is not None:
-            self.shards = shards.map(partial(_scale_weights, self.class_factors))
-            self.census = take_census(self.shards, len(dataset.classes))
-        self.scales = np.ones(self.schema.width)
-        if settings.scale == "auto":
-            self.scales = learn_scales(self.schema, shards)
-        summary = column_summary(self.schema)
-        self.extents = np.ones((self.schema.width + 1, 1), dtype)
-        self.extents[:-1, 0] = np.maximum(summary.high - summary.low, self.schema.spreads)
-        self.point: Floats = np.zeros((self.schema.width + 1, self.loss.outputs), dtype)
-        shares = np.maximum(self.census.class_weights / self.census.weight, 1e-12)
-        self.point[-1] = self.loss.baseline(shares / shares.sum())
-        self.passes = 0
-        self.sample = thinned(self.shards, self.census, self.loss.outputs)
+    """`passes` counts the work done so far, which a later fit may weigh in its choices."""
 
-    def fit(self, C: float, tolerance: float = TOLERANCE) -> Solution:
-        l2, l1 = penalties(self.scales, C, self.settings.l1_ratio, self.dtype)
-        # With no penalty, a loss this low means that every row is on its right side.
-        separable_below = 1e-3 * min(self.census.least_weights) if math.inf == C else -math.inf
-        objective = Objective(
-            self.shards, self.sample, self.loss, l2, l1, self.extents, separable_below
-        )
-        solve = partial(minimise, objective, self.point, tolerance=tolerance)
-        if self.settings.solver == "gd":
-            solution = solve([self._plain_steps()], steps_kept=0, most_passes=MOST_DESCENT_PASSES)
-        else:
-            ladder = Ladder(objective, self.census, self.schema.spreads, self.dtype, self.memory)
-            kept = 1 if l1 is None and self.point.size * 10 > self.census.cells + 1e6 else 10
-            solution = solve(
-                ladder.rungs(), steps_kept=kept, most_passes=MOST_PASSES, passes_before=self.passes
-            )
-        self.point = solution.point
+    def __init__(self, dataset: Dataset, shards: Shards, settings: Settings, dtype: Any) -> None:
+        schema, classes = dataset.schema, len(dataset.classes)
+        self.settings, self.dtype, self.passes = settings, dtype, 0
+        self.memory = dataset.memory or DEFAULT_MEMORY
+        self.loss = loss_for(settings.method, classes)
+        self.census = take_census(shards, classes)
+        self.class_factors = _class_factors(dataset, self.census, settings)
+
+        auto = settings.scale == "auto"
+        self.scales = learn_scales(schema, shards) if auto else np.ones(schema.width)
+        summary, self.spreads = column_summary(schema), schema.spreads
+        extents = np.maximum(summary.high - summary.low, self.spreads)
+        self.merger = None
+        if self.census.sparse_blocks and dtype == np.float32 and schema.width > MANY_COLUMNS:
+            self.merger = find_merger(shards, self.scales, join=settings.l1_ratio == 0)
+        if self.merger:
+            shards = shards.map(self.merger.merge_rows)
+            self.spreads, extents = map(self.merger.merge_sizes, (self.spreads, extents))
+            self.scales = np.ones(len(extents))
+        if settings.class_weight is not None:
+            shards = shards.map(partial(_scale_weights, self.class_factors))
+        if self.merger or settings.class_weight is not None:
+            self.census = take_census(shards, classes)
+        self.shards, self.sample = shards, thinned(shards, self.census, self.loss.outputs)
+        self.extents = np.append(extents, 1).astype(dtype)[:, None]
+
+    def fit(self, C: float, start: Floats | None = None, tolerance: float = TOLERANCE) -> Solution:
+        """Without `start`, begin from a model that knows only how common each class is."""
+        if start is None:
+            start = np.zeros((len(self.extents), self.loss.outputs), self.dtype)
+            shares = np.maximum(self.census.class_weights / self.census.weight, 1e-12)
+            start[-1] = self.loss.baseline(shares / shares.sum())
+        elif self.merger:
+            start = self.merger.merge_point(start)
+        solution = self._solve(C, start.astype(self.dtype, copy=False), tolerance)
         self.passes += solution.passes
+        if self.merger:
+            return replace(solution, point=self.merger.split_point(solution.point))
         return solution
 
+    def _solve(self, C: float, start: Floats, tolerance: float) -> Solution:
+        l2, l1 = penalties(self.scales, C, self.settings.l1_ratio, self.dtype)
+        # With no penalty, a loss this low means that every row is on its right side.
+        separable = 1e-3 * min(self.census.least_weights) if math.isinf(C) else -math.inf
+        objective = Objective(self.shards, self.sample, self.loss, l2, l1, self.extents, separable)
+        solve = partial(minimise, objective, start, tolerance=tolerance)
+        if self.settings.solver == "gd":
+            return solve([self._plain_steps()], steps_kept=0, most_passes=MOST_DESCENT_PASSES)
+        rungs = Ladder(objective, self.census, self.spreads, self.dtype, self.memory).rungs()
+        # Where the weights outweigh the data, each step kept costs as much as a pass.
+        heavy = l1 is None and 10 * start.size > self.census.cells + 1_000_000
+        kept = 1 if heavy else max(1, min(STEPS_KEPT, self.memory // (8 * start.nbytes)))
+        return solve(rungs, steps_kept=kept, most_passes=MOST_PASSES, passes_before=self.passes)
+
     def _plain_steps(self) -> Rung:
-        """Gradient descent on the scaled columns: a fixed multiple of the gradient."""
-        totals = np.full(self.loss.outputs, self.census.weight, self.dtype)
-        curvatures = np.outer(self.scales**2, totals).astype(self.dtype)
+        """Gradient descent on the scaled columns: a multiple of the gradient."""
+        totals = np.full(self.loss.outputs, self.census.weight)
+        curvatures = np.outer(self.scales**2, totals)
         steps = Diagonal(totals, np.zeros_like(curvatures), curvatures)
-        return Rung(0, 1e6, lambda point, caution: steps)
+        return Rung(0, DESCENT_DOUBT, lambda point, caution: steps)
 
 
 def _class_factors(dataset: Dataset, census: Census, settings: Settings) -> Floats:

@@ -41,7 +41,7 @@ class Softmax:
         own_odds = cells[own]
         # Summing the other classes apart keeps a tiny loss, and 1 - p, accurate.
         cells[own] = 0
-        others = np.ones(self.outputs, scores.dtype) @ scores
+        others = _by_row(scores)
         cells[own] = -others
         scores *= 1 / (own_odds + others)
         losses: Floats = np.log1p(own_odds - 1 + others) - shortfall
@@ -67,8 +67,7 @@ class OneVsRest:
         losses = np.maximum(np.log1p(odds), scores)
         np.divide(odds, odds + 1, out=scores)
         cells[own] *= -1
-        by_row: Floats = np.ones(self.outputs, scores.dtype) @ losses
-        return by_row
+        return _by_row(losses)
 
     def baseline(self, shares: Floats) -> Floats:
         scores: Floats = np.log(shares) - np.log1p(-shares)
@@ -89,6 +88,13 @@ def own_cells(scores: Floats, labels: Integers) -> tuple[Floats, Integers]:
     if scores.flags.c_contiguous:
         return scores.ravel(), np.multiply(labels, rows, dtype=np.intp) + np.arange(rows)
     return scores.T.ravel(), labels + np.arange(0, rows * outputs, outputs)
+
+
+def _by_row(cells: Floats) -> Floats:
+    """Each row's sum. NumPy is slow to sum many short runs, and BLAS is not."""
+    if cells.flags.c_contiguous:
+        return np.add.reduce(cells)  # type: ignore[no-any-return]
+    return np.ones(len(cells), cells.dtype) @ cells
 
 
 def _reach(scores: Floats) -> float:

@@ -26,7 +26,7 @@ def scores_of(features: Any, coefficients: Floats) -> Floats:
         np.matmul(features[whole:], weights, out=product[whole:])
     else:
         product = features @ weights
-    scores: Floats = product.T if outputs > 2 * MANY_OUTPUTS else np.ascontiguousarray(product.T)
+    scores: Floats = product.T if outputs >= MANY_OUTPUTS else np.ascontiguousarray(product.T)
     scores += coefficients[-1][:, None]
     return scores
 

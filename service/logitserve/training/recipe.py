@@ -45,26 +45,24 @@ def _train(dataset: Dataset, settings: Settings) -> Model:
         label = dataset.classes[fitter.census.class_weights.argmin()]
         raise InputError(f"every row of the class {label!r} has weight 0; remove those rows")
 
-    quality, path = None, {}
+    quality, path, start = None, {}, None
     folds = make_folds(dataset, shards) if settings.C is None or settings.assess else []
     if folds:
         judge = Judge([(Fitter(dataset, f.fitted, settings, dtype), f.judged) for f in folds], link)
         trial = judge.choose() if settings.C is None else judge.trial(C)
         source = "held-out rows" if len(folds) == 1 else f"{len(folds)}-fold cross-validation"
-        C, quality = trial.C, trial.tally.quality(source=source)
+        C, start, quality = trial.C, trial.points[0], trial.tally.quality(source=source)
         path = judge.path if settings.C is None else {}
-        fitter.point, fitter.passes = trial.points[0], judge.folds[0][0].passes
+        fitter.passes = judge.folds[0][0].passes
         del folds, judge, trial
 
     log.info("Fitting all %s rows at C = %g", f"{dataset.rows:,}", C)
-    solution = fitter.fit(C)
+    solution = fitter.fit(C, start)
     rounded = solution.outcome is Outcome.STALLED or _precision(dataset, settings, C) != dtype
     if dtype == np.float32 and rounded:
         del fitter, shards
         shards = dataset.encode(np.float64)
-        fitter = Fitter(dataset, shards, settings, np.float64)
-        fitter.point, fitter.passes = solution.point.astype(np.float64), solution.passes
-        solution = fitter.fit(C)
+        solution = Fitter(dataset, shards, settings, np.float64).fit(C, solution.point)
 
     coef, intercept = _weights(dataset, solution.point)
     return Model(

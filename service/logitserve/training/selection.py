@@ -20,8 +20,8 @@ log = logging.getLogger("logitserve")
 # Fits that only judge a C need not be as close to their optimum as the final one.
 TOLERANCE = 1e-3
 RATIO = math.sqrt(10)
-MOST_STEPS = 14
-# A step in C that lowers the log-loss by less than this, absolutely or as a share, is a tie.
+MOST_STEPS = 20
+# A step in C that lowers the log-loss by less than this is a tie.
 WORTHWHILE = 3e-4
 
 
@@ -42,54 +42,49 @@ class Judge:
         self.folds, self.link = folds, link
         self.path: dict[float, float] = {}
 
-    def trial(self, C: float, start: Trial | None = None) -> Trial:
-        tallies, weighted = [], np.zeros(2)
+    def trial(self, C: float, before: Trial | None = None) -> Trial:
+        points: list[Floats] = []
+        results = []
         for index, (fitter, judged) in enumerate(self.folds):
-            if start:
-                fitter.point = start.points[index]
-            point = fitter.fit(C, TOLERANCE).point
-            tally, sums = judged.sum(partial(_judge, point, self.link, fitter.class_factors))
-            tallies.append(tally)
-            weighted += sums
-        self.path[C] = log_loss = float(weighted[0] / weighted[1])
-        log.info("C = %g: held-out log-loss %.4f", C, log_loss)
-        return Trial(C, log_loss, total(tallies), [fitter.point for fitter, _ in self.folds])
+            start = before.points[index] if before else None
+            points.append(fitter.fit(C, start, TOLERANCE).point)
+            results.append(judged.sum(partial(_judge, points[-1], self.link, fitter.class_factors)))
+        tally, (loss, weight) = total(results)
+        self.path[C] = float(loss / weight)
+        log.info("C = %g: held-out log-loss %.4f", C, self.path[C])
+        return Trial(C, self.path[C], tally, points)
 
     def choose(self) -> Trial:
         """Walk from a strong penalty in whichever direction helps, then refine by a parabola."""
-        first = self._first_c()
-        best = self.trial(first)
+        first, weak = self._range()
+        best = start = self.trial(first)
         for sign in (1, -1):
+            trial = start
             for step in range(1, MOST_STEPS + 1):
-                trial = self.trial(_rounded(first * RATIO ** (sign * step)), best)
-                gain = best.log_loss - trial.log_loss
-                # Under L1, every weight stays at zero until C is large enough.
-                asleep = sign > 0 and not any(point[:-1].any() for point in trial.points)
-                best = trial if gain > 0 or asleep else best
-                if gain < WORTHWHILE * max(1, best.log_loss) and not asleep:
+                last, trial = trial, self.trial(_rounded(first * RATIO ** (sign * step)), trial)
+                if trial.log_loss < best.log_loss - WORTHWHILE / 3:
+                    best = trial
+                # A level stretch may only mean that some columns' weights are still held down.
+                level = last.log_loss - trial.log_loss < WORTHWHILE and (
+                    sign < 0 or weak <= trial.C
+                )
+                if level or trial.log_loss > best.log_loss + 3 * WORTHWHILE:
                     break
-            if first != best.C:
+            if best is not start:
                 break
         if (vertex := self._vertex(best.C)) not in self.path:
             best = min(best, self.trial(vertex, best), key=lambda trial: trial.log_loss)
         return best
 
-    def _first_c(self) -> float:
-        """Where the penalty matches the curvature of a few hundred rows along a typical column."""
+    def _range(self) -> tuple[float, float]:
+        """A C at which the penalty is strong for most columns, and one at which it is weak."""
         fitter = self.folds[0][0]
-        spreads = fitter.schema.spreads / fitter.scales
-        typical = float(np.median(spreads[spreads > 0] ** 2)) if spreads.any() else 1.0
+        strong, weak = min(100 / fitter.census.rows, 0.1), 10.0
+        if fitter.settings.scale == "none" and (sizes := fitter.extents[:-1]).any():
+            squares = (sizes[sizes > 0].astype(np.float64) / 4) ** 2
+            strong, weak = strong / np.median(squares), weak / np.quantile(squares, 0.1)
         mean_weight = fitter.census.weight / fitter.census.rows
-        rows_held = min(100 / fitter.census.rows, 0.1) / typical
-        return float(
-            10.0
-            ** round(
-                math.log10(
-                    min(rows_held, 0.1 if fitter.settings.scale == "auto" else math.inf)
-                    / mean_weight
-                )
-            )
-        )
+        return 10.0 ** round(math.log10(strong / mean_weight)), float(weak / mean_weight)
 
     def _vertex(self, best: float) -> float:
         tried = sorted(self.path)
