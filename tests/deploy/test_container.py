@@ -4,6 +4,7 @@ import json
 import ssl
 import subprocess
 import uuid
+from contextlib import contextmanager
 
 import httpx
 import pytest
@@ -18,10 +19,36 @@ NO_ENGINE = ("--isolation", "chroot", "--network", "host")
 BASE_PACKAGES = "python3,python3-venv,python-is-python3,ca-certificates,passwd,libstdc++6"
 
 
-def buildah(*arguments):
-    result = subprocess.run(["buildah", *map(str, arguments)], capture_output=True, text=True)
+def buildah(*arguments, **options):
+    command = ["buildah", *map(str, arguments)]
+    result = subprocess.run(command, capture_output=True, text=True, **options)
     assert result.returncode == 0, result.stdout[-3000:] + result.stderr[-3000:]
     return result.stdout.strip()
+
+
+@contextmanager
+def built(context, dockerfile, *options):
+    name = f"localhost/logitserve-{uuid.uuid4()}"
+    options += ("--pull-never", "--format=docker", "--file=-", f"--tag={name}")
+    buildah("build", *NO_ENGINE, *options, context, input=dockerfile)
+    try:
+        yield name
+    finally:
+        buildah("rmi", "--force", name)
+
+
+@contextmanager
+def container_of(image):
+    """Gives a function from a command to the command line that runs it in the container."""
+    container = buildah("from", "--pull-never", image)
+
+    def run(command, *options):
+        return ["buildah", "run", *NO_ENGINE, *options, container, "--", *command]
+
+    try:
+        yield run
+    finally:
+        buildah("rm", container)
 
 
 @pytest.fixture(scope="module")
@@ -44,17 +71,15 @@ def context(tmp_path_factory, iris_model):
     """A checkout in which a user has left data and another model."""
     folder = copy_checkout(tmp_path_factory.mktemp("context"))
     (folder / "customers.csv").write_text("private")
-    logitserve.publish(iris_model, "private", folder / "model_store")
+    logitserve.publish(iris_model, "penguins", folder / "model_store")
     return folder
 
 
 @pytest.fixture(scope="module")
 def image(base, context):
-    name = f"localhost/logitserve-{uuid.uuid4()}"
-    options = ["--pull-never", "--format=docker", f"--build-arg=BASE_IMAGE={base}", f"--tag={name}"]
-    buildah("build", *NO_ENGINE, *options, context)
-    yield name
-    buildah("rmi", "--force", name)
+    dockerfile = (context / "Dockerfile").read_text()
+    with built(context, dockerfile, f"--build-arg=BASE_IMAGE={base}") as name:
+        yield name
 
 
 @pytest.fixture(scope="module")
@@ -64,18 +89,8 @@ def config(image):
 
 @pytest.fixture(scope="module")
 def run(image):
-    """The command line that runs a command in the container."""
-    container = buildah("from", "--pull-never", image)
-    yield lambda command, *options: [
-        "buildah",
-        "run",
-        *NO_ENGINE,
-        *options,
-        container,
-        "--",
-        *command,
-    ]
-    buildah("rm", container)
+    with container_of(image) as run:
+        yield run
 
 
 def listen_on(port):
@@ -106,6 +121,17 @@ def test_a_mounted_store_is_served_instead(run, config, iris_model, tmp_path):
         assert httpx.get(f"{url}/health").json()["model"] == "mine"
 
 
+def test_the_documented_recipe_bakes_a_model_in(image, config, context):
+    guide = (context / "docs" / "deployment.md").read_text()
+    recipe = guide.partition("<<'END'\n")[2].partition("END\n")[0]
+    recipe = recipe.replace("FROM logitserve", f"FROM {image}")
+    with built(context / "model_store" / "penguins", recipe) as baked, container_of(baked) as run:
+        port = free_port()
+        command = run(config["Entrypoint"] + config["Cmd"], *listen_on(port))
+        with serving_command(command, port) as url:
+            assert httpx.get(f"{url}/health").json()["model"] == "penguins"
+
+
 def test_it_runs_as_a_plain_user_with_no_training_library(run):
     assert subprocess.check_output(run(["id", "-u"]), text=True) == "10001\n"
     script = "import pkgutil; print(*(module.name for module in pkgutil.iter_modules()))"
@@ -114,12 +140,9 @@ def test_it_runs_as_a_plain_user_with_no_training_library(run):
     assert not modules & {"scipy", "pyarrow", "pandas", "sklearn", "python_calamine", "dask"}
 
 
-def test_users_data_and_other_models_never_reach_the_build(base, context, tmp_path):
-    (tmp_path / "Dockerfile").write_text(f"FROM {base}\nCOPY . /context\nRUN find /context\n")
-    name = f"localhost/logitserve-context-{uuid.uuid4()}"
-    options = ["--pull-never", f"--file={tmp_path / 'Dockerfile'}", f"--tag={name}"]
-    listing = buildah("build", *NO_ENGINE, *options, context)
-    buildah("rmi", name)
+def test_users_data_and_other_models_never_reach_the_build(base, context):
+    with built(context, f"FROM {base}\nCOPY . /context\n") as name, container_of(name) as run:
+        listing = subprocess.check_output(run(["find", "/context"]), text=True)
     assert "/context/model_store/iris/CURRENT" in listing
-    assert "private" not in listing
+    assert "penguins" not in listing
     assert "customers" not in listing
