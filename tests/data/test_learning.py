@@ -276,3 +276,16 @@ def test_a_frame_trains_and_scores_like_its_file(convert, tmp_path):
     np.testing.assert_allclose(
         model.predict_proba(convert(table.iloc[:, ::-1])), expected, atol=1e-6
     )
+
+
+def test_dates_written_both_ways_are_refused(tmp_path):
+    days = ["13/02/2024", "01/02/2024", "02/14/2024", "01/02/2024"]
+    pd.DataFrame({"x": days, "grade": [0, 1] * 2}).to_parquet(tmp_path / "t", row_group_size=2)
+    with pytest.raises(InputError, match=r"row 4, column 'x'.*--dates"):
+        dataset_of(tmp_path / "t")
+
+
+def test_a_spreadsheets_serial_dates_are_pointed_out(tmp_path):
+    path = write_columns(tmp_path / "t.csv", x=[45322, 45400])
+    assert "--kind COLUMN=date" in dataset_of(path).notes[0]
+    assert dataset_of(path, kinds={"x": "date"}).schema.fields[0].example() == "2024-03-10"

@@ -55,13 +55,14 @@ def test_what_is_no_number(text):
         "January 31st, 2024 2:30pm",
         "Wed, 31 Jan 2024 11:00:00 -0330",
         "2024年1月31日 14:30",
+        "45322.60416667",
     ],
 )
 def test_dates(text):
     assert parse_date(text, None) == seconds_of(datetime(2024, 1, 31, 14, 30))
 
 
-@pytest.mark.parametrize("text", ["2024-02-30", "13/13/2024", "45322", "1 Foo 2024", "1.2.10"])
+@pytest.mark.parametrize("text", ["2024-02-30", "13/13/2024", "2024", "1 Foo 2024", "1.2.10"])
 def test_what_is_no_date(text):
     with pytest.raises(BadValue, match="expected a date"):
         parse_date(text, "dmy")

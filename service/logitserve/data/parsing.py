@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from logitserve.data.cells import CellReader, Cells, Form, Values
+from logitserve.data.cells import CellReader, Cells, Form, Values, read_values
 from logitserve.data.options import Reading
 from logitserve.data.tables.base import Batch
 from logitserve.errors import BadRows, Fault, InputError
@@ -72,13 +72,13 @@ def parse(batch: Batch, plan: Plan) -> Parsed:
             raise InputError(f"{error}; {advice}") from None
         if reader.choice:
             choices[name] = reader.choice
-    labels = CellReader(batch, names[plan.target], plan.reading).values
+    labels = read_values(batch, names[plan.target])
     return Parsed(columns, choices, labels, weights, rows - labelled, labelled - len(batch))
 
 
 def _labelled(batch: Batch, target: str, plan: Plan) -> Batch:
     with batch.naming_lines():
-        labels = CellReader(batch, target, plan.reading).values
+        labels = read_values(batch, target)
     blank = pc.equal(pc.utf8_trim_whitespace(labels.texts), "")
     marked = pc.is_in(labels.texts, pa.array(plan.unlabelled, pa.string()))
     missing = pc.or_(blank, marked).to_numpy(zero_copy_only=False)

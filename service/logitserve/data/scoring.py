@@ -10,10 +10,9 @@ import numpy as np
 import pyarrow as pa
 
 from logitserve.data.array_files import is_array_file, read_arrays
-from logitserve.data.cells import CellReader, Cells
+from logitserve.data.cells import CellReader, Cells, read_values
 from logitserve.data.encoding import encode_cells
 from logitserve.data.labels import index_labels
-from logitserve.data.learning.forms import is_number
 from logitserve.data.learning.target import label_text
 from logitserve.data.options import Reading
 from logitserve.data.parallel import ordered_map
@@ -23,7 +22,7 @@ from logitserve.data.tables.opening import Input, find_inputs, open_table
 from logitserve.errors import InputError
 from logitserve.model.encoded import Encoded
 from logitserve.model.fields import AnyField, Date, Number, Vector
-from logitserve.model.fields.spelling import MISSING_QUANTITY
+from logitserve.model.fields.spelling import MISSING_QUANTITY, is_number
 from logitserve.model.model import Model
 from logitserve.model.names import find_columns, match_names
 from logitserve.model.types import Integers, Label
@@ -149,7 +148,7 @@ class Scoring:
                 encoded = encode_cells(schema, list(cells))
             if label is None:
                 return Scorable(batch, encoded, np.empty(0, np.intp), ())
-            labels = CellReader(batch, label, self.reading).values
+            labels = read_values(batch, label)
         return Scorable(batch, encoded, *self._classes.find(labels.texts.to_pylist(), labels.codes))
 
     def _cells(self, batch: Batch, field: AnyField, name: str) -> Cells:

@@ -17,7 +17,7 @@ MOST_WORDS = 200_000
 MOST_PAIRS = 200_000
 FEWEST_TEXTS_FOR_A_PAIR = 2
 # Pairs outnumber words and mostly repeat what the words say, so each counts for less.
-PAIR_WEIGHT = 0.5
+PAIR_WEIGHT = 0.6
 # A word needs a far larger weight than a standardised number does. At this length, one penalty
 # suits both.
 LENGTH = 3.0

@@ -6,7 +6,13 @@ from typing import TypeAlias
 
 from logitserve.data.cells import Form
 from logitserve.data.learning.fields import is_id, make_field
-from logitserve.data.learning.forms import KIND_FORMS, choose_form, is_blank, is_constant
+from logitserve.data.learning.forms import (
+    KIND_FORMS,
+    choose_form,
+    is_blank,
+    is_constant,
+    may_be_serial_dates,
+)
 from logitserve.data.learning.target import Classes, learn_classes, missing_labels
 from logitserve.data.options import Kind, Reading, Roles
 from logitserve.data.parsing import Plan
@@ -101,6 +107,7 @@ def _notes(profile: Profile, features: list[str], ids: list[str], unusable: list
     nested = [name for name in unusable if profile.columns[name].unreadable]
     empty = [name for name in unusable if name not in nested and not name.startswith("Unnamed: ")]
     leaks = [name for name in features if profile.columns[name].agreement.gives_away]
+    serials = [name for name in features if may_be_serial_dates(name, profile.columns[name])]
     notes = {
         f"Left out {_rows(profile.unlabelled)} with no label.": profile.unlabelled,
         f"Left out {_rows(profile.weightless)} of weight 0.": profile.weightless,
@@ -109,6 +116,8 @@ def _notes(profile: Profile, features: list[str], ids: list[str], unusable: list
         f"Left out, since no kind of field takes their type: {listed(nested)}.": nested,
         f"These alone give the target away: {listed(leaks)}. If one is not known until the "
         "target is, leave it out with --drop.": leaks,
+        f"Read as numbers, but like a spreadsheet's dates: {listed(serials)}. If one is, pass "
+        "--kind COLUMN=date.": serials,
     }
     return [note for note, applies in notes.items() if applies]
 

@@ -13,8 +13,8 @@ from logitserve.data.profile import ColumnProfile
 from logitserve.data.profile.counts import Counts
 from logitserve.data.profile.moments import Moments
 from logitserve.errors import InputError
-from logitserve.model.fields.date_spelling import date_readings
-from logitserve.model.fields.spelling import MISSING_QUANTITY, number_with, shown
+from logitserve.model.fields.date_spelling import is_date
+from logitserve.model.fields.spelling import MISSING_QUANTITY, is_number, shown
 from logitserve.model.types import Integers
 
 KIND_FORMS: dict[Kind, Form] = {
@@ -32,6 +32,7 @@ CODE_NAME = re.compile(
 )
 FEWEST_ROWS_FOR_ROW_NUMBERS = 20
 MOST_STRAY_SPELLINGS = 5
+SERIAL_DAYS = range(36_526, 51_136)  # The years 2000 to 2039.
 
 # Quick tests that spare most texts the full rule.
 MAYBE_NUMBER = r"^[^\pL]*\p{Nd}[^\pL]*([eE][^\pL]+)?$"
@@ -62,6 +63,11 @@ def is_row_number(name: str, numbers: Moments) -> bool:
         and numbers.high - numbers.low == count - 1
         and np.isclose(numbers.squares / count, (count**2 - 1) / 12, rtol=1e-9)
     )
+
+
+def may_be_serial_dates(name: str, column: ColumnProfile) -> bool:
+    numbers = column.summaries.get("number", Moments(name))
+    return bool(numbers.whole and SERIAL_DAYS.start < numbers.low < numbers.high < SERIAL_DAYS.stop)
 
 
 def present(counts: Counts) -> tuple[pa.Array, Integers]:
@@ -97,14 +103,10 @@ def choose_form(name: str, column: ColumnProfile) -> Form:
         return "values"
     if mostly(numbers.count, MAYBE_NUMBER, is_number):
         return "number"
-    if mostly(dates.count, MAYBE_DATE, lambda text: date_readings(text) != (None, None)):
+    if mostly(dates.count, MAYBE_DATE, is_date):
         return "date"
     _refuse_units(name, texts, counts)
     return "values"
-
-
-def is_number(text: str) -> bool:
-    return number_with(".", text) is not None or number_with(",", text) is not None
 
 
 def _matches(texts: pa.Array, pattern: str) -> np.ndarray:

@@ -5,11 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from logitserve.data.labels import check_classes, index_labels
-from logitserve.data.learning.forms import is_number
 from logitserve.data.learning.spellings import merge_spellings
 from logitserve.data.profile.counts import Counts
 from logitserve.errors import InputError
-from logitserve.model.fields.spelling import MISSING, MISSING_QUANTITY, as_text, fold, shown
+from logitserve.model.fields.spelling import (
+    MISSING,
+    MISSING_QUANTITY,
+    as_text,
+    fold,
+    is_number,
+    shown,
+)
 from logitserve.model.names import listed
 from logitserve.model.types import Label
 

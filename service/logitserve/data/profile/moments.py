@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from logitserve.errors import InputError
-from logitserve.model.fields.date import DAY
+from logitserve.model.fields.date_spelling import DAY
 
 
 @dataclass(frozen=True, slots=True)

@@ -39,6 +39,18 @@ def answers(table: Table, question: Question, column: str) -> set[Any]:
     return set(table.findings[question, column])
 
 
+def shown_by(column: pa.Array, question: Question) -> set[str]:
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary
+    if column.type not in (pa.string(), pa.large_string(), pa.string_view()):
+        return set()
+    return {
+        answer
+        for answer, pattern in EVIDENCE[question].items()
+        if pc.any(pc.match_substring_regex(column.cast(pa.string()), pattern)).as_py()
+    }
+
+
 def may_use_decimal_commas(table: Table) -> bool:
     """In any other table, 1.234 is taken as written."""
     return table.delimiter == ";" or any("," in found for found in _head(table, "decimal").values())
@@ -53,17 +65,4 @@ def _head(table: Table, question: Question) -> dict[str, set[str]]:
 
 
 def _first(question: Question, name: str, batches: Iterable[Batch]) -> set[str]:
-    for batch in batches:
-        column = batch.column(name)
-        if pa.types.is_dictionary(column.type):
-            column = column.dictionary
-        if column.type in (pa.string(), pa.large_string(), pa.string_view()):
-            text = column.cast(pa.string())
-            found = {
-                answer
-                for answer, pattern in EVIDENCE[question].items()
-                if pc.any(pc.match_substring_regex(text, pattern)).as_py()
-            }
-            if found:
-                return found
-    return set()
+    return next(filter(None, (shown_by(batch.column(name), question) for batch in batches)), set())

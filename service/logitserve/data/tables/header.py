@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from statistics import median_high
 from typing import NamedTuple
 
-from logitserve.model.fields.spelling import fold, number_with
+from logitserve.model.fields.spelling import fold, is_number
 
 HEAD_ROWS = 50
 
@@ -28,7 +28,7 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str], present:
     def merit(index: int) -> tuple[int, bool, bool, bool]:
         row = rows[index]
         matches = len(keys.intersection(map(fold, row)))
-        wordy = bool(matches) and not any(number_with(".", cell) is not None for cell in row)
+        wordy = bool(matches) and not any(map(is_number, row))
         # An index column has no name.
         full = filled[index] + (not row[0].strip()) >= usual
         return matches, 2 * filled[index] > usual, wordy, full

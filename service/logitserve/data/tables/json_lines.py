@@ -16,6 +16,8 @@ from logitserve.data.tables.memory import as_type, common_type, typed_column
 from logitserve.data.tables.text_file import RUN_BYTES, Run, TextFile, last_line_end
 from logitserve.errors import InputError
 
+EXPECTED = "expected one whole JSON object on each line (JSON Lines), with nothing around it"
+
 
 class JsonLines(Table):
     """Any line may add a key or change its type, so opening the file takes a pass over it."""
@@ -31,6 +33,8 @@ class JsonLines(Table):
                 # Arrow takes text that looks like a date for one, and would lose its spelling.
                 found = pa.string() if pa.types.is_timestamp(column.type) else column.type
                 types[column.name] = common_type(types.get(column.name, found), found)
+        if not types:
+            raise InputError(f"{file.name} is empty")
         super().__init__(file.name, pa.schema(types))
 
     def parts(self) -> Iterable[Run | None]:
@@ -81,7 +85,7 @@ class JsonLines(Table):
                 rows.append(row := _loads(line))
                 if not isinstance(row, dict):
                     place = self.file.place(offset, number)
-                    raise InputError(f"{place}: expected one whole JSON object on each line")
+                    raise InputError(f"{place}: {EXPECTED}")
         return rows
 
 

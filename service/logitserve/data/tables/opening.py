@@ -57,7 +57,7 @@ def open_table(source: Input, wanted: Collection[str], reading: Reading) -> Tabl
         return read_sheet(name, path, wanted, reading)
     file = TextFile(name, path, reading.encoding, gzipped=magic.startswith(GZIP))
     opening = b"".join(b"".join(file.head(2)[1][:3]).split())
-    if opening.startswith((b'{"', b"[{")):
+    if opening.startswith((b'{"', b"[{")) or name.lower().endswith((".jsonl", ".ndjson")):
         from logitserve.data.tables.json_lines import JsonLines
 
         return JsonLines(file)

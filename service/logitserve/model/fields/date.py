@@ -9,6 +9,7 @@ from logitserve.errors import BadValue
 from logitserve.model.encoded import Entries
 from logitserve.model.fields.base import Cells, Field
 from logitserve.model.fields.date_spelling import (
+    DAY,
     EPOCH,
     EXPECTED,
     MONTHS,
@@ -20,7 +21,6 @@ from logitserve.model.fields.date_spelling import (
 
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 MONTH, WEEKDAY, HOUR = 1, 13, 20  # The first column of each part.
-DAY = 86_400
 EARLIEST, LATEST = seconds_of(date.min), seconds_of(date.max) + DAY - 1
 
 
@@ -100,8 +100,8 @@ class Date(Field, frozen=True, kw_only=True, tag="date"):
         return {"type": "string", "description": "A date, or a date and time, as in ISO 8601"}
 
     def _seconds(self, value: object) -> int | None:
-        if isinstance(value, str):
-            seconds = parse_date(value, self.order)
+        if isinstance(value, str) or (isinstance(value, int | float) and 0 < value < 1e5):
+            seconds = parse_date(str(value), self.order)
         elif isinstance(value, date):
             seconds = seconds_of(value)
         elif value is None:

@@ -11,6 +11,7 @@ DateOrder: TypeAlias = Literal["dmy", "mdy"]
 
 EPOCH = datetime(1970, 1, 1)
 SECOND = timedelta(seconds=1)
+DAY = 86_400
 LONGEST_DATE = 64
 MONTHS = (
     *("January", "February", "March", "April", "May", "June"),
@@ -24,20 +25,23 @@ MONTH_NUMBERS = {
 EXPECTED = "expected a date, such as 2024-01-31 or 2024-01-31T14:30:00"
 
 ISO = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}[0-9:.+Z-]*)?")
+# A spreadsheet's count of days. It is read where a date is expected, but never suggests one.
+SERIAL = re.compile(r"[1-6][0-9]{4}(?:\.[0-9]+)?")
+SERIAL_EPOCH = (datetime(1899, 12, 30) - EPOCH) // SECOND
 CLOCK = (
     r"(?:(?:t|,? )(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,]\d+)?)?"
     r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt)?(?:(?P<zone>[-+]\d\d):?(?P<zone_minutes>\d\d)?)?)?"
 )
 WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
+DAY_OF_MONTH = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
 LAYOUTS = [
     re.compile(WEEKDAY + layout + CLOCK)
     for layout in (
         r"(?P<year>\d{4})[-/.年](?P<month>\d\d?)[-/.月](?P<day>\d\d?)日?",
         # A short year needs slashes: 1.2.10 is more often a version than a date.
         r"(?P<first>\d\d?)[-/.](?P<next>\d\d?)[-/.](?P<year>\d{4}|(?<=/)\d\d)",
-        DAY + r"[-/ ]?(?P<month>[a-z]{3,9})[-/ .,]{0,2}(?P<year>\d{4}|\d\d)",
-        r"(?P<month>[a-z]{3,9})\.? " + DAY + r",? (?P<year>\d{4})",
+        DAY_OF_MONTH + r"[-/ ]?(?P<month>[a-z]{3,9})[-/ .,]{0,2}(?P<year>\d{4}|\d\d)",
+        r"(?P<month>[a-z]{3,9})\.? " + DAY_OF_MONTH + r",? (?P<year>\d{4})",
     )
 ]
 
@@ -70,12 +74,18 @@ def date_readings(text: str) -> tuple[int | None, int | None]:
     return None, None
 
 
+def is_date(text: str) -> bool:
+    return date_readings(text) != (None, None)
+
+
 def parse_date(text: str, order: DateOrder | None) -> int | None:
     """None for a missing mark. `order` only settles dates with two readings, such as 01/02/2024."""
     day_first, month_first = date_readings(text)
     if day_first is None and month_first is None:
         if fold(text) in MISSING_QUANTITY:
             return None
+        if SERIAL.fullmatch(text):
+            return round(float(text) * DAY) + SERIAL_EPOCH
         raise BadValue(EXPECTED)
     if day_first is None or month_first is None or day_first == month_first:
         return month_first if day_first is None else day_first

@@ -19,6 +19,7 @@ MISSING_QUANTITY = MISSING | {"none", "nil", "nat", "missing", ".", "-", "--", "
 LONGEST_SHOWN = 60
 
 WHOLE_WITH_POINT = re.compile(r"(-?[0-9]+)\.0+")
+WIDE = str.maketrans("\uff0e\uff0c\uff0d\uff0b", ".,-+")
 CURRENCY = "[$€£¥₹]"
 
 
@@ -76,7 +77,7 @@ def nearest(name: str, names: Iterable[str]) -> str | None:
 
 def number_with(mark: DecimalMark, text: str) -> float | None:
     """The number that the text spells if `mark` is its decimal mark."""
-    found = NUMBER[mark].fullmatch(text.strip())
+    found = NUMBER[mark].fullmatch(text.strip() if text.isascii() else text.strip().translate(WIDE))
     if found is None or not (found["whole"] or found["fraction"]):
         return None
     sign = SIGNS.get((found["before"].strip(CURRENCY + " \xa0"), found["after"]))
@@ -85,6 +86,10 @@ def number_with(mark: DecimalMark, text: str) -> float | None:
     whole = "".join(filter(str.isdecimal, found["whole"]))
     number = float(f"{sign}{whole}.{found['fraction'] or ''}{found['exponent'] or ''}")
     return number / 100 if found["percent"] else number
+
+
+def is_number(text: str) -> bool:
+    return number_with(".", text) is not None or number_with(",", text) is not None
 
 
 class Ambiguous(BadValue):

@@ -1,0 +1,59 @@
+"""Arrow's own conversions, for the columns that are plainly spelt."""
+
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from logitserve.data.strings import text_edges
+from logitserve.model.fields.date import EARLIEST
+from logitserve.model.fields.number import surely_finite
+from logitserve.model.fields.spelling import MISSING_QUANTITY, as_text
+from logitserve.model.types import Floats
+
+USUAL_MARKS = pa.array([*MISSING_QUANTITY, *map(str.upper, MISSING_QUANTITY), "NaN", "None"])
+
+
+def to_text(column: pa.Array) -> pa.Array:
+    """With "" for a gap."""
+    if column.type == pa.float64():  # Arrow would write 12345678901.0 with an exponent.
+        coded = column.dictionary_encode()
+        texts = pa.array(map(as_text, coded.dictionary.to_pylist()), pa.string())
+        column = texts.take(coded.indices)
+    text = column if column.type == pa.string() else column.cast(pa.string())
+    return text.fill_null("") if text.null_count else text
+
+
+def to_numbers(column: pa.Array) -> Floats | None:
+    """With NaN for a gap, or None if any cell needs a closer look."""
+    numbers = _cast(column, pa.float64())
+    if numbers is None or surely_finite(numbers) or surely_finite(numbers[~np.isnan(numbers)]):
+        return numbers
+    return None
+
+
+def to_moments(text: pa.Array) -> np.ndarray | None:
+    """With NaT for a gap, or None unless all are ISO 8601, with zones or without."""
+    for zone in (None, "UTC"):
+        moments = _cast(text, pa.timestamp("us", zone))
+        if moments is not None and not (moments < np.datetime64(EARLIEST, "s")).any():
+            return moments.astype("datetime64[s]")
+    return None
+
+
+def _cast(column: pa.Array, kind: pa.DataType) -> np.ndarray | None:
+    is_text = column.type == pa.string()
+    if not is_text or np.diff(text_edges(column)).all():  # An empty cell is sure to fail.
+        with suppress(pa.ArrowInvalid):
+            return _cast_all(column, kind)
+    if is_text:
+        trimmed = pc.ascii_trim_whitespace(column)
+        with suppress(pa.ArrowInvalid):
+            return _cast_all(pc.if_else(pc.is_in(trimmed, USUAL_MARKS), None, trimmed), kind)
+    return None
+
+
+def _cast_all(column: pa.Array, kind: pa.DataType) -> np.ndarray:
+    column.slice(0, 4).cast(kind, safe=False)  # A cast goes on after a bad cell, and slowly.
+    return np.asarray(column.cast(kind, safe=False).to_numpy(zero_copy_only=False))
