@@ -32,7 +32,7 @@ class Row(NamedTuple):
 
 
 ROWS = {
-    "1x4": Row("4", 1, "lists", 32, ALL),
+    "1x4": Row("4", 1, "lists", 32, (*ALL, "create_app")),
     "1x784": Row("784", 1, "lists", 32, ALL),
     "1000x784": Row("784", 1000, "lists", 4, ALL),
     "1000x20": Row("20", 1000, "lists", 4, ALL),
@@ -41,8 +41,8 @@ ROWS = {
     "1x784-c8": Row("784", 1, "lists", 8, ("Mosec",)),
     "1x784-c1": Row("784", 1, "lists", 1, ("Mosec",)),
     "1x20": Row("20", 1, "lists", 32, (TUNED,)),
-    "1x20-named": Row("20", 1, "named", 32),
-    "1000x20-named": Row("20", 1000, "named", 4),
+    "1x20-named": Row("20", 1, "named", 32, (TUNED,)),
+    "1000x20-named": Row("20", 1000, "named", 4, (TUNED,)),
     "1x20-top_k": Row("20", 1, "top_k", 32),
     "1000x20-top_k": Row("20", 1000, "top_k", 4),
     "1x20-explain": Row("20", 1, "explain", 32),

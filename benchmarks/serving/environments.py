@@ -29,7 +29,15 @@ def programs(name):
             subprocess.run([sys.executable, "-m", "venv", folder], check=True)
         install = [python, "-m", "pip", "install"]
         if shutil.which("uv"):
-            install = ["uv", "pip", "install", "--system-certs", "--python", python]
+            install = [
+                "uv",
+                "pip",
+                "install",
+                "--system-certs",
+                "--compile-bytecode",
+                "--python",
+                python,
+            ]
         subprocess.run([*install, "--quiet", *REQUIREMENTS[name]], check=True)
         record.write_text(wanted)
     return folder / "bin"

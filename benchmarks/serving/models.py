@@ -40,9 +40,9 @@ def prepare(kind, parent):
     X, y, pipeline = KINDS[kind]()
     folder = parent / kind
     model = logitserve.fit(X, y, C=1.0)
-    logitserve.publish(model, NAME, folder / "store")
+    logitserve.publish(model, NAME, folder / "model_store")
     if pipeline is None:
-        shutil.copy(folder / "store" / NAME / "1" / "weights.npz", folder)
+        shutil.copy(folder / "model_store" / NAME / "1" / "weights.npz", folder)
         subprocess.run([programs("onnx") / "python", PEERS / "weights.py"], cwd=folder, check=True)
     else:
         joblib.dump(pipeline.fit(pipeline_input(X), y), folder / "pipeline.joblib")

@@ -62,9 +62,7 @@ def running(server, folder, first_request):
     environment = os.environ | ENVIRONMENT | {"BENTOML_HOME": str(folder / "bentoml")}
     with (folder / "log").open("w") as log:
         launched = time.perf_counter()
-        process = subprocess.Popen(
-            command, cwd=folder, env=environment, stdout=log, stderr=log, start_new_session=True
-        )
+        process = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
     try:
         result = Running(psutil.Process(process.pid), port)
         while not _answers(result, first_request):
@@ -96,7 +94,10 @@ def _command(server, folder, port):
     address = ["--host", HOST, "--port", port]
     match server:
         case "logitserve":
-            return [sys.executable, "-m", "logitserve", "serve", "--store", "store", *address]
+            return [sys.executable, "-m", "logitserve", "serve", *address]
+        case "create_app":
+            factory = ["--factory", "logitserve:create_app"]
+            return [sys.executable, "-m", "uvicorn", *factory, *address, *UVICORN]
         case "FastAPI + ONNX":
             return [programs("onnx") / "uvicorn", "onnx_fastapi:app", *address, *UVICORN]
         case "FastAPI + pipeline":

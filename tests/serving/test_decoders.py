@@ -57,6 +57,31 @@ def test_numbers_agrees_with_loads_or_declines(data, written, expected):
         assert as_floats(array.tolist()) == as_floats(loads(text))
 
 
+@st.composite
+def objects(draw):
+    """JSON text for rows with the keys a and b, or nearly."""
+    keys = st.permutations("ab") | st.lists(st.sampled_from(["a", "b", "A", "\\u0061"]), max_size=3)
+    rows = [
+        ", ".join(f'"{key}": {draw(NUMBER | NUMBER | st.sampled_from(ODD))}' for key in row)
+        for row in draw(st.lists(keys, min_size=1, max_size=2))
+    ]
+    return f"[{{{'}, {'.join(rows)}}}]".encode()
+
+
+@seeded
+@given(objects())
+def test_named_numbers_agrees_with_loads_or_declines(text):
+    if (array := json_numbers.named_numbers(text, ("a", "b"))) is not None:
+        rows = loads(text)
+        assert all(row.keys() == {"a", "b"} for row in rows)
+        assert as_floats(array.tolist()) == as_floats([[row["a"], row["b"]] for row in rows])
+
+
+def test_named_numbers_takes_any_order_and_declines_odd_names():
+    assert json_numbers.named_numbers(b'[{"b": 1, "a": 2}]', ("a", "b")).tolist() == [[2, 1]]
+    assert json_numbers.named_numbers(b'[{"\\"": 1}]', ('"',)) is None
+
+
 def test_numbers_does_not_always_decline():
     pytest.importorskip("simdjson")
     assert np.array_equal(json_numbers.numbers(b"[[1, 2], [3, 4.5]]", (2,)), [[1, 2], [3, 4.5]])

@@ -51,6 +51,12 @@ def test_a_declared_size_is_refused_before_the_body_is_sent(server):
         assert connection.recv(100).startswith(b"HTTP/1.1 413")
 
 
+def test_a_refusal_reaches_a_client_that_asked_to_close(server):
+    with sent(server, head(2 * 10**7, b"connection: close") + b" " * 2 * 10**7) as connection:
+        assert status(connection) == 413
+        assert connection.recv(1) == b""
+
+
 def test_a_body_that_waits_for_leave_is_given_it(server):
     with sent(server, head(len(BODY), b"expect: 100-continue")) as connection:
         assert connection.recv(100).startswith(b"HTTP/1.1 100")
@@ -82,9 +88,11 @@ def test_a_batch_at_the_limit_is_served(server):
     assert len(server.predict([ROW] * 10_000)["argmax"]) == 10_000
 
 
-def test_a_body_that_would_swell_when_parsed_is_refused(client):
-    body = b'{"instances": [[[' + b"[]," * 2_000_000 + b"[]]]]}"
-    assert client.post("/predict", content=body).status_code == 413
+@pytest.mark.parametrize(
+    "row", [b"[[" + b"[]," * 2**21 + b"1]]", b'["' + b"a " * 2**22 + b'"]'], ids=["lists", "text"]
+)
+def test_a_row_that_would_swell_when_parsed_is_refused(client, row):
+    assert client.post("/predict", content=b'{"instances": [%s]}' % row).status_code == 413
 
 
 @pytest.mark.parametrize(
@@ -145,7 +153,7 @@ def test_bytes_in_flight_are_bounded_and_come_back(server):
     with sent(server, head(900_000) + b" " * 800_000):
         wait_until(lambda: large().status_code == 503)
         assert large().headers["retry-after"] == "1"
-        assert server.predict([ROW])["argmax"] == [0]
+        assert server.predict([ROW] * 2)["argmax"] == [0, 0]
     wait_until(lambda: large().status_code == 200)
 
 
@@ -157,10 +165,11 @@ def test_a_reply_that_is_never_read_is_dropped(models_store):
         def large():
             return server.client.post("/predict", json={"instances": [ROW] * 5000}).status_code
 
-        with sent(server, head(len(body)) + body) as deaf:
+        with sent(server, head(len(body)) + body + head(0)) as deaf:
             deaf.recv(1)
             assert large() == 503
             wait_until(lambda: large() == 200)
+        assert "traceback" not in server.log()
 
 
 def test_idle_sockets_never_shut_others_out(server):

@@ -4,10 +4,10 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
-import msgspec
 import numpy as np
 import pytest
 from fastapi import FastAPI
+from msgspec.structs import replace
 
 import logitserve
 from logitserve.serving import live
@@ -20,7 +20,10 @@ ROW = [5.1, 3.5, 1.4, 0.2]
 @pytest.fixture
 def versions(models):
     first = models["iris"]
-    return {1: first, 2: msgspec.structs.replace(first, coef=-first.coef)}
+    return {
+        1: first,
+        2: replace(first, coef=first.coef[::-1], centred_intercept=first.centred_intercept[::-1]),
+    }
 
 
 @pytest.fixture
@@ -159,4 +162,4 @@ def test_a_swapped_link_is_followed_though_number_and_times_are_the_same(tmp_pat
         assert winner() == [0]
         (tmp_path / "next").symlink_to("2")
         (tmp_path / "next").replace(tmp_path / "mount")
-        wait_until(lambda: winner() != [0])
+        wait_until(lambda: winner() == [2])

@@ -9,6 +9,7 @@ from starlette.types import Message, Receive
 
 from logitserve.serving.refusal import Refusal, too_large
 
+SMALL = 2**15
 INFLATE_STEP = 2**18
 GZIP_OR_ZLIB = zlib.MAX_WBITS + 32
 
@@ -30,10 +31,15 @@ class Claim:
         self.size = 0
 
     def take(self, size: int) -> None:
-        # A request that has the worker to itself is bound by its own limits alone.
-        if size > self.budget.free and self.budget.free + self.size < self.budget.size:
+        """Never refuses a small request, nor one that has the worker to itself."""
+        budget = self.budget
+        if (
+            size > budget.free
+            and self.size + size > SMALL
+            and budget.free + self.size < budget.size
+        ):
             raise Refusal(503, "the server is busy with other large requests; try again shortly")
-        self.budget.free -= size
+        budget.free -= size
         self.size += size
 
     def release(self) -> None:

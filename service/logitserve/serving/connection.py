@@ -1,7 +1,7 @@
 """uvicorn's HTTP connection, with bounds on what it leaves unbounded: headers and time."""
 
 import json
-from typing import Any
+from typing import Any, cast
 
 import httptools
 from uvicorn.protocols.http.httptools_impl import (
@@ -15,6 +15,7 @@ from logitserve.serving.rounds import Rounds
 MOST_HEADER_BYTES = 2**15
 MOST_HEADERS = 100
 MOST_PIPELINED = 128
+LONG_CHUNK = 2**14
 # Longer than load balancers keep an idle connection, so that they never reuse one as it closes.
 IDLE_SECONDS = 75
 # Time in which a client sends or reads at least this many bytes a second is not held against it.
@@ -28,8 +29,10 @@ class Connection(HttpToolsProtocol):
     receiving = False  # Part of a request has come, and the rest has not.
     waited = 0.0  # On the client, in the current request or since the last.
     _header_bytes = 0  # Read since the request began or its body last grew.
-    _moved = 0
-    _unsent = 0
+    _moved = 0  # Bytes read since the last tick.
+    _unsent = 0  # Bytes of reply that were waiting at the last tick.
+    _close_when_received = False
+    _started: RequestResponseCycle | None = None
 
     @property
     def is_answering(self) -> bool:
@@ -78,15 +81,22 @@ class Connection(HttpToolsProtocol):
             raise ValueError  # Stops the parser.
         self._header_bytes = 0
         super().on_headers_complete()
+        if self.is_answering and not self.cycle.keep_alive:
+            # Closing on a client that is still sending would reset it, and lose an early refusal.
+            self._close_when_received = self.cycle.keep_alive = True
 
     def on_body(self, body: bytes) -> None:
         self._header_bytes = 0
+        if len(body) > LONG_CHUNK and not self.cycle.body:
+            self.cycle.body = cast(bytearray, b"")  # Unlike a bytearray, takes it with no copy.
         super().on_body(body)
 
     def on_message_complete(self) -> None:
         self.receiving = False
         self._header_bytes = 0
         super().on_message_complete()
+        if self._close_when_received:
+            super().shutdown()
 
     def on_response_complete(self) -> None:
         self.waited = 0.0
@@ -94,6 +104,11 @@ class Connection(HttpToolsProtocol):
             super().on_response_complete()
         else:
             self.flow.resume_reading()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        if self._started:  # Of pipelined requests, uvicorn would tell only the last.
+            self._started.disconnected = True
+        super().connection_lost(exc)
 
     def shutdown(self) -> None:
         """uvicorn would drop a connection whose request has only begun to arrive."""
@@ -114,6 +129,7 @@ class Connection(HttpToolsProtocol):
         self.data_received(b"".join([line, *kept, b"\r\n", rest]))
 
     def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
+        self._started = cycle
         self.rounds.add(cycle, app)
 
     def _refuse_headers(self) -> None:

@@ -53,8 +53,8 @@ def description(served: Served) -> ModelDescription:
 
 def v2_metadata(served: Served) -> dict[str, Any]:
     model = served.model
-    if served.row_shapes:
-        inputs = [_tensor("input", "FP64", *served.row_shapes[0])]
+    if served.layouts.shapes:
+        inputs = [_tensor("input", "FP64", *served.layouts.shapes[0])]
     else:
         inputs = [
             _tensor(field.name, DATATYPES.get(field.kind, "BYTES"), *getattr(field, "shape", ()))

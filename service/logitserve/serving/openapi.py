@@ -86,7 +86,7 @@ def _request(served: Served | None) -> dict[str, Any]:
         schema = served.model.schema
         request["properties"]["instances"]["items"] = {"anyOf": _instance_forms(schema)}
         content["application/json"]["example"] = {"instances": [schema.example()]}
-        if served.row_shapes:
+        if served.layouts.shapes:
             content[MEDIA_TYPE.decode()] = {"schema": {"type": "string", "format": "binary"}}
     return content
 

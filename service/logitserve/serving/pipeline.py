@@ -14,10 +14,11 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope
 
 from logitserve.errors import BadRows, InputError
-from logitserve.model.answer import Answer, Options, answer, joined
+from logitserve.model.answer import NO_OPTIONS, Answer, Options, answer, joined
 from logitserve.model.guard import Counts
 from logitserve.serving.body import Budget, Claim, check_size, inflate, read_rest
 from logitserve.serving.codecs import JSON, Codec, Content, Headers, Rows
+from logitserve.serving.codecs.json_text import written_out
 from logitserve.serving.live import LiveModels
 from logitserve.serving.refusal import HEADERS, Refusal, invalid, invalid_rows, too_large
 from logitserve.serving.served import Served
@@ -120,6 +121,9 @@ class Pipeline:
                     raise invalid(str(error)) from None
                 if done:
                     part.warnings = [replace(each, row=each.row + done) for each in part.warnings]
+                if options is not NO_OPTIONS:
+                    part.top_k = written_out(part.top_k)
+                    part.explanations = written_out(part.explanations)
                 parts.append(part)
                 done += len(rows)
                 listed += len(part.warnings)

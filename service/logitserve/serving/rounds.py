@@ -57,9 +57,11 @@ class _Cork:
         self.held = b""
 
     def write(self, data: bytes) -> None:
-        self.held += data
-        if len(self.held) > MOST_HELD_BYTES:
+        if len(data) > MOST_HELD_BYTES:
             self.flush()
+            self.transport.write(data)
+        else:
+            self.held += data
 
     def flush(self) -> None:
         if not self.transport.is_closing():

@@ -1,5 +1,7 @@
 """One version of one model, with what a request needs of it worked out in advance."""
 
+from typing import NamedTuple
+
 import orjson
 
 from logitserve.model.answer import NO_OPTIONS, Options
@@ -14,6 +16,13 @@ REPLY_BYTES_IN_A_TURN = 2**19
 NUMBER_BYTES = 22
 
 
+class Layouts(NamedTuple):
+    """How a row can be numbers alone: lists in one of `shapes` (flat first), or by `names`."""
+
+    shapes: tuple[tuple[int, ...], ...] = ()
+    names: tuple[str, ...] = ()
+
+
 class Served:
     """A request takes one of these and uses no other, so no reply mixes two versions."""
 
@@ -23,7 +32,7 @@ class Served:
         self.model = model
         self.meter = ModelMeter(metrics, name, model.classes)
         self.classes_json = orjson.Fragment(orjson.dumps(model.classes))
-        self.row_shapes = _row_shapes(model.schema)
+        self.layouts = _layouts(model.schema)
         self._label_bytes = max(len(orjson.dumps(label)) for label in model.classes)
         self._explanation_bytes = 100 + sum(
             (len(field.name) + 70) * (1 + min(field.width - 1, MOST_PARTS))
@@ -44,8 +53,9 @@ class Served:
         return size, max(1, min(CELLS_IN_A_TURN // cells, REPLY_BYTES_IN_A_TURN // size))
 
 
-def _row_shapes(schema: Schema) -> tuple[tuple[int, ...], ...]:
-    """The shapes in which a row can be bare numbers, the flat one first."""
+def _layouts(schema: Schema) -> Layouts:
     if schema.matrix_width is None:
-        return ()
-    return (schema.matrix_width,), *([schema.vector.shape] if schema.vector else [])
+        return Layouts()
+    if schema.vector is not None:
+        return Layouts(((schema.matrix_width,), schema.vector.shape))
+    return Layouts(((schema.matrix_width,),), tuple(field.name for field in schema.fields))

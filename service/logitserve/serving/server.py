@@ -1,5 +1,6 @@
 """What `logitserve serve` does: load, listen, and run the workers."""
 
+import ctypes
 import logging
 import os
 import resource
@@ -20,6 +21,8 @@ from logitserve.store import StorePath
 log = logging.getLogger("logitserve")
 
 SPARE_FILES = 64
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+LARGEST_REUSED_BLOCK = 2**23
 
 
 def serve(
@@ -29,6 +32,7 @@ def serve(
     models = LiveModels(names, store)
     listener = _listen(host, port)
     most_connections = _allow_connections(settings.max_connections)
+    _steady_the_allocator()
     start_logging(access_log=access_log)
     address = f"[{host}]" if ":" in host else host
     facts = {
@@ -59,6 +63,16 @@ def _listen(host: str, port: int) -> socket.socket:
         reason = str(error).partition(" (while")[0]
         message = f"cannot listen on {host} port {port}: {reason}; try another --host or --port"
         raise InputError(message) from None
+
+
+def _steady_the_allocator() -> None:
+    """Have glibc reuse the memory of ordinary batches, and give that of large ones back at once.
+
+    Left to adapt, it first faults in fresh pages for every batch, and later hoards them.
+    """
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(M_MMAP_THRESHOLD, LARGEST_REUSED_BLOCK)
+        mallopt(M_TRIM_THRESHOLD, 4 * LARGEST_REUSED_BLOCK)
 
 
 def _allow_connections(wanted: int) -> int:

@@ -16,14 +16,14 @@ MIB = 2**20
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="LOGITSERVE_", frozen=True)
 
-    api_key: Key | None = Field(None, repr=False)
+    api_key: Key | None = Field(default=None, repr=False)
     max_body_size: Size = ByteSize(64 * MIB)
     max_reply_size: Size = ByteSize(64 * MIB)
-    max_in_flight: Size = ByteSize(192 * MIB)
+    max_in_flight: Size = ByteSize(128 * MIB)
     max_rows: PositiveInt = 100_000
     max_connections: PositiveInt = 4096
     request_seconds: PositiveFloat = 15
-    drain_seconds: float = Field(1, ge=0)
+    drain_seconds: float = Field(default=1, ge=0)
     shutdown_seconds: PositiveInt = 20
 
 

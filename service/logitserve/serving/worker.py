@@ -5,7 +5,6 @@ import gc
 import os
 import signal
 import socket
-import time
 from contextlib import suppress
 from types import FrameType
 from typing import cast
@@ -18,7 +17,8 @@ from logitserve.serving.pipeline import Pipeline
 from logitserve.serving.rounds import Rounds
 from logitserve.serving.shortcut import Shortcut
 
-TICKS_BETWEEN_SWEEPS = 5  # uvicorn ticks ten times a second.
+# Time is counted in uvicorn's ticks, so that clients are not blamed while the worker is held up.
+TICKS_BETWEEN_SWEEPS, SWEEP_SECONDS = 5, 0.5
 # How long a connection that is accepted at the last moment has to begin its request.
 LAST_CALL_SECONDS = 0.1
 
@@ -29,19 +29,10 @@ class Worker(uvicorn.Server):
         self.parent = parent
         self.most_connections = most_connections
         self.drain_seconds = pipeline.settings.drain_seconds
-        self.swept = time.monotonic()
-        worker = self
-
-        class CountedConnection(Connection):
-            def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-                worker.make_room()
-                self.rounds = worker.rounds
-                super().connection_made(transport)
-
         config = uvicorn.Config(
             # Nobody else can add to this app, so predictions may skip its outer layers too.
             Shortcut(build_app(pipeline), pipeline),
-            http=CountedConnection,
+            http=cast(type[Connection], self._new_connection),
             ws="none",
             lifespan="off",
             log_config=None,
@@ -63,19 +54,12 @@ class Worker(uvicorn.Server):
 
     async def on_tick(self, counter: int) -> bool:
         if counter % TICKS_BETWEEN_SWEEPS == 0:
-            last, self.swept = self.swept, time.monotonic()
             for connection in self.connections:
-                connection.tick(self.swept - last, self.pipeline.settings.request_seconds)
+                connection.tick(SWEEP_SECONDS, self.pipeline.settings.request_seconds)
         if self.parent is not None and os.getppid() != self.parent:
             self.drain_seconds = 0
             return True
         return await super().on_tick(counter)
-
-    def make_room(self) -> None:
-        """At the limit, drop the tenth that has kept us waiting longest, so that others get in."""
-        if len(self.server_state.connections) >= self.most_connections:
-            ranked = sorted(self.connections, key=lambda c: (-c.waited, c.is_answering))
-            self._drop(ranked[: len(ranked) // 10 + 1])
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         """Unlike uvicorn's, this leads to exit status 0."""
@@ -91,7 +75,7 @@ class Worker(uvicorn.Server):
             connection.retire(within=0)
         await asyncio.sleep(self.drain_seconds)
         # Closing a listener resets the connections in its queue, so take them first.
-        queued = []
+        queued: list[socket.socket] = []
         for listener in sockets or ():
             with suppress(OSError):
                 while len(queued) < self.most_connections:
@@ -102,9 +86,8 @@ class Worker(uvicorn.Server):
         for client in queued:
             await loop.connect_accepted_socket(self._new_connection, client)
         await asyncio.sleep(LAST_CALL_SECONDS)
-        loop.call_later(
-            self.pipeline.settings.shutdown_seconds, lambda: self._drop(self.connections)
-        )
+        deadline = self.pipeline.settings.shutdown_seconds
+        loop.call_later(deadline, lambda: self._drop(self.connections))
         await super().shutdown(sockets)
 
     def _drop(self, connections: list[Connection]) -> None:
@@ -112,6 +95,11 @@ class Worker(uvicorn.Server):
             self.server_state.connections.discard(connection)
             connection.transport.abort()
 
-    def _new_connection(self) -> Connection:
-        protocol = cast(type[Connection], self.config.http_protocol_class)
-        return protocol(self.config, self.server_state, self.lifespan.state)
+    def _new_connection(self, **uvicorns_arguments: object) -> Connection:
+        """At the limit, drops the tenth that has kept us waiting longest, so that others get in."""
+        if len(self.server_state.connections) >= self.most_connections:
+            ranked = sorted(self.connections, key=lambda each: (-each.waited, each.is_answering))
+            self._drop(ranked[: len(ranked) // 10 + 1])
+        connection = Connection(self.config, self.server_state, {})
+        connection.rounds = self.rounds
+        return connection

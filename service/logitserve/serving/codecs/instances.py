@@ -44,12 +44,12 @@ class InstancesCodec:
     ) -> tuple[Iterable[Rows], Options, None]:
         options = _query_options(query) if query else NO_OPTIONS
         if headers.get(b"content-type", b"").lower().startswith(npy.MEDIA_TYPE):
-            return (npy.read_npy(body),), options, None
+            return (npy.read_npy(body, served.model.schema.width),), options, None
         if len(body) >= json_numbers.SHORTEST:
             start, stop = body.find(b"["), body.rfind(b"]")
             if 0 < start < stop and (outline := _outline(body, start, stop)):
                 options = _options(outline, options)
-                return pieces(body, start, stop, served.row_shapes), options, None
+                return pieces(body, start, stop, served.layouts), options, None
         request = loads(body)
         options = _options(request, options)
         return (request["instances"],), options, None

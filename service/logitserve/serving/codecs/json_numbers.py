@@ -1,10 +1,13 @@
-"""A shortcut from JSON lists of numbers to an array. It gives what `loads` would, or declines."""
+"""Shortcuts from JSON rows of numbers to an array. They give what `loads` would, or decline."""
 
 import math
-from collections.abc import Iterable
-from itertools import chain
+import struct
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from itertools import chain, starmap
 from typing import Any
 
+import msgspec
 import numpy as np
 
 try:
@@ -15,9 +18,28 @@ except ImportError:  # It has no wheel for some Pythons.
 # Below this, the general decoder is as fast.
 SHORTEST = 400
 # A parser keeps buffers for the longest text that it has seen, so longer ones get their own.
-LONGEST_SHARED = 2**19
+LONGEST_SHARED = 2**20
 
 _shared = simdjson and simdjson.Parser()
+
+
+def named_numbers(text: bytes, names: tuple[str, ...]) -> np.ndarray | None:
+    """The list `text` as float64 of shape (rows, names), if each row has just those keys."""
+    try:
+        decode, pack = _named_decoder(names)
+        packed = b"".join(starmap(pack, map(msgspec.structs.astuple, decode(text))))
+    except ValueError:
+        return None
+    return np.frombuffer(packed).reshape(-1, len(names))
+
+
+@lru_cache(64)
+def _named_decoder(names: tuple[str, ...]) -> tuple[Callable[[bytes], Any], Callable[..., bytes]]:
+    keys = {f"field_{index}": name for index, name in enumerate(names)}
+    fields = [(attribute, float) for attribute in keys]
+    row = msgspec.defstruct("Row", fields, rename=keys, forbid_unknown_fields=True, gc=False)
+    decoder = msgspec.json.Decoder(list[row])  # type: ignore[valid-type]
+    return decoder.decode, struct.Struct(f"{len(names)}d").pack
 
 
 def numbers(text: bytes, row_shape: tuple[int, ...]) -> np.ndarray | None:

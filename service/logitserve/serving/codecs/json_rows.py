@@ -1,63 +1,101 @@
 """A long JSON list, parsed a piece at a time so that other requests get their turn."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from functools import cache
+from typing import TypeAlias
+
+import numpy as np
 
 from logitserve.serving.codecs import Rows
-from logitserve.serving.codecs.json_numbers import numbers
-from logitserve.serving.codecs.json_text import MOST_VALUES, loads
-from logitserve.serving.refusal import Invalid, Refusal, invalid
+from logitserve.serving.codecs.json_numbers import named_numbers, numbers
+from logitserve.serving.codecs.json_text import LONGEST_ROW, loads, row_too_long
+from logitserve.serving.refusal import Invalid, invalid
+from logitserve.serving.served import Layouts
 
-PIECE_BYTES = 2**17
+Text: TypeAlias = bytes | memoryview
+
+PIECE_BYTES = 2**18
 OPENING = re.compile(rb"\[\s*(\{|(?:\[\s*){0,4})")
+OBJECTS = -1  # In place of a depth of lists.
+NESTING = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)], np.int8)
 
 
-def pieces(body: bytes, start: int, stop: int, shapes: Sequence[tuple[int, ...]]) -> Iterable[Rows]:
+def pieces(body: Text, start: int, stop: int, layouts: Layouts) -> Iterable[Rows]:
     """The members of the list that opens at body[start] and closes at body[stop].
 
-    Members that are numbers in one of `shapes` may come as an array.
+    Members that are numbers in one of the `layouts` may come as an array.
     """
-    if shapes and stop - start <= PIECE_BYTES and body.find(b"{", start, stop) < 0:
-        array = numbers(body[start : stop + 1], shapes[0])
-        if array is not None and len(array):
-            return (array,)
-    return _cut(body, start, stop, shapes)
-
-
-def _cut(body: bytes, start: int, stop: int, shapes: Sequence[tuple[int, ...]]) -> Iterator[Rows]:
-    """Cuts are guessed. One inside a string or a member leaves that open, which fails to parse."""
     opening = OPENING.match(body, start)
     assert opening
-    depth = -1 if opening[1] == b"{" else opening[1].count(b"[")
-    shape = next((shape for shape in shapes if len(shape) == depth), None)
-    view = memoryview(body)
-    start += 1
+    depth = OBJECTS if opening[1] == b"{" else opening[1].count(b"[")
+    if stop - start > PIECE_BYTES:
+        return _cut_up(body, start + 1, stop, depth, layouts)
+    rows = _members(bytes(body[start : stop + 1]), depth, layouts)
+    if rows is None:
+        raise _why_not(body, start)
+    return (rows,)
+
+
+def _cut_up(body: Text, start: int, stop: int, depth: int, layouts: Layouts) -> Iterator[Rows]:
     while start <= stop:
-        cut = _member_end(depth).search(body, start + PIECE_BYTES, stop)
-        end = cut.end() - 1 if cut else stop
-        rows = _members(view[start:end], shape)
-        if rows is None and cut:
-            with suppress(Refusal):  # Too much for one piece, but more likely it is not JSON.
-                rows, end = _members(view[start:stop], None), stop
-        if rows is None or len(rows) == 0:
-            if len(body) <= MOST_VALUES:
-                loads(body)  # Raises, with the fault's exact place, if it is one of syntax.
-            raise invalid(f"expected one JSON list of like rows; the fault is after byte {start:,}")
+        for end in _ends(body, start, stop, depth):
+            text = b"".join((b"[", memoryview(body)[start:end], b"]"))
+            if (rows := _members(text, depth, layouts)) is not None:
+                break
+        else:
+            raise _why_not(body, start)
         yield rows
         start = end + 1
 
 
-def _members(piece: memoryview, shape: tuple[int, ...] | None) -> Rows | None:
-    text = b"".join((b"[", piece, b"]"))
-    array = None if shape is None else numbers(text, shape)
-    try:
-        return loads(text) if array is None else array
-    except Invalid:
-        return None
+def _ends(body: Text, start: int, stop: int, depth: int) -> Iterator[int]:
+    """Where the piece may end: a quick guess, and then the place for certain.
+
+    A wrong guess leaves a string or a member open, so that the piece fails to parse.
+    """
+    window = start + PIECE_BYTES, min(start + 2 * PIECE_BYTES, stop)
+    if guess := _member_end(depth).search(body, *window):
+        yield guess.end() - 1
+    for reach in (2 * PIECE_BYTES, LONGEST_ROW - 2):
+        if stop - start <= reach:
+            yield stop
+            return
+        if len(commas := _outer_commas(bytes(body[start : start + reach]))):
+            yield start + int(commas[-1])
+            return
+    raise row_too_long()
 
 
 @cache
 def _member_end(depth: int) -> re.Pattern[bytes]:
-    return re.compile((rb"\}\s*" if depth < 0 else rb"\]\s*" * depth) + b",")
+    return re.compile((rb"\}\s*" if depth == OBJECTS else rb"\]\s*" * depth) + b",")
+
+
+def _outer_commas(text: bytes) -> np.ndarray:
+    unescaped = np.frombuffer(text.replace(rb"\\", b"__").replace(rb"\"", b"__"), np.uint8)
+    outside_strings = ~np.logical_xor.accumulate(unescaped == ord('"'))
+    depths = np.cumsum(NESTING[unescaped] * outside_strings, dtype=np.int32)
+    return np.flatnonzero((unescaped == ord(",")) & outside_strings & (depths == 0))
+
+
+def _members(text: bytes, depth: int, layouts: Layouts) -> Rows | None:
+    """None unless `text` is a JSON list with something in it."""
+    rows: Rows | None = None
+    if depth == OBJECTS and layouts.names:
+        rows = named_numbers(text, layouts.names)
+    for shape in layouts.shapes:
+        if len(shape) == depth:
+            rows = numbers(text, shape)
+            break
+    try:
+        rows = loads(text) if rows is None else rows
+    except Invalid:
+        return None
+    return rows if len(rows) else None
+
+
+def _why_not(body: Text, start: int) -> Invalid:
+    if len(body) <= LONGEST_ROW:
+        loads(bytes(body))  # Raises, with the fault's exact place, if it is one of syntax.
+    return invalid(f"expected one JSON list of rows; the fault is after byte {start:,}")

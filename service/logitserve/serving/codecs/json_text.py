@@ -9,16 +9,16 @@ import orjson
 
 from logitserve.serving.refusal import Refusal, invalid
 
-# A parsed value takes up to 40 times the room of its text, so a text's size bounds too little.
-MOST_VALUES = 2**21
+# The most that is parsed in one go. Parsed, it may take 40 times the room.
+LONGEST_ROW = 2**22
 
 _decode = msgspec.json.Decoder().decode
 
 
 def loads(text: bytes) -> Any:
     """JSON, with NaN, Infinity and 1e999 read as floats so that their cells can be named."""
-    if len(text) > MOST_VALUES and sum(map(text.count, b",[{")) > MOST_VALUES:
-        raise Refusal(413, f"over {MOST_VALUES:,} values in one piece; send fewer rows at a time")
+    if len(text) > LONGEST_ROW:
+        raise invalid("not JSON that holds one list of rows", kind="json_invalid")
     try:
         return _decode(text)
     except (ValueError, RecursionError):
@@ -35,8 +35,17 @@ def loads(text: bytes) -> Any:
     return value
 
 
+def row_too_long() -> Refusal:
+    return Refusal(413, f"a row is over the limit of {LONGEST_ROW:,} bytes, or is never closed")
+
+
 def dumps(value: object) -> bytes:
     return orjson.dumps(value, _struct, orjson.OPT_SERIALIZE_NUMPY)
+
+
+def written_out(items: list[Any] | None) -> list[Any] | None:
+    """A list that `dumps` writes just as it would `items`, in a third of their memory."""
+    return items and [orjson.Fragment(msgspec.json.encode(items)[1:-1])]
 
 
 def _struct(value: object) -> orjson.Fragment:

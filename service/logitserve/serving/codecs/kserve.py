@@ -76,17 +76,17 @@ class V2Codec(_KServeErrors):
         length = headers.get(JSON_LENGTH)
         if length and not (length.isdigit() and len(length) < 20 and int(length) <= len(body)):
             raise invalid("Inference-Header-Content-Length must be the length of the body's JSON")
-        text = body[: int(length)] if length else body
-        if len(text) > MOST_OBJECTS and text.count(b"{") > MOST_OBJECTS:
+        view, end = memoryview(body), int(length) if length else len(body)
+        if end > MOST_OBJECTS and _count_objects(view[:end]) > MOST_OBJECTS:
             raise Refusal(413, f"over {MOST_OBJECTS:,} JSON objects; send fewer tensors")
         try:
-            request = _decode_request(text)
+            request = _decode_request(view[:end])
         except (ValueError, RecursionError) as error:
             raise invalid(f"not an inference request: {error}") from None
         _check_wishes(request)
-        tensors = _tensors(request.inputs, memoryview(body)[len(text) :])
+        tensors = _tensors(request.inputs, view[end:])
         if _is_matrix(served, tensors):
-            return matrix_rows(tensors[0], served.row_shapes), NO_OPTIONS, request
+            return matrix_rows(tensors[0], served.layouts.shapes), NO_OPTIONS, request
         return named_rows(tensors), NO_OPTIONS, request
 
     def encode(
@@ -100,7 +100,7 @@ class V2Codec(_KServeErrors):
                 blobs.append(_packed(output["datatype"], output.pop("data")))
                 output["parameters"] = {"binary_data_size": len(blobs[-1])}
             outputs.append(output)
-        reply = {
+        reply: dict[str, object] = {
             "model_name": served.name,
             "model_version": str(served.version),
             "outputs": outputs,
@@ -118,6 +118,11 @@ class V2Codec(_KServeErrors):
 
 def label_datatype(label: object) -> str:
     return "BYTES" if isinstance(label, str) else "INT64"
+
+
+def _count_objects(text: memoryview) -> int:
+    codes = np.frombuffer(text, np.uint8)
+    return sum(int(np.count_nonzero(part == ord("{"))) for part in np.array_split(codes, 16))
 
 
 def _check_wishes(request: _Request) -> None:
@@ -138,10 +143,10 @@ def _tensors(inputs: Sequence[_Input], binary: memoryview) -> list[Tensor]:
             raise invalid("a shape is a list of sizes above 0", "inputs", given.name) from None
         if given.datatype not in DATATYPES:
             raise invalid(f"datatypes are {', '.join(sorted(DATATYPES))}", "inputs", given.name)
-        size = given.parameters and given.parameters.binary_data_size
-        data = bytes(given.data) if size is None else binary[used : used + size]
+        size = (given.parameters or _NO_PARAMETERS).binary_data_size
+        data = memoryview(given.data) if size is None else binary[used : used + size]
         used += size or 0
-        tensors.append(Tensor(given.name, given.datatype, shape, data))
+        tensors.append(Tensor(given.name, given.datatype, shape, data, size is not None))
     if used != len(binary):
         raise invalid(
             f"binary_data_size adds up to {used}, but {len(binary)} bytes follow the JSON"
@@ -151,9 +156,9 @@ def _tensors(inputs: Sequence[_Input], binary: memoryview) -> list[Tensor]:
 
 def _is_matrix(served: Served, tensors: Sequence[Tensor]) -> bool:
     first = tensors[0]
-    if len(tensors) > 1 or first.datatype not in NUMERIC or not served.row_shapes:
+    if len(tensors) > 1 or first.datatype not in NUMERIC or not served.layouts.shapes:
         return False
-    if tuple(first.shape[1:]) in served.row_shapes:
+    if tuple(first.shape[1:]) in served.layouts.shapes:
         return True
     return all(field.name != first.name for field in served.model.schema.fields)
 

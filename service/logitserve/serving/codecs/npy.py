@@ -14,14 +14,14 @@ MEDIA_TYPE = b"application/x-npy"
 LONGEST_HEADER = 1024
 
 
-def read_npy(body: bytes) -> np.ndarray:
+def read_npy(body: bytes, widest: int) -> np.ndarray:
     """A view of the body's numbers. Nothing is unpickled, and no claimed shape is allocated."""
     start = body.find(b"\n", 12, LONGEST_HEADER) + 1
     shape, fortran, dtype = _header(body[:start])
     if dtype.kind not in "fiu":
         raise invalid(f"the array must hold floats or integers, not {dtype.name}")
-    if len(shape) < 2 or min(shape) < 1:
-        raise invalid(f"expected an array with a row for each instance, not the shape {shape}")
+    if len(shape) < 2 or min(shape) < 1 or math.prod(shape[1:]) > widest:
+        raise invalid(f"expected a row for each instance, of at most {widest} numbers, not {shape}")
     if len(body) - start != math.prod(shape) * dtype.itemsize:
         raise invalid(f"the array's data does not match its shape, {shape}")
     return np.ndarray(shape, dtype, body, start, order="F" if fortran else "C")

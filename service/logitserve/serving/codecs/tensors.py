@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from logitserve.serving.codecs import Rows, json_numbers
-from logitserve.serving.codecs.json_rows import pieces
-from logitserve.serving.codecs.json_text import MOST_VALUES, loads
+from logitserve.serving.codecs.json_rows import PIECE_BYTES, pieces
+from logitserve.serving.codecs.json_text import LONGEST_ROW, loads, row_too_long
 from logitserve.serving.refusal import Invalid, invalid
+from logitserve.serving.served import Layouts
 
 NUMERIC = {
     **{f"INT{8 * size}": np.dtype(f"<i{size}") for size in (1, 2, 4, 8)},
@@ -26,12 +27,13 @@ VALUES_IN_A_RUN = 2**13
 
 @dataclass(slots=True)
 class Tensor:
-    """`data` is JSON text, or a view of binary data."""
+    """`data` is a view of the body: JSON text, unless it is `binary`."""
 
     name: str
     datatype: str
     shape: list[int]
-    data: bytes | memoryview
+    data: memoryview
+    binary: bool
 
     def fault(self, message: str) -> Invalid:
         return invalid(message, "inputs", self.name)
@@ -44,7 +46,7 @@ def matrix_rows(tensor: Tensor, shapes: Sequence[tuple[int, ...]]) -> Iterable[R
     """One tensor that holds whole rows, each in one of `shapes`."""
     if tuple(tensor.shape[1:]) not in shapes:
         raise tensor.fault(f"expected the shape {[-1, *shapes[0]]}, not {tensor.shape}")
-    if isinstance(tensor.data, memoryview):
+    if tensor.binary:
         return (_array(tensor).reshape(tensor.shape),)
     return _regrouped(tensor, shapes[0][0])
 
@@ -55,10 +57,11 @@ def named_rows(tensors: Sequence[Tensor]) -> Iterator[Rows]:
     if len(set(names)) < len(names) or len({tensor.shape[0] for tensor in tensors}) > 1:
         raise invalid("inputs must have different names, and the same number of rows", "inputs")
     widths = [math.prod(tensor.shape[1:]) for tensor in tensors]
-    if sum(widths) > MOST_VALUES:
-        raise invalid(f"a row cannot hold over {MOST_VALUES:,} values", "inputs")
+    row_bytes = max(sum(len(tensor.data) for tensor in tensors) // tensors[0].shape[0], 1)
+    if row_bytes > LONGEST_ROW or sum(widths) > LONGEST_ROW:
+        raise row_too_long()
     rows = zip(*map(_column, tensors, widths), strict=True)
-    count = max(1, VALUES_IN_A_RUN // sum(widths))
+    count = max(1, min(VALUES_IN_A_RUN // sum(widths), PIECE_BYTES // row_bytes))
     while run := [dict(zip(names, row, strict=True)) for row in islice(rows, count)]:
         yield run
 
@@ -92,15 +95,15 @@ def _flat_runs(tensor: Tensor, *, as_floats: bool) -> Iterator[Rows]:
     """The elements in row-major order, and exactly as many as the shape says."""
     data, shape = tensor.data, tensor.shape
     runs: Iterable[Rows]
-    if isinstance(data, memoryview):
+    if tensor.binary:
         runs = _strings(tensor) if tensor.datatype == "BYTES" else _slices(_array(tensor))
-    elif not data.startswith(b"["):
+    elif bytes(data[:1]) != b"[":
         raise tensor.fault("expected a list as `data`, or `parameters.binary_data_size`")
     elif len(data) < json_numbers.SHORTEST:
-        runs = (_flattened(tensor, loads(data)),)
+        runs = (_flattened(tensor, loads(bytes(data))),)
     else:
-        shapes = [(), tuple(shape[1:])] if as_floats else []
-        runs = (_flattened(tensor, piece) for piece in pieces(data, 0, len(data) - 1, shapes))
+        layouts = Layouts(((), tuple(shape[1:])) if as_floats else ())
+        runs = (_flattened(tensor, piece) for piece in pieces(data, 0, len(data) - 1, layouts))
     left = math.prod(shape)
     for run in runs:
         left -= len(run)
@@ -143,6 +146,8 @@ def _strings(tensor: Tensor) -> Iterator[Rows]:
         end = start + int.from_bytes(data[end:start], "little")
         if end > len(data):
             raise tensor.fault("a string runs past the end of the tensor's data")
+        if end - start > LONGEST_ROW:
+            raise row_too_long()
         try:
             yield [str(data[start:end], "utf-8")]
         except UnicodeError:
