@@ -80,6 +80,7 @@ def test_any_row_gets_the_same_probabilities_everywhere(trained, rows):
 @settings(derandomize=True, deadline=None)
 @given(st.lists(TEXTS, min_size=1, max_size=4), st.lists(TEXTS, min_size=1, max_size=3))
 def test_many_texts_at_once_follow_the_rule(known, new):
+    known = ["word", *known]
     field = learn_text("t", pa.array(known), np.full(len(known), 2), gaps=False)
     together = text_entries(field, pa.array(known + new))
     for row, text in enumerate(known + new):
@@ -88,10 +89,10 @@ def test_many_texts_at_once_follow_the_rule(known, new):
         assert found == pytest.approx(dict(zip(*field.entries(text), strict=True)))
 
 
-def cell(text, form):
+def cell(text, form, decimal="point"):
     (piece,) = pieces_of([InMemory("t", pa.table({"x": [text]}))])
     try:
-        return CellReader(piece(), "x", Reading(decimal="point", dates="dmy")).read(form).item()
+        return CellReader(piece(), "x", Reading(decimal=decimal, dates="dmy")).read(form).item()
     except InputError:
         return "refused"
 
@@ -100,19 +101,20 @@ def cell(text, form):
 @given(
     st.lists(st.sampled_from([*"0129.,-+e x_", "nan", "inf", "NA", "999"]), max_size=5).map("".join)
 )
-def test_arrow_reads_a_number_as_the_rule_does(text):
+@pytest.mark.parametrize(("mark", "name"), [(".", "point"), (",", "comma")])
+def test_arrow_reads_a_number_as_the_rule_does(mark, name, text):
     try:
-        number = parse_number(text, ".")
+        number = parse_number(text, mark)
         expected = np.nan if number is None else finite_number(number)
     except BadValue:
         expected = "refused"
-    np.testing.assert_equal(cell(text, "number"), expected)
+    np.testing.assert_equal(cell(text, "number", name), expected)
 
 
 @settings(derandomize=True, max_examples=200, deadline=None)
 @given(
     st.from_regex(
-        r"(19|20|00)[06]0-[01]2-[023]9([T ][012]3(:[36]0(:59(\.5)?)?)?(Z|\+01(:?30)?)?)?",
+        r"((19|20|00)[06]0-[01]2-[023]9|1/2/24)([T ][012]?3:[36]0(:59(\.5)?)?( PM|Z|\+01:?30)?)?",
         fullmatch=True,
     )
 )

@@ -40,6 +40,10 @@ SAVED = {
     "thousands": TICKETS.assign(price=TICKETS["price"].map("${:,.2f}".format)).to_csv().encode(),
     "missing marks": TICKETS.to_csv(index=False, na_rep=" N/A").encode(),
     "title": f"Tickets\nTarget,grade\n\n{PLAIN}   \n,,,,,,,\n".encode(),
+    "joined": (TICKETS[:9].to_csv(index=False) + TICKETS[9:].to_csv(index=False)).encode(),
+    "spaced": TICKETS.to_csv(index=False, sep="|", quoting=csv.QUOTE_ALL)
+    .replace("|", ", ")
+    .encode(),
     "total row": f"{PLAIN}Total,12,about 40,,,,,\n".encode(),
     "yes and no": TICKETS.replace({"urgent": {True: "Yes", False: "no "}}).to_csv().encode(),
     "day first": dated("%d/%m/%Y"),

@@ -157,7 +157,7 @@ def test_na_in_a_text_target_is_a_question():
 def test_labels_keep_their_identity(tmp_path):
     assert dataset_of(INPUTS / "labels-decimal.csv").classes == ("1.1", "1.10", "1.2")
     path = write_columns(
-        tmp_path / "t.csv", x=NOISE[:6], grade=["1", "1.0", "+1", "-1", "NA", "10"]
+        tmp_path / "t.csv", x=NOISE[:6], grade=["1", "1.0", "+1", "-1.00e+00", "NA", "10"]
     )
     dataset = dataset_of(path)
     assert (dataset.classes, dataset.class_rows) == ((-1, 1, 10), (1, 3, 1))
@@ -236,8 +236,8 @@ def test_counts_stay_bounded_and_keep_what_is_common(monkeypatch):
     cells = [text for n in range(1000) for text in (f"id{n}", "common")]
 
     def counted(step):
-        coded = (pa.array(cells[i : i + step]).dictionary_encode() for i in range(0, 2000, step))
-        return total(counts.Counts.of(Values(c.dictionary, c.indices.to_numpy())) for c in coded)
+        parts = (pa.array(cells[start : start + step]) for start in range(0, 2000, step))
+        return total(counts.Counts.of(Values.of(part)) for part in parts)
 
     assert sum(len(texts) for texts, _ in counted(20).parts) <= 100
     assert counted(20).items() == counted(2000).items()

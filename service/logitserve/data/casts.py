@@ -12,12 +12,15 @@ from logitserve.model.fields.number import surely_finite
 from logitserve.model.fields.spelling import MISSING_QUANTITY, as_text
 from logitserve.model.types import Floats
 
-USUAL_MARKS = pa.array([*MISSING_QUANTITY, *map(str.upper, MISSING_QUANTITY), "NaN", "None"])
+# A lone point is left to the rule, since it may have been a lone comma.
+_MARKS = MISSING_QUANTITY - {"."}
+USUAL_MARKS = pa.array([*_MARKS, *map(str.upper, _MARKS), "NaN", "None"])
 
 
 def to_text(column: pa.Array) -> pa.Array:
     """With "" for a gap."""
-    if column.type == pa.float64():  # Arrow would write 12345678901.0 with an exponent.
+    # Arrow spells these unlike the fields' rule: 12345678901.0 with an exponent, for one.
+    if pa.types.is_floating(column.type) or pa.types.is_temporal(column.type):
         coded = column.dictionary_encode()
         texts = pa.array(map(as_text, coded.dictionary.to_pylist()), pa.string())
         column = texts.take(coded.indices)
@@ -31,6 +34,25 @@ def to_numbers(column: pa.Array) -> Floats | None:
     if numbers is None or surely_finite(numbers) or surely_finite(numbers[~np.isnan(numbers)]):
         return numbers
     return None
+
+
+def with_decimal_points(text: pa.Array, mark: str) -> pa.Array | None:
+    """Without grouping, and with a point for `mark`. None if a cell is not grouped in threes."""
+    other = "," if mark == "." else "."
+    grouped = text.filter(pc.match_substring(text, other))
+    if len(grouped):
+        pattern = rf"^\s*[-+]?[1-9]\d?\d?([{other}]\d{{3}})+([{mark}]\d*)?\s*$"
+        if not pc.all(pc.match_substring_regex(grouped, pattern)).as_py():
+            return None
+        text = pc.replace_substring(text, other, "")
+    return text if mark == "." else pc.replace_substring(text, mark, ".")
+
+
+def days_and_clocks(text: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """What comes before the first space, and what comes after it as a time on 1970-01-01."""
+    parts = pc.split_pattern(pc.binary_join_element_wise(text, "", " "), " ", max_splits=1)
+    clocks = pc.binary_join_element_wise("1970-01-01", pc.list_element(parts, 1), " ")
+    return pc.list_element(parts, 0), pc.ascii_rtrim_whitespace(clocks)
 
 
 def to_moments(text: pa.Array) -> np.ndarray | None:

@@ -42,6 +42,8 @@ TWO_READINGS = r"^\s*[-+]?[1-9]\d?\d?[.,]\d{3}\s*$"
 # A code such as the postcode 02134, whose zero a number would lose.
 ZERO_PADDED = r"^\s*0+[1-9][0-9]*\s*$"
 PROBED_CELLS = 16
+UNREADABLE = (pa.BaseExtensionType, pa.DurationType)
+BYTES = (pa.binary(), pa.large_binary(), pa.binary_view())
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +52,11 @@ class Values:
 
     texts: pa.Array
     codes: Integers
+
+    @classmethod
+    def of(cls, text: pa.Array) -> "Values":
+        coded = text.dictionary_encode()
+        return cls(coded.dictionary, coded.indices.to_numpy())
 
 
 # An array holds float64 or datetime64[s], with NaN or NaT for a gap.
@@ -90,7 +97,7 @@ class CellReader:
     def guess(self) -> Cells | None:
         """In the form that all these cells fit. None for a type that no field takes."""
         kind = self.column.type
-        if pa.types.is_nested(kind) or kind in (pa.binary(), pa.large_binary()):
+        if pa.types.is_nested(kind) or isinstance(kind, UNREADABLE) or kind in BYTES:
             return self.read("vector") if is_list(kind) else None
         if _is_numeric(kind):
             return self.numbers()
@@ -108,8 +115,7 @@ class CellReader:
         return self.values()
 
     def values(self) -> Values:
-        coded = self._text().dictionary_encode()
-        return Values(coded.dictionary, coded.indices.to_numpy())
+        return Values.of(self._text())
 
     def numbers(self) -> Floats:
         kind = self.column.type
@@ -119,13 +125,25 @@ class CellReader:
         else:
             plain = self._with_decimal_points()
         numbers = None if plain is None else casts.to_numbers(plain)
-        return self._each(self._number, "decimal", np.float64) if numbers is None else numbers
+        if numbers is None:
+            return self._each(self._text(), self._number, "decimal", np.float64)
+        return numbers
 
     def dates(self) -> np.ndarray:
         if _is_dated(self.column.type):
             return np.asarray(self.column.to_numpy(zero_copy_only=False), "datetime64[s]")
-        moments = casts.to_moments(self._text())
-        return self._each(self._date, "dates", "datetime64[s]") if moments is None else moments
+        text = self._text()
+        if (moments := casts.to_moments(text)) is not None:
+            return moments
+        each = partial(self._each, rule=self._date, question="dates", dtype="datetime64[s]")
+        # Moments seldom repeat, but their days and their times of day do.
+        with suppress(BadRows):
+            days, clocks = casts.days_and_clocks(text)
+            times = casts.to_moments(clocks)
+            return np.asarray(
+                each(days) + (each(clocks) if times is None else times).view(np.int64)
+            )
+        return each(text)
 
     def _text(self) -> pa.Array:
         try:
@@ -136,18 +154,18 @@ class CellReader:
         return self.column
 
     def _with_decimal_points(self) -> pa.Array | None:
-        """The text as Arrow reads numbers, if that takes no more than swapping the mark."""
+        """The text as Arrow reads numbers, if its kernels can make it so."""
         text = self._text()
         raw = text_bytes(text).tobytes()
         points, commas = b"." in raw, b"," in raw
         if not (commas or (points and self._doubts_points())):
             return text
         mark = self._settle("decimal")
-        if mark is None or (commas if mark == "." else points):
+        if mark is None:
             return None
         if pc.any(pc.match_substring_regex(text, TWO_READINGS)).as_py():
             self.choice = mark
-        return pc.replace_substring(text, ",", ".") if commas else text
+        return casts.with_decimal_points(text, mark)
 
     def _doubts_points(self) -> bool:
         said = self.reading.decimal == "comma" or self.remembered == ","
@@ -164,8 +182,10 @@ class CellReader:
             found |= conventions.shown_by(cells, question)
         return self.remembered if not found else found.pop() if len(found) == 1 else None
 
-    def _each(self, rule: Rule, question: conventions.Question, dtype: DTypeLike) -> np.ndarray:
-        values, results = self.values(), []
+    def _each(
+        self, cells: pa.Array, rule: Rule, question: conventions.Question, dtype: DTypeLike
+    ) -> np.ndarray:
+        values, results = Values.of(cells), []
         settle = cache(partial(self._settle, question, values.texts))
         for code, text in enumerate(values.texts.to_pylist()):
             try:

@@ -1,6 +1,7 @@
 """A Dataset from a pandas, Polars or Arrow table."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -64,7 +65,11 @@ def frame_dataset(
 def _as_arrow(series: Any) -> Any:
     if hasattr(series, "to_arrow"):
         return series.to_arrow()
-    try:
-        return series if isinstance(series, pa.Array | pa.ChunkedArray) else pa.array(series)
-    except (*NOT_ONE_TYPE, pa.ArrowNotImplementedError):
-        return text_column(python_values(series))
+    if isinstance(series, pa.Array | pa.ChunkedArray):
+        return series
+    with suppress(*NOT_ONE_TYPE, pa.ArrowNotImplementedError):
+        column = pa.array(series)
+        # Such as the intervals of `pandas.cut`.
+        if not isinstance(getattr(column.type, "value_type", column.type), pa.BaseExtensionType):
+            return column
+    return text_column(python_values(series))

@@ -53,7 +53,7 @@ def parse(batch: Batch, plan: Plan) -> Parsed:
     wanted = [*plan.features, plan.target, *filter(None, [plan.weight])]
     given = find_columns(wanted, batch.table.columns, batch.table.name)
     names = dict(zip(wanted, given, strict=True))
-    batch = batch.without_empty_rows()
+    batch = batch.without_filler()
     rows = len(batch)
     batch = _labelled(batch, names[plan.target], plan)
     labelled, weights = len(batch), None

@@ -137,8 +137,8 @@ class Scoring:
         schema, batch = self.model.schema, piece()
         names, label, are_elements = self._columns[batch.table]
         # An empty row is a row of gaps to a model that takes one, and otherwise no row at all.
-        if len(batch.table.columns) > 1 and not all(field.takes_gaps for field in schema.fields):
-            batch = batch.without_empty_rows()
+        if not all(field.takes_gaps for field in schema.fields):
+            batch = batch.without_filler()
         with batch.naming_lines():
             if are_elements:
                 numbers = [CellReader(batch, name, self.reading).numbers() for name in names]

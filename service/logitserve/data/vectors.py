@@ -1,5 +1,7 @@
 """A column of lists of numbers, such as embeddings."""
 
+from contextlib import suppress
+
 import numpy as np
 import orjson
 import pyarrow as pa
@@ -52,7 +54,10 @@ def read_vectors(column: pa.Array, name: str) -> Floats:
 
 
 def _from_json(row: int, text: str | None, name: str) -> object:
-    try:
-        return None if text is None or fold(text[:9]) in MISSING_QUANTITY else orjson.loads(text)
-    except orjson.JSONDecodeError:
-        raise BadRows([Fault(row, name, "expected a list of numbers, like [1, 2]")]) from None
+    if text is None or fold(text[:9]) in MISSING_QUANTITY:
+        return None
+    with suppress(ValueError, TypeError):
+        cells = np.array(orjson.loads(text))
+        if cells.ndim and cells.dtype.kind in "iuf":
+            return cells.astype(np.float64).tolist()
+    raise BadRows([Fault(row, name, "expected a list of numbers, like [1, 2]")])

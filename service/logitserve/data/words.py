@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from logitserve.errors import InputError
 from logitserve.model.encoded import Entries, runs, starts_of
 from logitserve.model.fields import Text
 from logitserve.model.fields.spelling import MISSING
@@ -67,6 +68,8 @@ def text_entries(field: Text, texts: pa.Array) -> Entries:
 def learn_text(name: str, texts: pa.Array, counts: Integers, gaps: bool) -> Text:
     """`counts` says how many rows hold each text."""
     words, codes, owners = tokens_of(texts)
+    if not words:
+        raise InputError(f"column {name!r} holds no words; pass --kind {name!r}=category")
     in_texts = _texts_with(owners, codes, counts)
     kept = np.lexsort((pc.rank(pa.array(words, pa.string())).to_numpy(), -in_texts))[:MOST_WORDS]
     columns = np.full(len(words), -1, np.int64)

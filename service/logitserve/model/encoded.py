@@ -43,8 +43,10 @@ class Entries:
 
     @classmethod
     def of_matrix(cls, matrix: Floats) -> "Entries":
-        rows, columns = np.nonzero(matrix)
-        return cls(starts_of(np.count_nonzero(matrix, axis=1)), columns, matrix[rows, columns])
+        height, width = matrix.shape
+        places = (matrix != 0).ravel().nonzero()[0]
+        starts = places.searchsorted(np.arange(0, (height + 1) * width, width))
+        return cls(starts, places % width, matrix.ravel()[places])
 
     @classmethod
     def side_by_side(cls, parts: Sequence["Entries"], shifts: Sequence[int]) -> "Entries":

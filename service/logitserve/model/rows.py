@@ -16,8 +16,9 @@ from logitserve.model.fields.number import NUMBER_TYPES
 from logitserve.model.fields.spelling import LONGEST_SHOWN, nearest, shown
 from logitserve.model.fields.vector import plain_matrix, plain_numbers
 from logitserve.model.names import listed, match_names
+from logitserve.model.types import Floats
 
-FEWEST_ROWS_FOR_COLUMNS = 48
+FEWEST_ROWS_FOR_COLUMNS = 96
 NUMBER_OR_NULL = NUMBER_TYPES | {type(None)}
 
 
@@ -37,14 +38,24 @@ class RowEncoder:
         ]
         self.any_sparse = any(field.is_sparse for field in fields)
         self.vector = fields[0] if len(fields) == 1 and isinstance(fields[0], Vector) else None
-        self.numbers = all(isinstance(field, Number) and field.width == 1 for field in fields)
-        # How many numbers make a row that needs no encoding, if there is such a row.
-        plain = self.numbers or (self.vector is not None and not self.any_sparse)
-        self.plain_width = spans[-1].stop if plain else None
+        self.numbers = all(isinstance(field, Number) for field in fields)
+        self.width = spans[-1].stop
+        self.matrix_width = self.width if self.vector else len(fields) if self.numbers else None
+        self.firsts = np.array([span.start for span in spans])
+
+    def of_numbers(self, matrix: Floats) -> Encoded:
+        """Rows of `matrix_width` finite numbers."""
+        if self.any_sparse:
+            return Encoded(matrix[:, :0], Entries.of_matrix(matrix))
+        if self.matrix_width == self.width:
+            return Encoded(matrix)
+        dense = np.zeros((len(matrix), self.width))  # No value is missing, so no mark is set.
+        dense[:, self.firsts] = matrix
+        return Encoded(dense)
 
     def encode(self, instances: Sequence[Any]) -> Encoded:
-        if self.plain_width and (plain := self._plain(instances, self.plain_width)) is not None:
-            return Encoded(plain)
+        if self.matrix_width and (plain := self._plain(instances, self.matrix_width)) is not None:
+            return self.of_numbers(plain)
         if len(instances) >= FEWEST_ROWS_FOR_COLUMNS:
             with suppress(BadRows):
                 rows = [self._values(0, instance) for instance in instances]

@@ -64,9 +64,7 @@ class Schema(msgspec.Struct, frozen=True, eq=False, dict=True):
     @cached_property
     def matrix_width(self) -> int | None:
         """How many numbers make a row, if a row can be a plain list of numbers."""
-        if self.vector is not None:
-            return self.width
-        return len(self.fields) if all(isinstance(f, Number) for f in self.fields) else None
+        return self._rows.matrix_width
 
     @cached_property
     def _rows(self) -> RowEncoder:
@@ -104,8 +102,8 @@ class Schema(msgspec.Struct, frozen=True, eq=False, dict=True):
             cells = np.where(matrix == matrix, matrix.astype(object), np.array(None))
             return self.encode_rows(np.atleast_1d(cells).tolist())
         matrix = matrix.astype(np.float64, copy=False)
-        if matrix.shape[1:] == (self._rows.plain_width,) and surely_finite(matrix):
-            return Encoded(matrix)
+        if matrix.shape[1:] == (self.matrix_width,) and surely_finite(matrix):
+            return self._rows.of_numbers(matrix)
         self._check_shape(matrix.shape)
         return self.encode_columns([matrix] if self.vector else list(matrix.T))
 

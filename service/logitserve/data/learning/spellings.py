@@ -32,7 +32,8 @@ def merge_spellings(column: str, spellings: Iterable[tuple[str, int]], case: str
         text = as_text(spelling)
         groups[text if case == "keep" else text.casefold()].append((spelling, count))
         total += count
-    names, rows, merges = {}, {}, []
+    names: dict[str, str] = {}
+    rows, merges = {}, []
     for group in groups.values():
         name = " ".join(unicodedata.normalize("NFC", group[0][0]).split())
         names |= {spelling: name for spelling, _ in group}

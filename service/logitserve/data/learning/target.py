@@ -1,5 +1,6 @@
 """From the counts of a target's spellings to classes."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +20,8 @@ from logitserve.model.fields.spelling import (
 from logitserve.model.names import listed
 from logitserve.model.types import Label
 
+DRESSED_INTEGER = re.compile(r"\+[0-9]{1,15}|-?[0-9]\.[0-9]+e\+0[0-9]")
+
 
 @dataclass(frozen=True)
 class Classes:
@@ -30,9 +33,11 @@ class Classes:
 
 
 def label_text(spelling: str) -> str:
-    """+1, 1 and 1.0 are one label."""
+    """1, +1, 1.0 and NumPy's 1.000e+00 are one label."""
     text = as_text(spelling)
-    return text[1:] if text[:1] == "+" and text[1:].isdecimal() else text
+    return (
+        as_text(float(text)) if DRESSED_INTEGER.fullmatch(text) and float(text) % 1 == 0 else text
+    )
 
 
 def missing_labels(target: str, counts: Counts, na_label: str | None) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from logitserve.data.strings import text_edges
 from logitserve.errors import BadRows, InputError
 from logitserve.model.fields.spelling import shown
 from logitserve.model.types import Integers
@@ -38,17 +39,23 @@ class Batch:
     def take(self, kept: Integers) -> "Batch":
         return Batch(self.table, self.rows.take(kept), lambda row: self.place(int(kept[row])))
 
-    def without_empty_rows(self) -> "Batch":
-        """Spreadsheets save an empty row as a row of bare separators."""
-        empty = np.ones(len(self), bool)
-        for column in self.rows.itercolumns():
-            blank = pc.is_null(column)
+    def without_filler(self) -> "Batch":
+        """Spreadsheets save empty rows, and files that were joined repeat their header."""
+        if not self.table.is_sheet or len(self.table.columns) == 1:
+            return self
+        empty, header = np.ones((2, len(self)), bool)
+        for name in self.table.columns:
+            column = self.column(name)
             if pa.types.is_string(column.type):
-                blank = pc.or_kleene(blank, pc.equal(pc.ascii_trim_whitespace(column), ""))
-            empty &= blank.to_numpy()
-            if not empty.any():
+                text = pc.ascii_trim_whitespace(column).fill_null("")
+                empty &= np.diff(text_edges(text)) == 0
+                header &= pc.equal(text, name).to_numpy(zero_copy_only=False)
+            else:
+                empty &= column.is_null().to_numpy(zero_copy_only=False)
+                header[:] = False
+            if not (empty.any() or header.any()):
                 return self
-        return self.take(np.flatnonzero(~empty))
+        return self.take(np.flatnonzero(~(empty | header)))
 
     @contextmanager
     def naming_lines(self) -> Iterator[None]:
@@ -73,11 +80,15 @@ Piece: TypeAlias = Callable[[], Batch]
 class Table(ABC):
     """A file, a sheet or a DataFrame whose layout has been worked out. It can be pickled.
 
+    is_sheet: whether it is a grid that people edit, and not a list of records.
     findings: what its cells show of how it writes numbers and dates, as that becomes known.
     """
 
-    def __init__(self, name: str, schema: pa.Schema, delimiter: str | None = None) -> None:
-        self.name, self.schema, self.delimiter = name, schema, delimiter
+    delimiter: str | None = None
+    is_sheet = False
+
+    def __init__(self, name: str, schema: pa.Schema) -> None:
+        self.name, self.schema = name, schema
         self.columns: list[str] = schema.names
         self.findings: dict[Any, Any] = {}
         if len(set(self.columns)) < len(self.columns):
@@ -117,9 +128,10 @@ def batch_rows(cells_in_a_row: float) -> int:
 
 @contextmanager
 def refusing_damage(name: str, *errors: type[Exception]) -> Iterator[None]:
+    signs: tuple[type[Exception], ...] = (EOFError, BadGzipFile, zlib.error, *errors)
     try:
         yield
-    except (EOFError, BadGzipFile, zlib.error, *errors) as error:
+    except signs as error:
         if isinstance(error, OSError) and error.errno:
             raise
         raise InputError(f"{name} is damaged or cut off: {error}") from None

@@ -29,6 +29,9 @@ csv.field_size_limit(max(csv.field_size_limit(), 2 * LONGEST_RECORD))
 
 
 class Delimited(Table):
+    delimiter: str
+    is_sheet = True
+
     def __init__(self, file: TextFile, wanted: Collection[str], header: bool) -> None:
         mark, lines = file.head(HEAD_ROWS)
         _, delimiter, found, lines_above = max(
@@ -36,9 +39,11 @@ class Delimited(Table):
         )
         if not found.names:
             raise InputError(f"{file.name} is empty")
-        super().__init__(file.name, pa.schema([(n, pa.string()) for n in found.names]), delimiter)
-        self.file, self.separator = file, delimiter
+        super().__init__(file.name, pa.schema([(n, pa.string()) for n in found.names]))
+        self.file, self.delimiter = file, delimiter
         self.start = mark + sum(map(len, lines[:lines_above]))
+        top = lines[max(lines_above - 1, 0)]
+        self.spaced = top.count(f"{delimiter} ".encode()) == top.count(delimiter.encode()) > 0
         wide_run = ROWS_IN_A_WIDE_RUN * min(len(lines[-1]), 4 * len(found.names))
         self.run_bytes = min(max(RUN_BYTES, wide_run), 4 * RUN_BYTES)
 
@@ -59,7 +64,7 @@ class Delimited(Table):
     def _cut(self, data: bytes, offset: int, final: bool) -> int:
         end = len(data) if final else last_line_end(data)
         if b'"' in data:
-            opens, closes = self._quoted_spans(data, offset)
+            opens, closes = self._quoted_spans(self._unspaced(data), offset)
             if final and len(opens) > len(closes):
                 raise self._unclosed(offset + int(opens[-1]))
             while (span := np.searchsorted(opens, end) - 1) >= 0:
@@ -76,7 +81,7 @@ class Delimited(Table):
         """
         raw = np.frombuffer(data, np.uint8)
         is_edge = np.zeros(256, bool)
-        is_edge[list(f"{self.separator}\r\n".encode())] = True
+        is_edge[list(f"{self.delimiter}\r\n".encode())] = True
         quotes = np.flatnonzero(raw == ord('"'))
         apart = np.diff(quotes, prepend=-2, append=len(raw) + 2) > 1
         firsts, lasts = quotes[apart[:-1]], quotes[apart[1:]]
@@ -93,12 +98,18 @@ class Delimited(Table):
                 raise self._unclosed(offset + int(opens[span]))
         return opens, closes
 
+    def _unspaced(self, data: bytes) -> bytes:
+        """Where each delimiter has a space after it, a quote after the space opens a cell."""
+        mark = self.delimiter.encode()
+        return data.replace(mark + b' "', b" " + mark + b'"') if self.spaced else data
+
     def _unclosed(self, offset: int) -> InputError:
         return InputError(f'{self.file.place(offset)}: a quote (") opens here and is never closed')
 
     def _parse(self, offset: int, data: bytes) -> Batch:
         self.file.check_decodes(data, offset)
-        blanks = self.separator + ' \t"\x1a'
+        data = self._unspaced(data)
+        blanks = self.delimiter + ' \t"\x1a'
         try:
             rows = pyarrow.csv.read_csv(
                 pa.BufferReader(data),
@@ -106,7 +117,7 @@ class Delimited(Table):
                     use_threads=False, block_size=len(data) + 1, column_names=self.columns
                 ),
                 pyarrow.csv.ParseOptions(
-                    delimiter=self.separator,
+                    delimiter=self.delimiter,
                     newlines_in_values=b'"' in data,
                     invalid_row_handler=lambda row: "error" if row.text.strip(blanks) else "skip",
                 ),
@@ -118,7 +129,7 @@ class Delimited(Table):
 
     def _rows(self, data: bytes) -> Iterator[tuple[int, list[str]]]:
         """The rows that Arrow keeps or refuses, each with the number of lines before it."""
-        for line, _, row in _records(data.splitlines(keepends=True), self.separator):
+        for line, _, row in _records(data.splitlines(keepends=True), self.delimiter):
             if len(row) == len(self.columns) or "".join(row).strip():
                 yield line, row
 
@@ -128,7 +139,7 @@ class Delimited(Table):
     def _misshapen(self, offset: int, data: bytes) -> InputError | None:
         for line, row in self._rows(data):
             if len(row) != len(self.columns):
-                cause = f"is a {self.separator!r} in a cell not quoted?"
+                cause = f"is a {self.delimiter!r} in a cell not quoted?"
                 return InputError(
                     f"{self.file.place(offset, line)}: the header has {len(self.columns)} cells, "
                     f"but this row has {len(row)}; "
@@ -137,9 +148,11 @@ class Delimited(Table):
         return None
 
 
-def _records(lines: list[bytes], delimiter: str) -> Iterator[tuple[int, int, list[str]]]:
+def _records(
+    lines: list[bytes], delimiter: str, spaced: bool = False
+) -> Iterator[tuple[int, int, list[str]]]:
     """Each record's cells, after the numbers of lines before it and up to its end."""
-    reader = csv.reader(map(bytes.decode, lines), delimiter=delimiter)
+    reader = csv.reader(map(bytes.decode, lines), delimiter=delimiter, skipinitialspace=spaced)
     before = 0
     for row in reader:
         yield before, reader.line_num, row
@@ -150,7 +163,7 @@ def _layout(
     lines: list[bytes], delimiter: str, wanted: Collection[str], present: bool
 ) -> tuple[tuple[int, float, bool], str, Header, int]:
     """How well the delimiter fits; it; the header that it gives; the lines above the data."""
-    records = list(islice(_records(lines, delimiter), HEAD_ROWS))
+    records = list(islice(_records(lines, delimiter, spaced=True), HEAD_ROWS))
     header = find_header([row for _, _, row in records], wanted, present)
     widths = [len(row) for _, _, row in records[header.rows :] if row] or [len(header.names)]
     regular = widths.count(len(header.names)) / len(widths) * (len(header.names) > 1)

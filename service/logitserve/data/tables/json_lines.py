@@ -89,7 +89,7 @@ class JsonLines(Table):
         return rows
 
 
-def _loads(line: bytes) -> object:
+def _loads(line: bytes) -> Any:
     try:
         # Python writes a gap as NaN, which is not JSON and which only its own parser reads.
         if b"NaN" in line:

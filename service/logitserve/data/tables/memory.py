@@ -22,7 +22,7 @@ class InMemory(Table):
         return [None]
 
     def pieces(self, part: None) -> Iterator[Piece]:
-        step = batch_rows(len(self.columns))
+        step = batch_rows(len(self.columns) / 4)  # Slices cost no memory, so they can be long.
         for start in range(0, len(self.rows), step):
 
             def place(row: int, first: int = self.first_row + start) -> str:

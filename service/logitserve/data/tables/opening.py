@@ -1,5 +1,6 @@
 """From the paths that a user gave to tables."""
 
+import logging
 import shutil
 import sys
 from collections.abc import Collection, Iterator, Sequence
@@ -75,6 +76,10 @@ def _folder(folder: Path) -> list[Path]:
     ]
     if not files:
         raise InputError(f"{folder} has no file that ends in {', '.join(SUFFIXES)}")
+    if any("=" in str(file.parent.relative_to(folder)) for file in files):
+        logging.getLogger("logitserve").warning(
+            "Folder names like year=2024 are not read as columns."
+        )
     return files
 
 

@@ -15,7 +15,11 @@ from logitserve.errors import InputError
 from logitserve.model.names import listed, match_names
 
 
-def read_sheet(name: str, path: Path, wanted: Collection[str], reading: Reading) -> InMemory:
+class Sheet(InMemory):
+    is_sheet = True
+
+
+def read_sheet(name: str, path: Path, wanted: Collection[str], reading: Reading) -> Sheet:
     """The sheet that was asked for, or else the only visible one that has the wanted columns."""
     with refusing_damage(name, CalamineError), path.open("rb") as file:
         book = CalamineWorkbook.from_filelike(file)
@@ -38,7 +42,7 @@ def read_sheet(name: str, path: Path, wanted: Collection[str], reading: Reading)
         typed_column([None if row[place] == "" else row[place] for row in rows])
         for place in range(len(header.names))
     ]
-    return InMemory(name, pa.table(columns, names=header.names), first_row=header.rows + 1)
+    return Sheet(name, pa.table(columns, names=header.names), first_row=header.rows + 1)
 
 
 def _titles(name: str, book: CalamineWorkbook, sheet: str | None) -> list[str]:
