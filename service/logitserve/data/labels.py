@@ -12,7 +12,7 @@ from logitserve.model.types import Integers, Label
 
 # With fewer rows than this, one row for each class can be a real, if tiny, data set.
 FEWEST_ROWS_TO_SUSPECT_IDS = 20
-PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
 
 
 def index_labels(y: Any) -> tuple[tuple[Label, ...], Integers]:
@@ -83,4 +83,5 @@ def _name(value: object) -> str | None:
 
 
 def _typed(names: list[str]) -> list[Any]:
-    return [int(n) for n in names] if all(map(PLAIN_INTEGER.fullmatch, names)) else names
+    whole = all(PLAIN_INTEGER.fullmatch(name) and abs(int(name)) < 2**63 for name in names)
+    return [int(name) for name in names] if whole else names

@@ -13,7 +13,6 @@ from logitserve.solvers.stopping import Gauge
 
 # A step that gains this share of the objective is too long for the curvature to hold along it.
 LONG_STEP = 0.01
-EX = 2
 # With no penalty, steps that stay large while gaining only this share lead to infinity.
 VANISHING_GAIN = 1e-11
 
@@ -63,7 +62,8 @@ def minimise(
 
         length = 1.0
         if refined and direction.gain > LONG_STEP * value:
-            length = problem.probe(point, direction) or 1 + EX * schedule.built_caution
+            # With no probe, make up for the caution, which shortens a step.
+            length = problem.probe(point, direction) or 1 + 2.5 * schedule.built_caution
         tries, move = search(problem, place, direction, length, interpolate=refined and not newton)
         passes += tries
         misled = tries > 1 or gauge.hoped <= 1 < gauge.gap

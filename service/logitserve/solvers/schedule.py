@@ -21,9 +21,9 @@ CHEAP = 3.0
 SPENT, SAVED = 2.0, 0.6
 # It is kept for at least this share of its cost, and until the objective falls by the share MOVED.
 KEPT, MOVED = 0.45, 0.03
-MOST_CAUTION, LEAST_CAUTION = 0.3, 0.001
+# The caution is at its most until a step gains less than FULL_CAUTION_GAIN of the objective.
+MOST_CAUTION, LEAST_CAUTION, FULL_CAUTION_GAIN = 0.25, 0.001, 0.3
 RATE_WINDOW = 4
-CG = 4
 
 
 class Schedule:
@@ -48,7 +48,7 @@ class Schedule:
         """The gap is `excess` times too large, and the next step should gain `gain_share`."""
         self.progress.append((passes, math.log(min(max(excess, 1), 1e30))))
         self.misled |= misled
-        caution = MOST_CAUTION * min(1, CG * gain_share)
+        caution = MOST_CAUTION * min(1, gain_share / FULL_CAUTION_GAIN)
         self.caution = caution if caution > LEAST_CAUTION else 0.0
 
     def advance(self, point: Floats, value: float, passes: int) -> bool:
@@ -62,12 +62,6 @@ class Schedule:
             due = self._staleness(value) > MOVED or waited >= max(self.built_at, 10)
             due = due or (rung.whole and self.misled)
             kept = KEPT * rung.cost + (-0.5 if rung.whole else 0.5)
-            upgrade_near = any(
-                budget < r.cost <= min(budget + SPENT * kept, worth)
-                for r in self.ladder[level + 1 :]
-            )
-            if upgrade_near and not rung.whole:
-                return False
             if not due or waited < kept or rung.cost > max(worth, 1):
                 return False
         self.level, self.built_at, self.built_value = level, passes, value

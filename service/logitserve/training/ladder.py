@@ -25,9 +25,9 @@ SKETCHED_EIGENVECTORS = 256
 STIFF = 1e6
 FAMILY_CLOSENESS = 0.25
 
-# How many times too small an estimate of the gap may be.
-EXACT_DOUBT, SAMPLED_DOUBT, UNCOUPLED_DOUBT, ROUGH_DOUBT = 4.0, 20.0, 300.0, 1e4
-L1_DOUBT = 10.0
+# How many times too small an estimate of the gap may be: with L2 alone, and with L1, under which
+# nothing but the loss may curve the directions that a rough preconditioner misjudges.
+DOUBTS = {"exact": (4, 4), "whole": (20, 100), "blocks": (300, 3e4), "rough": (1e4, 1e5)}
 
 
 def stiffness(weight: float, spreads: Floats, l2: Floats | None, l1: Floats | None) -> float:
@@ -46,6 +46,7 @@ class Ladder:
         self.size, self.outputs = len(spreads) + 1, objective.loss.outputs
         l2, l1 = objective.l2, objective.l1
         self.smooth = l1 is None
+        self.doubts = {kind: pair[not self.smooth] for kind, pair in DOUBTS.items()}
         stiff = dtype == np.float64 or stiffness(census.weight, spreads, l2, l1) > STIFF
         self.dtype = np.dtype(np.float64 if stiff else np.float32)
 
@@ -73,26 +74,19 @@ class Ladder:
         count, order = (1, size * outputs) if coupled else (outputs, size)
         whole = self._whole if coupled else self._blocks
 
-        exact = self._dense_rung(whole, count, order, rows, EXACT_DOUBT)
+        exact = self._dense_rung(whole, count, order, rows, "whole")
         if exact and exact.cost <= 3:
             return [exact]
         rungs: list[Rung | None] = []
         if self.census.sparse_blocks or not self.smooth:
-            rungs.append(Rung(1.5, ROUGH_DOUBT, partial(self._diagonal, 1.0)))
+            rungs.append(Rung(1.5, self.doubts["rough"], partial(self._diagonal, 1.0)))
         else:
             rungs.append(self._spectral_rung())
         if coupled:
             sampled = ROWS_FOR_EACH_COLUMN * size
-            rungs.append(self._dense_rung(self._blocks, outputs, size, sampled, UNCOUPLED_DOUBT))
-        rungs.append(
-            self._dense_rung(whole, count, order, ROWS_FOR_EACH_COLUMN * order, SAMPLED_DOUBT)
-        )
-        # Under L1, nothing but the loss curves the directions that a rough rung misjudges.
-        factor = 1 if self.smooth else L1_DOUBT
-        ladder = [
-            rung._replace(doubt=rung.doubt * factor) for rung in rungs if rung and not rung.exact
-        ]
-        return [*ladder, exact] if exact else ladder
+            rungs.append(self._dense_rung(self._blocks, outputs, size, sampled, "blocks"))
+        rungs.append(self._dense_rung(whole, count, order, ROWS_FOR_EACH_COLUMN * order, "whole"))
+        return [rung for rung in rungs if rung and not rung.exact] + ([exact] if exact else [])
 
     def _dense_rung(
         self,
@@ -100,7 +94,7 @@ class Ladder:
         count: int,
         order: int,
         rows: float,
-        doubt: float,
+        kind: str,
     ) -> Rung | None:
         if 3 * count * order**2 * self.dtype.itemsize > self.memory:
             return None
@@ -110,11 +104,11 @@ class Ladder:
         rows = min(max(rows, self.pass_cost / row_cost / 2), self.census.rows)
         cost = rows * row_cost + count * (order**3 * CHOLESKY * slowness + CALL / 3)
         share = rows / self.census.rows
-        whole = doubt <= SAMPLED_DOUBT
+        whole = kind == "whole"
         exact = whole and share == 1
         return Rung(
             1 + cost / self.pass_cost,
-            EXACT_DOUBT if exact else doubt,
+            self.doubts["exact" if exact else kind],
             partial(build, share),
             whole,
             exact,
@@ -127,7 +121,7 @@ class Ladder:
         cost = rows * columns * (2 * GATHER + rank * GRAM * (1 if rank == columns else 4))
         cost += columns * rank**2 * EIGEN + 3 * CALL
         build = partial(self._spectral, rows / self.census.rows, rank)
-        return Rung(1 + cost / self.pass_cost, ROUGH_DOUBT, build)
+        return Rung(1 + cost / self.pass_cost, self.doubts["rough"], build)
 
     def _curvature(self, share: float, point: Floats, caution: float) -> Curvature:
         return Curvature(self.objective.loss, point, caution, share, self.rarity, self.dtype)

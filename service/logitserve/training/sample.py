@@ -10,7 +10,7 @@ from logitserve.data.shards import Shard, Shards
 from logitserve.training.census import Census
 
 THINNING = 16
-FEWEST_ROWS, MOST_ROWS = 256, 4096
+FEWEST_ROWS, MOST_ROWS = 700, 4096
 MOST_SCORES = 2**18
 # With less work in a pass than this, a sample saves less than calling for it costs.
 LEAST_WORK = 300_000

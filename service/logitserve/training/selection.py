@@ -20,9 +20,10 @@ log = logging.getLogger("logitserve")
 # Fits that only judge a C need not be as close to their optimum as the final one.
 TOLERANCE = 1e-3
 RATIO = math.sqrt(10)
-MOST_STEPS = 20
+MOST_STEPS = 40
 # A step in C that lowers the log-loss by less than this is a tie.
 WORTHWHILE = 3e-4
+CLEARLY_WORSE = 0.005
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ class Judge:
                 level = last.log_loss - trial.log_loss < WORTHWHILE and (
                     sign < 0 or weak <= trial.C
                 )
-                if level or trial.log_loss > best.log_loss + 3 * WORTHWHILE:
+                if level or trial.log_loss > best.log_loss * (1 + CLEARLY_WORSE) + WORTHWHILE:
                     break
             if best is not start:
                 break
@@ -82,7 +83,7 @@ class Judge:
         strong, weak = min(100 / fitter.census.rows, 0.1), 10.0
         if fitter.settings.scale == "none" and (sizes := fitter.extents[:-1]).any():
             squares = (sizes[sizes > 0].astype(np.float64) / 4) ** 2
-            strong, weak = strong / np.median(squares), weak / np.quantile(squares, 0.1)
+            strong, weak = strong / np.median(squares), weak / np.sort(squares)[len(squares) // 10]
         mean_weight = fitter.census.weight / fitter.census.rows
         return 10.0 ** round(math.log10(strong / mean_weight)), float(weak / mean_weight)
 

@@ -1,0 +1,1 @@
+"""Training speed against scikit-learn, scikit-learn-intelex, Cyanure and glmnet."""

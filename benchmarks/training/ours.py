@@ -1,0 +1,57 @@
+"""logitserve's side: default settings, from arrays in memory."""
+
+import time
+from unittest import mock
+
+import numpy as np
+
+import logitserve
+from benchmarks.training.cases import lower_bound, objective
+from logitserve.data.arrays import array_dataset
+from logitserve.training.fitter import Fitter
+from logitserve.training.folds import make_folds
+from logitserve.training.objective import Objective
+from logitserve.training.settings import Settings
+
+
+def fit(case, X, y):
+    C = None if case.chosen else case.C
+    return logitserve.fit(X, y, C=C, scale="none", method=case.method, l1_ratio=case.l1_ratio)
+
+
+def progress(case, X, y):
+    """(seconds, objective) after each pass of one fit."""
+    points, evaluate = [], Objective.evaluate
+
+    def timed(self, point):
+        value, gradient = evaluate(self, point)
+        points.append((time.perf_counter() - start, value))
+        return value, gradient
+
+    with mock.patch.object(Objective, "evaluate", timed):
+        start = time.perf_counter()
+        fit(case, X, y)
+    return points
+
+
+def optimum(case, X, y, model):
+    """The minimum: a float64 fit far past the usual tolerance, proved by an independent bound."""
+    dataset, C = array_dataset(X, y), model.record.C
+    settings = Settings(C, case.method, case.l1_ratio, "none")
+    fitter = Fitter(dataset, dataset.encode(np.float64), settings, np.float64)
+    start = np.vstack([model.coef.T, model.centred_intercept])[:, -fitter.loss.outputs :]
+    point = start.copy()
+    for tolerance in (1e-8, 1e-11, 1e-14, 1e-17):
+        point = fitter.fit(C, point, tolerance).point
+        weights = point[:-1].T, point[-1] - dataset.schema.offsets @ point[:-1]
+        value = objective(case, X, y, C, *weights)[0]
+        if value - lower_bound(case, X, y, C, *weights) < 3e-8 * value:
+            return value
+    raise AssertionError("the optimum could not be proved")
+
+
+def held_out_rows(X, y):
+    """The rows on which `fit` judges each C, for data large enough to have one fold."""
+    dataset = array_dataset(X, y)
+    (fold,) = make_folds(dataset, dataset.encode(np.float32))
+    return np.flatnonzero(np.concatenate([block.weights for block in fold.judged.blocks]))

@@ -1,0 +1,102 @@
+"""`converged` means within 1e-6 of the optimum, whatever the data and the preconditioner."""
+
+import warnings
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import logitserve
+from logitserve.data.shards import single_threaded_blas
+from logitserve.errors import ConvergenceWarning
+from logitserve.training import fitter, ladder, recipe
+from tests.training.problems import hard_problem
+from tests.training.reference import Reference
+
+
+def gap_of(X, y, **settings):
+    model = logitserve.fit(X, y, scale="none", **settings)
+    with np.errstate(over="ignore"), single_threaded_blas():
+        return model, Reference(X, y, **settings).gap(model)
+
+
+# The seeds past the range each broke an earlier rule.
+@pytest.mark.parametrize("seed", [*range(70), 271, 381])
+def test_hard_problems_converge(seed):
+    X, y, settings, faults = hard_problem(seed)
+    assert gap_of(X, y, **settings)[1] <= 1e-6, faults
+
+
+@pytest.mark.parametrize("seed", [*range(400, 435), 449, 462, 543, 558, 560, 655])
+def test_hard_problems_converge_from_float32(seed, monkeypatch):
+    monkeypatch.setattr(recipe, "FEW_CELLS", 0)
+    X, y, settings, faults = hard_problem(seed, most_rows=6000)
+    assert gap_of(X, y, **settings)[1] <= 1e-6, faults
+
+
+@pytest.mark.parametrize("level", [0, 1], ids=["roughest", "blocks"])
+def test_a_rough_preconditioner_never_claims_too_much(level, monkeypatch):
+    """Large problems cannot afford the whole Hessian, so these small ones are denied it."""
+    rungs = ladder.Ladder.rungs
+
+    def rough_rungs(self):
+        self.pass_cost /= 100
+        return rungs(self)[: level + 1]
+
+    monkeypatch.setattr(ladder.Ladder, "rungs", rough_rungs)
+    monkeypatch.setattr(fitter, "MOST_PASSES", 200)
+    warnings.simplefilter("ignore", ConvergenceWarning)
+    results = [gap_of(X, y, **settings) for X, y, settings, _ in map(hard_problem, range(35))]
+    gaps = [gap for model, gap in results if model.converged]
+    assert len(gaps) >= 20
+    assert max(gaps) <= 1e-6
+
+
+def test_a_fit_that_stops_short_says_so(monkeypatch, iris):
+    monkeypatch.setattr(fitter, "MOST_PASSES", 3)
+    with pytest.warns(ConvergenceWarning, match="short of the optimum; a smaller C"):
+        assert not logitserve.fit(*iris, C=100).converged
+
+
+def duality_gap(model, X, y, C):
+    """For L2 problems too large for the reference's Hessian."""
+    p = model.predict_proba(X)
+    value = -np.log(p[np.arange(len(y)), y]).sum() + np.sum(model.coef**2) / (2 * C)
+    p[np.arange(len(y)), y] -= 1
+    assert np.abs(p.sum(axis=0)).max() < 1e-3 * value
+    return C / 2 * np.sum(((X.T @ p).T + model.coef / C) ** 2) / value
+
+
+@pytest.mark.parametrize("shape", [(150, 3000, 4), (4000, 1100, 3), (3000, 40, 300)], ids=str)
+def test_wide_and_many_class_problems(shape):
+    rows, features, classes = shape
+    rng = np.random.default_rng(0)
+    y = np.arange(rows) % classes
+    X = 0.2 * rng.normal(size=(classes, features))[y] + rng.normal(size=(rows, features))
+    X *= np.arange(1, features + 1) ** -0.5
+    assert duality_gap(logitserve.fit(X, y, C=1, scale="none"), X, y, 1) <= 1e-6
+
+
+def words(rows=3000, columns=100_000, classes=5):
+    """Like text: a few common columns, many that occur once, and most never."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(classes, size=rows)
+    cells = np.repeat(np.arange(rows), 8), (rng.zipf(1.2, 8 * rows) + np.repeat(y, 8)) % columns
+    return sparse.csr_array((rng.random(8 * rows), cells), shape=(rows, columns)), y
+
+
+def test_merged_sparse_columns_give_the_optimum_of_the_unmerged():
+    X, y = words()
+    model = logitserve.fit(X, y, C=3, scale="none")
+    assert duality_gap(model, X, y, 3) <= 1e-6
+    assert not model.coef[:, X.sum(axis=0) == 0].any()
+
+
+def test_sparse_l1_meets_the_conditions_of_an_optimum():
+    X, y = words()
+    model = logitserve.fit(X, y, C=1, scale="none", l1_ratio=1)
+    gradient = (X.T @ (model.predict_proba(X) - np.eye(5)[y])).T
+    active = model.coef != 0
+    assert 0 < active.sum() < 1000
+    assert np.abs(gradient[~active]).max() <= 1 + 1e-3
+    np.testing.assert_allclose(gradient[active], -np.sign(model.coef[active]), atol=0.02)
