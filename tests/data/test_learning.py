@@ -55,6 +55,7 @@ def test_each_kind_is_inferred(tmp_path):
         ("x", ["12.5%", "7%"] * 20, "number"),
         ("x", ["36 months", "60 months"] * 20, "category"),
         ("x", ["New York", "San Luis Obispo"] * 20, "category"),
+        ("x", [f"please refund my order {n % 8}" for n in range(40)], "text"),
         ("x", ["1.2.10", "1.3.11"] * 20, "category"),
         ("x", ["10001"] * 39 + ["02134"], "category"),
         ("x", ["1.5"] * 39 + ["05"], "number"),

@@ -22,7 +22,7 @@ from logitserve.model.fields.text import UNSPACED
 
 FEWEST_ROWS_FOR_IDS = 10
 FEWEST_ROWS_FOR_A_LEVEL = 2
-MOST_PHRASES = 20  # No more than this many different phrases are a category, however long.
+FEW_VALUES = 20
 SAMPLED_TEXTS = 1000
 # Two characters of a script without spaces say about as much as a word.
 STRETCH = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\s{UNSPACED}]+")
@@ -35,10 +35,8 @@ def is_id(name: str, column: ColumnProfile) -> bool:
         return False
     counts = column.summaries["values"]
     rows, distinct, words_in_each = _texture(counts)
-    named = CODE_NAME.search(name)
-    return distinct >= 0.95 * rows and bool(
-        named or (rows >= FEWEST_ROWS_FOR_IDS and words_in_each < 1.5)
-    )
+    could_be = CODE_NAME.search(name) or (rows >= FEWEST_ROWS_FOR_IDS and words_in_each < 1.5)
+    return bool(could_be) and distinct >= 0.95 * rows
 
 
 def make_field(
@@ -58,9 +56,8 @@ def make_field(
     gaps = summary.rows < profile.rows
     if kind == "text":
         texts, counts = summary.merged
-        return words.learn_text(
-            name, texts, counts, gaps or bool(words.is_missing(texts).any())
-        ), []
+        gaps = gaps or bool(words.is_missing(texts).any())
+        return words.learn_text(name, texts, counts, gaps), []
     if kind == "boolean":
         return _boolean(name, summary, profile.rows), []
     return _category(name, summary, case, gaps)
@@ -76,16 +73,16 @@ def _texture(counts: Counts) -> tuple[int, int, float]:
 
 def _kind_of_values(counts: Counts) -> Kind:
     rows, distinct, words_in_each = _texture(counts)
-    if distinct <= MOST_PHRASES:
+    if distinct <= FEW_VALUES:
         found = {as_text(text).lower() for text in present(counts)[0].to_pylist()}
         # A lone F or N is more likely a code than half of a truth value.
         if found <= {*SPELLINGS[0], *SPELLINGS[1]} or any(found == set(p) for p in SPELLINGS[2:4]):
             return "boolean"
-        return "text" if words_in_each >= 3 and distinct > 0.6 * rows else "category"
-    if words_in_each >= 3.5 or (words_in_each >= 1.5 and distinct > 0.3 * rows):
-        return "text"
+    sentences = words_in_each >= 3.5 and distinct > 4
+    seldom_repeat = distinct > (0.3 if distinct > FEW_VALUES else 0.8) * rows
     # Ids that are all there is to learn from may at least share their parts.
-    return "text" if distinct >= 0.95 * rows else "category"
+    ids = distinct >= 0.95 * rows > FEW_VALUES
+    return "text" if sentences or ids or (words_in_each >= 1.5 and seldom_repeat) else "category"
 
 
 def _number(moments: Moments, gaps: bool, decimal: Any) -> Number:

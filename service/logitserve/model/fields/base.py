@@ -89,3 +89,17 @@ class Field(msgspec.Struct, frozen=True, kw_only=True, eq=False, dict=True, tag_
     def _allow_gap(self) -> None:
         if not self.takes_gaps:
             raise BadValue("needs a value, since none was missing in training")
+
+
+class SparseField(Field, frozen=True, kw_only=True):
+    """A field whose every value touches only a few of its columns."""
+
+    gaps: bool = False
+
+    @property
+    def is_sparse(self) -> bool:
+        return True
+
+    @property
+    def takes_gaps(self) -> bool:
+        return self.gaps

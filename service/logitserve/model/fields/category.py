@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from logitserve.errors import BadValue
-from logitserve.model.fields.base import Cells, Field
+from logitserve.model.fields.base import Cells, SparseField
 from logitserve.model.fields.spelling import MISSING, as_text, shown
 
 MOST_EXAMPLES = 100
@@ -23,7 +23,7 @@ def level_key(value: object, *, keep_case: bool) -> str | None:
     return None if folded in MISSING else text if keep_case else folded
 
 
-class Category(Field, frozen=True, kw_only=True, tag="category"):
+class Category(SparseField, frozen=True, kw_only=True, tag="category"):
     """A column for each level, commonest first; then one that `rare` shares; then one for gaps.
 
     A name that training never saw touches no column, and so is no evidence for any class.
@@ -31,20 +31,11 @@ class Category(Field, frozen=True, kw_only=True, tag="category"):
 
     levels: tuple[str, ...]
     rare: tuple[str, ...] = ()
-    gaps: bool = False
     keep_case: bool = False
 
     @property
     def width(self) -> int:
         return len(self.levels) + bool(self.rare) + self.gaps
-
-    @property
-    def is_sparse(self) -> bool:
-        return True
-
-    @property
-    def takes_gaps(self) -> bool:
-        return self.gaps
 
     @cached_property
     def _cells(self) -> dict[str | None, Cells]:

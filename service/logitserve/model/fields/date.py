@@ -7,7 +7,7 @@ import numpy as np
 
 from logitserve.errors import BadValue
 from logitserve.model.encoded import Entries
-from logitserve.model.fields.base import Cells, Field
+from logitserve.model.fields.base import Cells, SparseField
 from logitserve.model.fields.date_spelling import (
     DAY,
     EPOCH,
@@ -24,7 +24,7 @@ MONTH, WEEKDAY, HOUR = 1, 13, 20  # The first column of each part.
 EARLIEST, LATEST = seconds_of(date.min), seconds_of(date.max) + DAY - 1
 
 
-class Date(Field, frozen=True, kw_only=True, tag="date"):
+class Date(SparseField, frozen=True, kw_only=True, tag="date"):
     """Columns: a trend; one for each month, weekday and, if `timed`, hour; one for gaps.
 
     The summaries are in seconds since 1970. The trend stays level outside `low` to `high`, so a
@@ -37,20 +37,11 @@ class Date(Field, frozen=True, kw_only=True, tag="date"):
     low: float
     high: float
     timed: bool = False
-    gaps: bool = False
     order: DateOrder | None = None
 
     @property
     def width(self) -> int:
         return HOUR + 24 * self.timed + self.gaps
-
-    @property
-    def is_sparse(self) -> bool:
-        return True
-
-    @property
-    def takes_gaps(self) -> bool:
-        return self.gaps
 
     def entries(self, value: object) -> Cells:
         seconds = self._seconds(value)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from logitserve.errors import BadValue
-from logitserve.model.fields.base import Cells, Field
+from logitserve.model.fields.base import Cells, SparseField
 from logitserve.model.fields.spelling import MISSING, as_text
 
 # Thai, Lao, Myanmar, Khmer, kana and Han have no spaces, so each character counts as a word.
@@ -35,7 +35,7 @@ def is_missing_text(text: str) -> bool:
     return len(bare := text.strip()) <= LONGEST_MISSING_MARK and bare.lower() in MISSING
 
 
-class Text(Field, frozen=True, kw_only=True, tag="text"):
+class Text(SparseField, frozen=True, kw_only=True, tag="text"):
     """A column for each word, commonest first, then one for each pair.
 
     pairs: `first * len(words) + second`, sorted.
@@ -47,19 +47,10 @@ class Text(Field, frozen=True, kw_only=True, tag="text"):
     pairs: np.ndarray
     rarity: np.ndarray
     length: float
-    gaps: bool = False
 
     @property
     def width(self) -> int:
         return len(self.rarity)
-
-    @property
-    def is_sparse(self) -> bool:
-        return True
-
-    @property
-    def takes_gaps(self) -> bool:
-        return self.gaps
 
     @cached_property
     def word_columns(self) -> dict[str, int]:
