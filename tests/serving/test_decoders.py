@@ -109,7 +109,7 @@ def decoded(served, body, *, shortest, piece_bytes=1):
             rows = [row for run in runs for row in (run if type(run) is list else run.tolist())]
         except Refusal as refusal:
             return refusal.status
-    return as_floats(rows), options
+    return (as_floats(rows), options) if rows else 422
 
 
 OBJECTS = st.lists(st.dictionaries(st.text('a},]"', max_size=3), st.text('a},]["\\', max_size=5)))

@@ -100,6 +100,13 @@ def test_each_field_can_be_a_tensor(client, models):
     np.testing.assert_allclose(probabilities(response), expected, atol=1e-12)
 
 
+def test_long_json_tensors_stay_in_step(client, models):
+    columns = {name: values * 20_000 for name, values in BIRDS.items()}
+    inputs = [tensor(values, [len(values)], name) for name, values in columns.items()]
+    expected = np.tile(models["birds"].predict_proba(BIRD_ROWS), (20_000, 1))
+    np.testing.assert_allclose(probabilities(infer(client, "birds", *inputs)), expected, atol=1e-12)
+
+
 def test_an_output_can_be_binary(client):
     outputs = [{"name": "predict"}, {"name": "predict_proba", "parameters": {"binary_data": False}}]
     response = infer(

@@ -150,16 +150,18 @@ def test_bytes_in_flight_are_bounded_and_come_back(server):
     def large():
         return server.client.post("/predict", content=BODY + b" " * 600_000)
 
-    with sent(server, head(900_000) + b" " * 800_000):
-        wait_until(lambda: large().status_code == 503)
-        assert large().headers["retry-after"] == "1"
-        assert server.predict([ROW] * 2)["argmax"] == [0, 0]
+    def refusal_beside_an_upload():
+        with sent(server, head(999_999) + b" " * 999_990):
+            assert server.predict([ROW] * 2)["argmax"] == [0, 0]
+            return (response := large()).status_code == 503 and response
+
+    assert wait_until(refusal_beside_an_upload).headers["retry-after"] == "1"
     wait_until(lambda: large().status_code == 200)
 
 
 def test_a_reply_that_is_never_read_is_dropped(models_store):
     body = json.dumps({"instances": [ROW] * 100_000, "top_k": 3}).encode()
-    limits = {"LOGITSERVE_MAX_IN_FLIGHT": "1MB", "LOGITSERVE_REQUEST_SECONDS": "0.5"}
+    limits = {"LOGITSERVE_MAX_IN_FLIGHT": "1MB", "LOGITSERVE_REQUEST_SECONDS": "1"}
     with serving(models_store, "iris", env=limits) as server:
 
         def large():

@@ -75,7 +75,7 @@ def test_a_bad_number_is_named_by_row_and_field(client, cell, before):
 
 @pytest.mark.parametrize(
     "instances",
-    [[ROW, ROW[:3]], [[ROW]], [[]], [[*ROW, 1]], [ROW] * 50 + [ROW[:3], [*ROW, 1]], ["text"]],
+    [[ROW, ROW[:3]], [[ROW]], [], [[]], [[*ROW, 1]], [ROW] * 50 + [ROW[:3], [*ROW, 1]], ["text"]],
 )
 def test_a_wrong_shape_is_told_the_right_one(client, instances):
     details = faults(client.post("/predict", json={"instances": instances}))
@@ -94,7 +94,6 @@ def test_one_flat_row_is_shown_the_form_to_use(client):
         b"[]",
         b"null",
         b"{}",
-        b'{"instances": []}',
         b'{"instances": [' + b" " * 1000 + b"]}",
         b'{"instances": {"a": 1}}',
         b'{"instances": [["\xff"]]}',

@@ -3,7 +3,6 @@
 import asyncio
 import json
 from collections import Counter
-from collections.abc import Iterable
 from hmac import compare_digest
 from time import perf_counter
 from typing import TypeAlias
@@ -16,7 +15,8 @@ from starlette.types import Receive, Scope
 from logitserve.errors import BadRows, InputError
 from logitserve.model.answer import NO_OPTIONS, Answer, Options, answer, joined
 from logitserve.model.guard import Counts
-from logitserve.serving.body import Budget, Claim, check_size, inflate, read_rest
+from logitserve.model.model import Model
+from logitserve.serving.body import SMALL, Budget, Claim, check_size, inflate, read_rest
 from logitserve.serving.codecs import JSON, Codec, Content, Headers, Rows
 from logitserve.serving.codecs.json_text import written_out
 from logitserve.serving.live import LiveModels
@@ -27,6 +27,8 @@ from logitserve.serving.settings import Settings
 Reply: TypeAlias = tuple[int, Content]
 
 MOST_WARNINGS = 100
+# Bounds both the memory of parsed rows and the time that a small request waits for its turn.
+LARGE_AT_ONCE = 2
 # Counted, but never sent.
 CLIENT_LEFT: Reply = 499, (b"", ())
 FAILED: Reply = 500, (b"", ())
@@ -38,6 +40,7 @@ class Pipeline:
         self.settings = settings
         self.budget = Budget(settings.max_in_flight)
         self.draining = False
+        self._large = asyncio.Semaphore(LARGE_AT_ONCE)
         self._key = settings.api_key and settings.api_key.encode()
         self._max_body_size = int(settings.max_body_size)
 
@@ -71,12 +74,13 @@ class Pipeline:
                 body = await read_rest(message, receive, limit, claim)
             if b"content-encoding" in headers:
                 body = await inflate(body, headers[b"content-encoding"], limit, claim)
-            runs, options, note = codec.decode(served, body, headers, scope["query_string"])
-            counts: Counts = Counter.__new__(Counter)  # Its __init__ takes a microsecond.
-            result = await self._answer(served, runs, options, counts, claim)
-            unlisted = counts.total() - len(result.warnings) if counts else 0
-            reply = 200, codec.encode(served, result, unlisted, note)
-            served.meter.answered(result, counts)
+            predicting = served, codec, body, headers, scope["query_string"], claim
+            if len(body) <= SMALL:
+                reply = 200, await self._predict(*predicting)
+            else:
+                async with self._large:
+                    await asyncio.sleep(0)  # Small requests that came with it go first.
+                    reply = 200, await self._predict(*predicting)
         except Refusal as refusal:
             reply = refused(codec, refusal)
         except HTTPException as error:  # From a user's middleware, while the body is read.
@@ -90,44 +94,36 @@ class Pipeline:
                 self.models.metrics.add(1, "requests", "", codec.name, str(reply[0]))
         return reply
 
-    async def _answer(
+    async def _predict(
         self,
         served: Served,
-        runs: Iterable[Rows],
-        options: Options,
-        counts: Counts,
+        codec: Codec,
+        body: bytes,
+        headers: Headers,
+        query: bytes,
         claim: Claim,
-    ) -> Answer:
+    ) -> Content:
         """Works through the rows in short turns, between which other requests are served."""
-        model, parts = served.model, []
-        done = listed = 0
+        runs, options, note = codec.decode(served, body, headers, query)
         row_size, step = served.pace(options)
+        counts: Counts = Counter.__new__(Counter)  # Its __init__ takes a microsecond.
+        parts = []
+        done = listed = 0
         for run in runs:
             if done + len(run) > 1:
                 self._admit(done, len(run), row_size, claim)
-            for start in range(0, len(run), step):
+            for start in range(0, len(run) or 1, step):  # The Schema explains an empty run.
                 if done:
                     await asyncio.sleep(0)
                 rows = run if len(run) <= step else run[start : start + step]
-                try:
-                    if isinstance(rows, list):
-                        encoded = model.schema.encode_rows(rows)
-                    else:
-                        encoded = model.schema.encode_matrix(rows)
-                    part = answer(model, encoded, options, MOST_WARNINGS - listed, counts)
-                except BadRows as error:
-                    raise invalid_rows(error, done) from None
-                except InputError as error:
-                    raise invalid(str(error)) from None
-                if done:
-                    part.warnings = [replace(each, row=each.row + done) for each in part.warnings]
-                if options is not NO_OPTIONS:
-                    part.top_k = written_out(part.top_k)
-                    part.explanations = written_out(part.explanations)
+                part = _turn(served.model, rows, done, options, MOST_WARNINGS - listed, counts)
                 parts.append(part)
                 done += len(rows)
                 listed += len(part.warnings)
-        return parts[0] if len(parts) == 1 else joined(parts)
+        result = parts[0] if len(parts) == 1 else joined(parts)
+        content = codec.encode(served, result, counts.total() - listed if counts else 0, note)
+        served.meter.answered(result, counts)
+        return content
 
     def _admit(self, done: int, more: int, row_size: int, claim: Claim) -> None:
         settings = self.settings
@@ -136,6 +132,26 @@ class Pipeline:
         if (done + more) * row_size > settings.max_reply_size:
             raise too_large("the reply's size in bytes", settings.max_reply_size, "MAX_REPLY_SIZE")
         claim.take(more * row_size)
+
+
+def _turn(
+    model: Model, rows: Rows, first_row: int, options: Options, most_warnings: int, counts: Counts
+) -> Answer:
+    try:
+        if isinstance(rows, list):
+            encoded = model.schema.encode_rows(rows)
+        else:
+            encoded = model.schema.encode_matrix(rows)
+        part = answer(model, encoded, options, most_warnings, counts)
+    except BadRows as error:
+        raise invalid_rows(error, first_row) from None
+    except InputError as error:
+        raise invalid(str(error)) from None
+    if first_row:
+        part.warnings = [replace(each, row=each.row + first_row) for each in part.warnings]
+    if options is not NO_OPTIONS:
+        part.top_k, part.explanations = written_out(part.top_k), written_out(part.explanations)
+    return part
 
 
 def refused(codec: Codec, refusal: Refusal) -> Reply:

@@ -11,7 +11,7 @@ from logitserve.model.answer import NO_OPTIONS, Answer, Options
 from logitserve.serving.codecs import JSON, Content, Headers, Rows, json_numbers, npy
 from logitserve.serving.codecs.json_rows import pieces
 from logitserve.serving.codecs.json_text import dumps, loads
-from logitserve.serving.refusal import Invalid, Refusal, detail, invalid
+from logitserve.serving.refusal import Detail, Invalid, Refusal, detail, invalid
 from logitserve.serving.served import Served
 
 FORM = '{"instances": [row, row, ...]}'
@@ -33,7 +33,10 @@ class PredictOptions(BaseModel):
 class PredictRequest(PredictOptions):
     model_config = ConfigDict(strict=True)
 
-    instances: list[Any] = Field(min_length=1)
+    instances: list[Any] = Field(json_schema_extra={"minItems": 1})  # Checked by the Schema.
+
+
+KEYS = tuple(PredictRequest.model_fields)
 
 
 class InstancesCodec:
@@ -91,12 +94,16 @@ def _outline(body: bytes, start: int, stop: int) -> Any:
 def _options(request: Any, defaults: Options) -> Options:
     if type(request) is not dict:
         raise invalid(f"expected an object: {FORM}", kind="dict_type")
-    if len(request) == 1 and type(rows := request.get("instances")) is list and rows:
+    has_rows = type(request.get("instances")) is list
+    if has_rows and len(request) == 1:
         return defaults
-    unknown = [key for key in request if key not in PredictRequest.model_fields][:MOST_FAULTS]
+    unknown = [key for key in request if key not in KEYS][:MOST_FAULTS]
     if unknown:
-        message = f"unknown key; the keys are {', '.join(PredictRequest.model_fields)}"
+        message = f"unknown key; the keys are {', '.join(KEYS)}"
         raise Invalid([detail(message, key, kind="extra_forbidden") for key in unknown])
+    if not has_rows:
+        kind = "list_type" if "instances" in request else "missing"
+        raise invalid(f"expected a list of rows: {FORM}", "instances", kind=kind)
     return _validated(PredictRequest, request, defaults, "body")
 
 
@@ -113,11 +120,8 @@ def _validated(
     try:
         valid = form.model_validate(given)
     except ValidationError as error:
-        raise Invalid(
-            [
-                {"loc": [source, *e["loc"]], "msg": e["msg"], "type": e["type"]}
-                for e in error.errors()
-            ]
-        ) from None
+        faults = [(e["loc"], e["msg"], e["type"]) for e in error.errors()]
+        details = [Detail(loc=[source, *loc], msg=msg, type=kind) for loc, msg, kind in faults]
+        raise Invalid(details) from None
     keys = Options.__struct_fields__
     return Options(*[getattr(valid if key in given else defaults, key) for key in keys])

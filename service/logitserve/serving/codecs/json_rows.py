@@ -21,25 +21,28 @@ OBJECTS = -1  # In place of a depth of lists.
 NESTING = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)], np.int8)
 
 
-def pieces(body: Text, start: int, stop: int, layouts: Layouts) -> Iterable[Rows]:
+def pieces(body: Text, start: int, stop: int, layouts: Layouts, lists: int = 1) -> Iterable[Rows]:
     """The members of the list that opens at body[start] and closes at body[stop].
 
     Members that are numbers in one of the `layouts` may come as an array.
+    When several `lists` are read side by side, each gets its share of a piece's size.
     """
     opening = OPENING.match(body, start)
     assert opening
     depth = OBJECTS if opening[1] == b"{" else opening[1].count(b"[")
-    if stop - start > PIECE_BYTES:
-        return _cut_up(body, start + 1, stop, depth, layouts)
+    if (stop - start) * lists > PIECE_BYTES:
+        return _cut_up(body, start + 1, stop, depth, layouts, lists)
     rows = _members(bytes(body[start : stop + 1]), depth, layouts)
     if rows is None:
         raise _why_not(body, start)
     return (rows,)
 
 
-def _cut_up(body: Text, start: int, stop: int, depth: int, layouts: Layouts) -> Iterator[Rows]:
+def _cut_up(
+    body: Text, start: int, stop: int, depth: int, layouts: Layouts, lists: int
+) -> Iterator[Rows]:
     while start <= stop:
-        for end in _ends(body, start, stop, depth):
+        for end in _ends(body, start, stop, depth, lists):
             text = b"".join((b"[", memoryview(body)[start:end], b"]"))
             if (rows := _members(text, depth, layouts)) is not None:
                 break
@@ -49,15 +52,15 @@ def _cut_up(body: Text, start: int, stop: int, depth: int, layouts: Layouts) -> 
         start = end + 1
 
 
-def _ends(body: Text, start: int, stop: int, depth: int) -> Iterator[int]:
+def _ends(body: Text, start: int, stop: int, depth: int, lists: int) -> Iterator[int]:
     """Where the piece may end: a quick guess, and then the place for certain.
 
     A wrong guess leaves a string or a member open, so that the piece fails to parse.
     """
-    window = start + PIECE_BYTES, min(start + 2 * PIECE_BYTES, stop)
-    if guess := _member_end(depth).search(body, *window):
+    size = PIECE_BYTES // lists
+    if guess := _member_end(depth).search(body, start + size, min(start + 2 * size, stop)):
         yield guess.end() - 1
-    for reach in (2 * PIECE_BYTES, LONGEST_ROW - 2):
+    for reach in (2 * size, LONGEST_ROW // lists - 2):
         if stop - start <= reach:
             yield stop
             return

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 
+from logitserve.errors import MOST_FAULTS
 from logitserve.model.answer import NO_OPTIONS, Answer, Options
 from logitserve.serving.codecs import JSON, Content, Headers, Rows
 from logitserve.serving.codecs.instances import InstancesCodec
@@ -84,6 +85,9 @@ class V2Codec(_KServeErrors):
         except (ValueError, RecursionError) as error:
             raise invalid(f"not an inference request: {error}") from None
         _check_wishes(request)
+        schema = served.model.schema
+        if len(request.inputs) > len(schema.fields) + len(schema.ignored) + MOST_FAULTS:
+            raise invalid(f"the model has only {len(schema.fields)} fields", "inputs")
         tensors = _tensors(request.inputs, view[end:])
         if _is_matrix(served, tensors):
             return matrix_rows(tensors[0], served.layouts.shapes), NO_OPTIONS, request

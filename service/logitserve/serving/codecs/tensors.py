@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from typing import Any
 
 import numpy as np
@@ -60,15 +60,15 @@ def named_rows(tensors: Sequence[Tensor]) -> Iterator[Rows]:
     row_bytes = max(sum(len(tensor.data) for tensor in tensors) // tensors[0].shape[0], 1)
     if row_bytes > LONGEST_ROW or sum(widths) > LONGEST_ROW:
         raise row_too_long()
-    rows = zip(*map(_column, tensors, widths), strict=True)
+    rows = zip(*map(_column, tensors, widths, repeat(len(tensors))), strict=True)
     count = max(1, min(VALUES_IN_A_RUN // sum(widths), PIECE_BYTES // row_bytes))
     while run := [dict(zip(names, row, strict=True)) for row in islice(rows, count)]:
         yield run
 
 
-def _column(tensor: Tensor, width: int) -> Iterator[Any]:
-    # Not through float64, which would round a long integer that names a category.
-    values = chain.from_iterable(map(_listed, _flat_runs(tensor, as_floats=False)))
+def _column(tensor: Tensor, width: int, columns: int) -> Iterator[Any]:
+    # With no layout, since float64 would round a long integer that names a category.
+    values = chain.from_iterable(map(_listed, _flat_runs(tensor, Layouts(), columns)))
     return values if width == 1 else iter(lambda: list(islice(values, width)), [])
 
 
@@ -79,31 +79,34 @@ def _listed(run: Rows) -> list[Any]:
 
 def _regrouped(tensor: Tensor, width: int) -> Iterator[Rows]:
     left: Rows = []
-    for run in _flat_runs(tensor, as_floats=True):
+    for run in _flat_runs(tensor, Layouts(((), tuple(tensor.shape[1:])))):
         if len(left):
             arrays = isinstance(left, np.ndarray) and isinstance(run, np.ndarray)
             run = np.concatenate([left, run]) if arrays else _listed(left) + _listed(run)
         whole = len(run) - len(run) % width
         left = run[whole:]
+        if not whole:
+            continue
         if isinstance(run, list):
             yield [run[start : start + width] for start in range(0, whole, width)]
         else:
             yield run[:whole].reshape(-1, width)
 
 
-def _flat_runs(tensor: Tensor, *, as_floats: bool) -> Iterator[Rows]:
+def _flat_runs(tensor: Tensor, layouts: Layouts, columns: int = 1) -> Iterator[Rows]:
     """The elements in row-major order, and exactly as many as the shape says."""
     data, shape = tensor.data, tensor.shape
     runs: Iterable[Rows]
     if tensor.binary:
-        runs = _strings(tensor) if tensor.datatype == "BYTES" else _slices(_array(tensor))
+        runs = _strings(tensor) if tensor.datatype == "BYTES" else _slices(_array(tensor), columns)
     elif bytes(data[:1]) != b"[":
         raise tensor.fault("expected a list as `data`, or `parameters.binary_data_size`")
     elif len(data) < json_numbers.SHORTEST:
         runs = (_flattened(tensor, loads(bytes(data))),)
     else:
-        layouts = Layouts(((), tuple(shape[1:])) if as_floats else ())
-        runs = (_flattened(tensor, piece) for piece in pieces(data, 0, len(data) - 1, layouts))
+        runs = (
+            _flattened(tensor, piece) for piece in pieces(data, 0, len(data) - 1, layouts, columns)
+        )
     left = math.prod(shape)
     for run in runs:
         left -= len(run)
@@ -133,9 +136,9 @@ def _array(tensor: Tensor) -> np.ndarray:
     return (array.astype(np.uint32) << 16).view(np.float32) if tensor.datatype == "BF16" else array
 
 
-def _slices(array: np.ndarray) -> Iterator[Rows]:
-    starts = range(0, len(array), VALUES_IN_A_RUN)
-    return (array[start : start + VALUES_IN_A_RUN] for start in starts)
+def _slices(array: np.ndarray, columns: int) -> Iterator[Rows]:
+    size = 1 + 8 * VALUES_IN_A_RUN // columns
+    return (array[start : start + size] for start in range(0, len(array), size))
 
 
 def _strings(tensor: Tensor) -> Iterator[Rows]:
