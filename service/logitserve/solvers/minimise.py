@@ -49,7 +49,7 @@ def minimise(
         if problem.l1 is None:
             direction = memory.direction(gradient, schedule.preconditioner)
         else:
-            direction = proximal_direction(place, problem.l1, schedule.preconditioner, memory.pairs)
+            direction = proximal_direction(place, problem.l1, schedule.preconditioner, memory)
 
         gauge.read(place, direction, schedule.doubt / min(memory.scale, 1), schedule.built_point)
         if gauge.converged:
@@ -61,13 +61,17 @@ def minimise(
             return Solution(point, Outcome.UNBOUNDED, trace)
 
         length = 1.0
-        if refined and direction.gain > LONG_STEP * value:
+        if steps_kept and -direction.slope > 2 * LONG_STEP * value:
             # With no probe, make up for the caution, which shortens a step.
             length = problem.probe(point, direction) or 1 + 2.5 * schedule.built_caution
+            # An L1 step ends where weights reach zero, and must not carry them past it.
+            length = length if problem.l1 is None else min(length, 1.0)
         tries, move = search(problem, place, direction, length, interpolate=refined and not newton)
         passes += tries
         misled = tries > 1 or gauge.hoped <= 1 < gauge.gap
-        schedule.note(passes, min(gauge.gap, gauge.hoped), direction.gain / value, misled=misled)
+        schedule.note(
+            passes, min(gauge.gap, gauge.hoped), -direction.slope / 2 / value, misled=misled
+        )
 
         if move is None or gauge.stalls(value, passes):
             # Start afresh. If that brought nothing either, try a truer preconditioner.
@@ -80,7 +84,7 @@ def minimise(
             memory.clear()
             schedule.expire()
             continue
-        memory.add(direction, move, value, rescale=problem.l1 is None)
+        memory.add(direction, move, value, rescale=problem.l1 is None or not schedule.rung.whole)
         place = move.place
         if problem.l1 is not None and problem.coupled:
             place = recentred(problem, place)

@@ -9,11 +9,12 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-from scipy import linalg, sparse
-from scipy.linalg import blas, lapack
+from scipy import sparse
+from scipy.linalg import blas
 
 from logitserve.model.types import Floats, Integers
-from logitserve.solvers.problem import Face, Preconditioner
+from logitserve.solvers.faces import Face, cholesky, square_of
+from logitserve.solvers.problem import Preconditioner
 
 
 class Diagonal:
@@ -21,10 +22,12 @@ class Diagonal:
 
     totals: (outputs,), the intercepts' curvatures.
     means, curvatures: (columns, outputs).
+    blocks: for L1 steps, each output's columns that have a weight, and their centred Hessian.
     """
 
     def __init__(self, totals: Floats, means: Floats, curvatures: Floats) -> None:
         self.totals, self.means, self.curvatures = totals, means, curvatures
+        self.blocks: list[tuple[Integers, Floats]] = []
 
     def solve(self, gradient: Floats) -> Floats:
         step = np.empty_like(gradient)
@@ -44,7 +47,12 @@ class Diagonal:
         diagonal[is_weight] = self.curvatures[at]
         cells = np.flatnonzero(~is_weight)[at[1]], np.flatnonzero(is_weight)
         centring = sparse.csr_array((self.means[at], cells), shape=(len(columns), len(columns)))
-        return _DiagonalFace(diagonal[:, None], centring)
+        blocks = []
+        edges = np.searchsorted(outputs, np.arange(len(self.totals) + 1))
+        for (known, matrix), start, stop in zip(self.blocks, edges, edges[1:], strict=False):
+            _, places, rows = np.intersect1d(columns[start:stop], known, True, True)
+            blocks.append((start + places, square_of(matrix, rows)))
+        return Face(diagonal, blocks, centring)
 
 
 class Spectral(Diagonal):
@@ -88,9 +96,9 @@ class BlockDiagonal:
         size = len(self.matrices[0])
         block, place = np.divmod(outputs * (columns[-1] + 1) + columns, size)
         edges = np.searchsorted(block, np.arange(len(self.matrices) + 1))
-        spans = [slice(*edges[index : index + 2]) for index in range(len(self.matrices))]
-        parts = zip(spans, self.matrices, strict=True)
-        return _BlockFace([(span, _square_of(matrix, place[span])) for span, matrix in parts])
+        spans = map(np.arange, edges, edges[1:])
+        blocks = [(s, square_of(m, place[s])) for s, m in zip(spans, self.matrices, strict=True)]
+        return Face(np.ones(len(columns)), blocks)
 
 
 class Balanced:
@@ -116,56 +124,3 @@ class Additive:
         extra = self.extra.solve(gradient @ self.combinations) @ self.combinations.T
         step: Floats = self.main.solve(gradient) + extra
         return step
-
-
-class _DiagonalFace:
-    """The matrix (I + N)ᵀ D (I + N), where N adds the means' share to each intercept; N² = 0."""
-
-    def __init__(self, diagonal: Floats, centring: sparse.csr_array) -> None:
-        self.diagonal, self.centring = diagonal, centring
-
-    def times(self, vectors: Floats) -> Floats:
-        product: Floats = self.diagonal * (vectors + self.centring @ vectors)
-        product += self.centring.T @ product
-        return product
-
-    def solve(self, vectors: Floats, free: np.ndarray) -> Floats:
-        solved: Floats = (vectors - self.centring.T @ vectors) * (free[:, None] / self.diagonal)
-        solved -= self.centring @ solved
-        return solved
-
-
-class _BlockFace:
-    def __init__(self, blocks: list[tuple[slice, Floats]]) -> None:
-        self.blocks = blocks
-
-    def times(self, vectors: Floats) -> Floats:
-        return np.vstack([matrix @ vectors[span] for span, matrix in self.blocks])
-
-    def solve(self, vectors: Floats, free: np.ndarray) -> Floats:
-        solved = np.zeros_like(vectors)
-        for span, matrix in self.blocks:
-            kept = free[span].nonzero()[0]
-            factor = cholesky(_square_of(matrix, kept))
-            solved[span][kept] = lapack.dpotrs(factor, vectors[span][kept], lower=1)[0]
-        return solved
-
-
-def _square_of(matrix: Floats, places: Integers) -> Floats:
-    return matrix.take(places, axis=0).take(places, axis=1).astype(np.float64, copy=False)
-
-
-def cholesky(matrix: Floats) -> Floats:
-    """The lower factor, after as little is added to the diagonal as rounding calls for."""
-    single = matrix.itemsize == 4
-    potrf = lapack.spotrf if single else lapack.dpotrf
-    damping = 1e-6 if single else 1e-14
-    while damping < 1e3:
-        damped = matrix.copy()
-        diagonal = damped.ravel()[:: len(matrix) + 1]
-        diagonal *= 1 + damping
-        factor, failed = potrf(damped.T, lower=1, clean=0, overwrite_a=1)
-        if not failed:
-            return factor  # type: ignore[no-any-return]
-        damping *= 30
-    raise linalg.LinAlgError("the curvature is not finite")

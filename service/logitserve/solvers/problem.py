@@ -12,6 +12,7 @@ import numpy as np
 from scipy.linalg import blas
 
 from logitserve.model.types import Floats, Integers
+from logitserve.solvers.faces import Face
 
 # Curvature holds only while scores move by less than about this.
 SMALL_MOVE = 0.5
@@ -33,15 +34,6 @@ class Direction(NamedTuple):
     step: Floats
     slope: float
     gain: float
-
-
-class Face(Protocol):
-    """A preconditioner's matrix, cut down to some entries of a point. Vectors are columns."""
-
-    def times(self, vectors: Floats) -> Floats: ...
-
-    def solve(self, vectors: Floats, free: np.ndarray) -> Floats:
-        """Solve with the `free` rows and columns alone. The other entries come back as zero."""
 
 
 class Preconditioner(Protocol):

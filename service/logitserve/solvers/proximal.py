@@ -4,13 +4,12 @@ The same quasi-Newton model as for L2 is minimised together with the L1 term, by
 method that needs no pass over the data. Weights that should be zero land on exactly zero.
 """
 
-from collections import deque
-
 import numpy as np
 
 from logitserve.model.types import Floats
-from logitserve.solvers.memory import Pair
-from logitserve.solvers.problem import Direction, Face, Place, Preconditioner, Problem, dot
+from logitserve.solvers.faces import Face
+from logitserve.solvers.memory import Memory
+from logitserve.solvers.problem import Direction, Place, Preconditioner, Problem, dot
 
 MOST_ROUNDS = 12
 FEWEST_NEWCOMERS = 100
@@ -24,10 +23,10 @@ def least_subgradient(point: Floats, gradient: Floats, l1: Floats) -> Floats:
 
 
 def proximal_direction(
-    place: Place, l1: Floats, preconditioner: Preconditioner, pairs: deque[Pair]
+    place: Place, l1: Floats, preconditioner: Preconditioner, memory: Memory
 ) -> Direction:
     point, gradient = place.point, place.gradient
-    movable = _movable(point, gradient, l1)
+    pairs, movable = memory.pairs, _movable(point, gradient, l1)
     involved = movable.copy()
     for pair in pairs:
         involved |= pair.step != 0
@@ -37,7 +36,9 @@ def proximal_direction(
     start, strength = point[at].astype(np.float64), l1[columns, 0]
     signs = np.where(start != 0, np.sign(start), -np.sign(gradient[at])) * (strength > 0)
     slopes = gradient[at] + strength * signs
-    model = _Model(preconditioner.face(*at), [(p.step[at], p.change[at]) for p in pairs])
+    model = _Model(
+        preconditioner.face(*at), [(p.step[at], p.change[at]) for p in pairs], memory.scale
+    )
     end, gain = _descend_in_orthant(model, start, slopes, signs, movable[at])
 
     step = np.zeros_like(point)
@@ -84,26 +85,26 @@ def _movable(point: Floats, gradient: Floats, l1: Floats) -> np.ndarray:
 class _Model:
     """The BFGS matrix in compact form: B = B₀ - N M⁻¹ Nᵀ (Byrd, Nocedal and Schnabel, 1994)."""
 
-    def __init__(self, face: Face, pairs: list[tuple[Floats, Floats]]) -> None:
-        self.face, self.updated = face, bool(pairs)
+    def __init__(self, face: Face, pairs: list[tuple[Floats, Floats]], scale: float) -> None:
+        self.face, self.scale, self.updated = face, scale, bool(pairs)
         if pairs:
             steps, changes = np.array(pairs, np.float64).transpose(1, 2, 0)
             units = np.sqrt(np.abs(np.einsum("ij,ij->j", steps, changes)))
             steps, changes = steps / units, changes / units
-            bent, earlier = face.times(steps), np.tril(steps.T @ changes, -1)
+            bent, earlier = face.times(steps) / scale, np.tril(steps.T @ changes, -1)
             self.tall = np.hstack([bent, changes])
             self.middle = np.block([[steps.T @ bent, earlier], [earlier.T, -np.eye(len(pairs))]])
 
     def times(self, vector: Floats) -> Floats:
-        product = self.face.times(vector[:, None])[:, 0]
+        product = self.face.times(vector[:, None])[:, 0] / self.scale
         if self.updated:
             product -= self.tall @ np.linalg.solve(self.middle, vector @ self.tall)
         return product
 
     def solve(self, vector: Floats, free: np.ndarray) -> Floats:
         if not self.updated:
-            return self.face.solve(vector[:, None], free)[:, 0]
-        solved = self.face.solve(np.column_stack([vector, self.tall]), free)
+            return self.scale * self.face.solve(vector[:, None], free)[:, 0]
+        solved = self.scale * self.face.solve(np.column_stack([vector, self.tall]), free)
         plain, tall = solved[:, 0], solved[:, 1:]
         inner = self.middle - self.tall.T @ tall
         result: Floats = plain + tall @ np.linalg.lstsq(inner, plain @ self.tall, rcond=1e-15)[0]

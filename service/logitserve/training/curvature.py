@@ -11,7 +11,7 @@ from logitserve.data.blocks import Block
 from logitserve.data.shards import Shard, on_all_cores, total
 from logitserve.model.types import Floats, Integers
 from logitserve.training.losses import Loss
-from logitserve.training.products import scores_of, squared, weighted_sums
+from logitserve.training.products import bordered_gram, scores_of, squared, weighted_sums
 from logitserve.training.survey import Survey, bends_of, groups
 
 # Sampled rows are multiplied out in pieces of about this many cells.
@@ -42,6 +42,21 @@ class Curvature:
             bends = bends_of(self._residuals(block), block)
             first = weighted_sums(block.features, bends)
             return bends.sum(axis=1), first, weighted_sums(squared(block.features), bends)
+
+        return total(map(of, shard))
+
+    def among(self, columns: list[Integers], shard: Shard) -> tuple[Floats, ...]:
+        """Σh·x xᵀ for each output, among its own `columns` and a last one of ones."""
+
+        def of(block: Block) -> tuple[Floats, ...]:
+            roots, values = (
+                np.sqrt(bends_of(self._residuals(block), block), dtype=float),
+                block.features,
+            )
+            values = values if isinstance(values, np.ndarray) else values.tocsc()
+            return tuple(
+                bordered_gram(values[:, c], r) for c, r in zip(columns, roots, strict=True)
+            )
 
         return total(map(of, shard))
 

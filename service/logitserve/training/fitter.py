@@ -16,6 +16,7 @@ from logitserve.model.types import Floats
 from logitserve.solvers.minimise import minimise
 from logitserve.solvers.preconditioners import Diagonal
 from logitserve.solvers.problem import Rung, Solution
+from logitserve.training.builder import Builder
 from logitserve.training.census import Census, take_census
 from logitserve.training.ladder import Ladder
 from logitserve.training.losses import loss_for
@@ -93,7 +94,8 @@ class Fitter:
         solve = partial(minimise, objective, start, tolerance=tolerance)
         if self.settings.solver == "gd":
             return solve([self._plain_steps()], steps_kept=0, most_passes=MOST_DESCENT_PASSES)
-        rungs = Ladder(objective, self.census, self.spreads, self.dtype, self.memory).rungs()
+        builder = Builder(objective, self.census, self.spreads, self.dtype)
+        rungs = Ladder(builder, self.census, self.memory).rungs()
         # Where the weights outweigh the data, each step kept costs as much as a pass.
         heavy = l1 is None and 10 * start.size > self.census.cells + 1_000_000
         kept = 1 if heavy else max(1, min(STEPS_KEPT, self.memory // (8 * start.nbytes)))

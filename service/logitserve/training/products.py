@@ -6,6 +6,7 @@ Coefficients have shape (columns + 1, outputs); their last row is the intercept.
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from logitserve.model.types import Floats
 
@@ -45,6 +46,21 @@ def weighted_sums(features: Any, by_row: Floats) -> Floats:
 
 def squared(features: Any) -> Any:
     return np.square(features) if isinstance(features, np.ndarray) else features.power(2)
+
+
+def bordered_gram(features: Any, factors: Floats) -> Floats:
+    """AᵀA, where A is the features, then a column of ones, with each row times its factor."""
+    if isinstance(features, np.ndarray):
+        rows = features * factors[:, None]
+        inner = rows.T @ rows
+    else:
+        cells = features.data * factors[features.indices], features.indices, features.indptr
+        rows = sparse.csc_array(cells, shape=features.shape)
+        inner = (rows.T @ rows).toarray()
+    gram = np.empty((len(inner) + 1, len(inner) + 1))
+    gram[:-1, :-1], gram[-1, -1] = inner, factors @ factors
+    gram[-1, :-1] = gram[:-1, -1] = rows.T @ factors
+    return gram
 
 
 def _strip_rows(features: Any, outputs: int) -> int:

@@ -13,10 +13,10 @@ from logitserve.model.model import Model
 from logitserve.model.record import Record
 from logitserve.model.types import Floats, Method
 from logitserve.solvers.problem import Outcome, Solution
+from logitserve.training.builder import stiffness
 from logitserve.training.fitter import Fitter, penalties
 from logitserve.training.folds import make_folds
 from logitserve.training.guard import learn_guard
-from logitserve.training.ladder import stiffness
 from logitserve.training.selection import Judge
 from logitserve.training.settings import Settings
 
