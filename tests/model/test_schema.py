@@ -137,6 +137,8 @@ def test_arrays():
     gappy = Schema((number("a", fill=7.0), number("b")))
     assert encoded(gappy, np.array([[np.nan, 1]])) == [[7, 1, 1]]
     assert faults(gappy, np.array([[1, 1], [1, np.nan]]))[0][:2] == (1, "b")
+    assert encoded(gappy, np.array([[np.nan, 1]], object)) == [[7, 1, 1]]
+    assert encoded(gappy, np.ma.masked_equal([[-99, 1]], -99)) == [[7, 1, 1]]
     assert faults(gappy, np.array([[np.inf, 1]]))[0][:2] == (0, "a")
 
 

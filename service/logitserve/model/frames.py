@@ -7,7 +7,7 @@ import numpy as np
 from logitserve.errors import BadValue, InputError
 from logitserve.model.columns import Column, Distinct
 from logitserve.model.fields import AnyField, Date, Number
-from logitserve.model.fields.spelling import parse_number
+from logitserve.model.fields.spelling import DecimalMark, parse_number
 
 
 def is_table(X: object) -> bool:
@@ -40,15 +40,17 @@ def column_for(field: AnyField, series: Any) -> Column:
             return array
     column = Distinct.of(python_values(series))
     if isinstance(field, Number):
-        return Distinct([_number(field, value) for value in column.values], column.codes)
+        commas = any(isinstance(value, str) and "," in value for value in column.values)
+        mark = field.decimal or (None if commas else ".")
+        return Distinct([_number(value, mark) for value in column.values], column.codes)
     return column
 
 
-def _number(field: Number, value: object) -> object:
+def _number(value: object, mark: DecimalMark | None) -> object:
     """A table that was read from a file may hold its numbers as text, or as decimals."""
     if value is None or isinstance(value, int | float):
         return value
     try:
-        return parse_number(str(value), field.decimal or (None if "," in str(value) else "."))
+        return parse_number(str(value), mark)
     except BadValue:
         return value

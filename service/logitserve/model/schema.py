@@ -97,9 +97,11 @@ class Schema(msgspec.Struct, frozen=True, eq=False, dict=True):
         if type(matrix) is not np.ndarray:
             if hasattr(matrix, "tocsr"):
                 return self._encode_sparse(matrix)
+            if np.ma.is_masked(matrix):
+                matrix = np.where(matrix.mask, np.array(None), matrix.data)
             matrix = np.asarray(matrix)
         if matrix.dtype.kind not in "biuf":
-            cells = np.where(matrix == matrix, matrix.astype(object), np.array(None))
+            cells = np.frompyfunc(_nan_as_gap, 1, 1)(matrix)
             return self.encode_rows(np.atleast_1d(cells).tolist())
         matrix = matrix.astype(np.float64, copy=False)
         if matrix.shape[1:] == (self.matrix_width,) and surely_finite(matrix):
@@ -128,3 +130,7 @@ class Schema(msgspec.Struct, frozen=True, eq=False, dict=True):
             forms = (f"(rows, {', '.join(map(str, row))})" for row in dict.fromkeys(rows))
             message = f"expected an array of shape {' or '.join(forms)}, not {shape}"
             raise BadRows([Fault(None, None, message)])
+
+
+def _nan_as_gap(cell: object) -> object:
+    return None if isinstance(cell, float) and cell != cell else cell

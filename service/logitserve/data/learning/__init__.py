@@ -65,7 +65,7 @@ def learn(tables: Sequence[Table], reading: Reading, roles: Roles, survey: Surve
         fields.append(field)
         notes += said
     if not fields:
-        raise InputError(f"there is no column but {shown(plan.target)} with values to train on")
+        raise InputError("beside the target, there is no column with values to train on")
     features = {field.name: forms[field.name] for field in fields}
     schema = Schema(tuple(fields), tuple(name for name in columns if name not in features))
     notes += _notes(profile, list(features), ids, unusable)
