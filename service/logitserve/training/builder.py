@@ -16,6 +16,8 @@ from logitserve.training.objective import Objective
 # Above this ratio of a column's curvature to its penalty, float32 cannot tell the penalty is there.
 STIFF = 1e6
 FAMILY_CLOSENESS = 0.25
+# With fewer non-zeros than this share, a sparse product XᵀX beats a dense one.
+SPARSE_ENOUGH = 0.05
 
 
 def stiffness(weight: float, spreads: Floats, l2: Floats | None, l1: Floats | None) -> float:
@@ -37,6 +39,7 @@ class Builder:
         self.size, self.outputs = len(spreads) + 1, objective.loss.outputs
         l2, l1 = objective.l2, objective.l1
         self.smooth = l1 is None
+        self.keep_sparse = census.cells < SPARSE_ENOUGH * census.rows * len(spreads)
         stiff = dtype == np.float64 or stiffness(census.weight, spreads, l2, l1) > STIFF
         self.dtype = np.dtype(np.float64 if stiff else np.float32)
 
@@ -149,7 +152,9 @@ class Builder:
         return Diagonal(totals, means, second)
 
     def _curvature(self, share: float, point: Floats, caution: float) -> Curvature:
-        return Curvature(self.objective.loss, point, caution, share, self.rarity, self.dtype)
+        return Curvature(
+            self.objective.loss, point, caution, share, self.rarity, self.dtype, self.keep_sparse
+        )
 
     def _balanced(self, preconditioner: Preconditioner) -> Preconditioner:
         return Balanced(preconditioner) if self.objective.loss.coupled else preconditioner

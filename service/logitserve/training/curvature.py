@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from logitserve.data.blocks import Block
 from logitserve.data.shards import Shard, on_all_cores, total
 from logitserve.model.types import Floats, Integers
 from logitserve.training.losses import Loss
-from logitserve.training.products import bordered_gram, scores_of, squared, weighted_sums
+from logitserve.training.products import gram, scores_of, squared, weighted_sums, with_ones
 from logitserve.training.survey import Survey, bends_of, groups
 
 # Sampled rows are multiplied out in pieces of about this many cells.
@@ -26,6 +27,7 @@ class Curvature:
     share: the share of rows to sample.
     rarity: for each column, how much a large value makes a row matter.
     dtype: the type in which matrices are summed.
+    keep_sparse: whether sampled rows are so sparse that sparse products are the quicker.
     """
 
     loss: Loss
@@ -34,6 +36,7 @@ class Curvature:
     share: float
     rarity: Floats
     dtype: Any
+    keep_sparse: bool = False
 
     def moments(self, shard: Shard) -> tuple[Floats, Floats, Floats]:
         """Σh, Σh·x and Σh·x² for each output, over every row."""
@@ -54,9 +57,8 @@ class Curvature:
                 block.features,
             )
             values = values if isinstance(values, np.ndarray) else values.tocsc()
-            return tuple(
-                bordered_gram(values[:, c], r) for c, r in zip(columns, roots, strict=True)
-            )
+            pairs = zip(columns, roots, strict=True)
+            return tuple(gram(with_ones(values[:, own], float), root) for own, root in pairs)
 
         return total(map(of, shard))
 
@@ -100,9 +102,7 @@ class Curvature:
         sums = np.zeros((outputs, size, size), self.dtype)
 
         def square(survey: Survey, bends: Floats, chosen: Integers, counts: Floats) -> Floats:
-            rows = survey.gather(chosen, self.dtype)
-            rows *= np.sqrt(bends[chosen] * counts)[:, None]
-            return rows.T @ rows
+            return gram(self._gather(survey, chosen), np.sqrt(bends[chosen] * counts))
 
         def add(survey: Survey, some: Sequence[int]) -> None:
             for output in some:
@@ -128,10 +128,16 @@ class Curvature:
         size, outputs = self.point.shape
 
         def square(survey: Survey, chosen: Integers, counts: Floats) -> Floats:
-            rows = np.multiply(survey.gather(chosen, self.dtype).T, np.sqrt(counts), order="C")
-            factors = survey.factors.take(chosen, axis=1)
-            spread: Floats = (factors[:, None, :] * rows).reshape(outputs * size, -1)
-            return spread @ spread.T
+            rows, factors = self._gather(survey, chosen), survey.factors.take(chosen, axis=1)
+            factors *= np.sqrt(counts)
+            if not self.keep_sparse:
+                spread: Floats = (factors[:, None] * rows.T.copy()).reshape(outputs * size, -1)
+                return spread @ spread.T
+            pairs = np.zeros((outputs, size, outputs, size), self.dtype)
+            for one, other in combinations(range(outputs), 2):
+                root = np.sqrt(factors[one] * factors[other])
+                pairs[one, :, other] = pairs[other, :, one] = gram(rows, root)
+            return pairs.reshape(outputs * size, -1)
 
         hessian: Floats = -total(
             self._over_sample(
@@ -153,6 +159,9 @@ class Curvature:
             scores *= 1 - self.caution
         return scores
 
+    def _gather(self, survey: Survey, chosen: Integers) -> Any:
+        return (survey.gather_sparse if self.keep_sparse else survey.gather)(chosen, self.dtype)
+
     def _surveys(self, shard: Shard, *, sized: bool) -> Iterator[Survey]:
         for group in groups(shard, self.point.shape[1]):
             yield Survey(group, self._residuals, self.rarity if sized else None)
@@ -160,7 +169,9 @@ class Curvature:
     def _over_sample(self, survey: Survey, bends: Floats, width: int, function: Any) -> Any:
         """The sum of `function(chosen, counts)` over a sample, a piece at a time."""
         chosen, counts = survey.draw(bends, self.share)
-        count = len(chosen) // max(PIECE_CELLS // width, FEWEST_PIECE_ROWS)
+        count = (
+            2 if self.keep_sparse else len(chosen) // max(PIECE_CELLS // width, FEWEST_PIECE_ROWS)
+        )
         if count < 2:
             return function(chosen, counts)
         pieces = list(

@@ -1,5 +1,6 @@
 """The preconditioners that suit a problem's shape, and what each costs to build."""
 
+import math
 from functools import partial
 
 from logitserve.solvers.problem import Rung
@@ -9,11 +10,11 @@ from logitserve.training.census import Census
 
 # Nanoseconds on one core, in float32. Only their ratios matter.
 CALL, CELL, DENSE_PRODUCT, SPARSE_PRODUCT, SCORE, WEIGHT = 60_000, 0.1, 0.02, 0.4, 3.0, 10.0
-GATHER, GRAM, CHOLESKY, EIGEN = 1.0, 0.0045, 0.008, 0.09
+GATHER, GRAM, SPARSE_GRAM, CHOLESKY, EIGEN = 1.0, 0.0045, 2.0, 0.008, 0.09
 # In passes.
 DIAGONAL_COST, ACTIVE_COST = 1.5, 7.0
 
-ROWS_FOR_EACH_COLUMN = 4
+ROWS_FOR_EACH_COLUMN, SPARSE_ROWS_FOR_EACH_COLUMN = 4, 60
 MOST_EIGENVECTORS, SKETCHED_EIGENVECTORS = 1024, 256
 MOST_ACTIVE_COLUMNS = 1000
 
@@ -25,12 +26,12 @@ DOUBTS = {"exact": (4, 4), "whole": (20, 100), "blocks": (300, 3e4), "rough": (1
 class Ladder:
     def __init__(self, builder: Builder, census: Census, memory: int) -> None:
         self.builder, self.rows, self.memory = builder, census.rows, memory
-        self.is_sparse = census.sparse_blocks > 0
+        self.is_sparse, self.row_cells = census.sparse_blocks > 0, census.cells / census.rows + 1
         self.doubts = {kind: pair[not builder.smooth] for kind, pair in DOUBTS.items()}
         product = SPARSE_PRODUCT if self.is_sparse else DENSE_PRODUCT
         self.pass_cost = (
             CALL * (1 + census.blocks / 2)
-            + census.cells * (CELL + product * builder.outputs)
+            + census.cells * (CELL + product * (builder.outputs + 3 * self.is_sparse))
             + census.rows * (builder.outputs + 3) * SCORE
             + builder.size * builder.outputs * WEIGHT
         )
@@ -64,9 +65,21 @@ class Ladder:
             return []
         slowness = builder.dtype.itemsize / 4
         row_cost, rows = count * order * (GATHER + order * GRAM) * slowness, float(self.rows)
+        wanted = ROWS_FOR_EACH_COLUMN * order
+        if builder.keep_sparse:
+            # A rare column is in few rows, so the sample must be large to hold each several times.
+            grams = (
+                builder.outputs
+                if count > 1 or order == builder.size
+                else math.comb(builder.outputs, 2)
+            )
+            row_cost, wanted = (
+                grams * self.row_cells**2 * SPARSE_GRAM,
+                SPARSE_ROWS_FOR_EACH_COLUMN * builder.size,
+            )
         if sampled:
             # A sample that costs less than the pass which draws it may as well be larger.
-            rows = min(max(ROWS_FOR_EACH_COLUMN * order, self.pass_cost / row_cost / 2), rows)
+            rows = min(max(wanted, self.pass_cost / row_cost / 2), rows)
         cost = rows * row_cost + count * (order**3 * CHOLESKY * slowness + CALL / 3)
         exact = whole and rows == self.rows
         doubt = self.doubts["exact" if exact else "whole" if whole else "blocks"]

@@ -48,19 +48,24 @@ def squared(features: Any) -> Any:
     return np.square(features) if isinstance(features, np.ndarray) else features.power(2)
 
 
-def bordered_gram(features: Any, factors: Floats) -> Floats:
-    """AᵀA, where A is the features, then a column of ones, with each row times its factor."""
-    if isinstance(features, np.ndarray):
-        rows = features * factors[:, None]
-        inner = rows.T @ rows
-    else:
-        cells = features.data * factors[features.indices], features.indices, features.indptr
-        rows = sparse.csc_array(cells, shape=features.shape)
-        inner = (rows.T @ rows).toarray()
-    gram = np.empty((len(inner) + 1, len(inner) + 1))
-    gram[:-1, :-1], gram[-1, -1] = inner, factors @ factors
-    gram[-1, :-1] = gram[:-1, -1] = rows.T @ factors
-    return gram
+def gram(rows: Any, factors: Floats) -> Floats:
+    """AᵀA as a dense matrix, where A is the rows, each times its factor. Dense rows are used up."""
+    if isinstance(rows, np.ndarray):
+        rows *= factors[:, None]
+        return rows.T @ rows  # type: ignore[no-any-return]
+    by_cell = (
+        np.repeat(factors, np.diff(rows.indptr)) if rows.format == "csr" else factors[rows.indices]
+    )
+    rows = type(rows)((rows.data * by_cell, rows.indices, rows.indptr), shape=rows.shape)
+    return (rows.T @ rows).toarray()  # type: ignore[no-any-return]
+
+
+def with_ones(rows: Any, dtype: Any) -> Any:
+    """A copy with a last column of ones, for the intercept."""
+    ones = np.ones((rows.shape[0], 1), dtype)
+    if isinstance(rows, np.ndarray):
+        return np.concatenate([rows, ones], axis=1, dtype=dtype)
+    return sparse.hstack([rows, type(rows)(ones)], format=rows.format, dtype=dtype)
 
 
 def _strip_rows(features: Any, outputs: int) -> int:

@@ -9,12 +9,13 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from logitserve.data.blocks import Block
 from logitserve.data.shards import Shard, on_all_cores, total
 from logitserve.model.types import Floats, Integers
 from logitserve.training.losses import own_cells
-from logitserve.training.products import squared
+from logitserve.training.products import squared, with_ones
 
 MOST_SCORES_HELD = 2**22
 FEWEST_DRAWN = 8
@@ -97,13 +98,22 @@ class Survey:
         """The chosen rows, dense, each with a 1 at its end for the intercept."""
         rows = np.empty((len(chosen), self.width), dtype)
         rows[:, -1] = 1
+        begin = 0
+        for picked in self._pick(chosen):
+            dense = picked if type(picked) is np.ndarray else picked.toarray()
+            rows[begin : begin + len(dense), :-1] = dense
+            begin += len(dense)
+        return rows
+
+    def gather_sparse(self, chosen: Integers, dtype: Any) -> Any:
+        parts = [self.blocks[0].features[:0], *self._pick(chosen)]
+        return with_ones(sparse.vstack(parts, format="csr"), dtype)
+
+    def _pick(self, chosen: Integers) -> Iterator[Any]:
         begin = before = 0
         for block in self.blocks:
             end = int(chosen.searchsorted(before + len(block)))
             if end > begin:
-                picked = block.features
-                if end - begin < len(block):
-                    picked = picked[chosen[begin:end] - before]
-                rows[begin:end, :-1] = picked if type(picked) is np.ndarray else picked.toarray()
+                everything = end - begin == len(block)
+                yield block.features if everything else block.features[chosen[begin:end] - before]
             begin, before = end, before + len(block)
-        return rows
