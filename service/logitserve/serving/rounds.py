@@ -6,11 +6,13 @@ code does not push ours out of the processor's caches between one request and th
 
 import asyncio
 from collections.abc import Coroutine, Generator
+from contextvars import copy_context
 from typing import Any, cast
 
 from uvicorn.protocols.http.httptools_impl import RequestResponseCycle
 
 MOST_HELD_BYTES = 2**14
+_DONE = object()
 
 
 class Rounds:
@@ -37,14 +39,12 @@ class Rounds:
 
     def _start(self, request: Coroutine[Any, Any, None]) -> None:
         """Only a request that has to wait gets a Task. Python 3.12 calls this an eager start."""
-        awaited = next(request.__await__(), _DONE)
+        context = copy_context()
+        awaited = context.run(next, request.__await__(), _DONE)
         if awaited is not _DONE:
-            task = self._loop.create_task(_finish(_Started(request, awaited)))
+            task = self._loop.create_task(_finish(_Started(request, awaited)), context=context)
             task.add_done_callback(self._tasks.discard)
             self._tasks.add(task)
-
-
-_DONE = object()
 
 
 class _Cork:
