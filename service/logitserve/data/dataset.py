@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
 from numpy.typing import DTypeLike
 
 from logitserve.data.shards import Shards
@@ -31,4 +30,4 @@ class Dataset:
 
     @property
     def rows(self) -> int:
-        return int(np.sum(self.class_rows))
+        return sum(self.class_rows)

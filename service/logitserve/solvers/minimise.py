@@ -13,6 +13,8 @@ from logitserve.solvers.stopping import Gauge
 
 # A step that gains this share of the objective is too long for the curvature to hold along it.
 LONG_STEP = 0.01
+# Within this multiple of the tolerance, the next step may be the last.
+NEAR = 3.0
 # With no penalty, steps that stay large while gaining only this share lead to infinity.
 VANISHING_GAIN = 1e-11
 
@@ -36,7 +38,6 @@ def minimise(
     schedule, memory = Schedule(ladder, passes_before), Memory(steps_kept)
     gauge = Gauge(problem, tolerance)
     unpenalised = problem.l1 is None and problem.l2 is None
-    refined = problem.l1 is None and steps_kept > 0
     stuck_at = math.inf
 
     while passes < most_passes:
@@ -66,7 +67,9 @@ def minimise(
             length = problem.probe(point, direction) or 1 + 2.5 * schedule.built_caution
             # An L1 step ends where weights reach zero, and must not carry them past it.
             length = length if problem.l1 is None else min(length, 1.0)
-        tries, move = search(problem, place, direction, length, interpolate=refined and not newton)
+        # Only a place that was measured can end the fit, so the last steps are never interpolated.
+        conjugate = steps_kept == 1 and problem.l1 is None and not newton and gauge.gap > NEAR
+        tries, move = search(problem, place, direction, length, interpolate=conjugate)
         passes += tries
         misled = tries > 1 or gauge.hoped <= 1 < gauge.gap
         schedule.note(
@@ -75,7 +78,7 @@ def minimise(
 
         if move is None or gauge.stalls(value, passes):
             # Start afresh. If that brought nothing either, try a truer preconditioner.
-            if gauge.gap <= 1 or (value > stuck_at * (1 - tolerance) and not schedule.climb()):
+            if gauge.streak or (value > stuck_at * (1 - tolerance) and not schedule.climb()):
                 outcome = (
                     Outcome.CONVERGED if min(gauge.gap, 1e3 * gauge.hoped) <= 1 else Outcome.STALLED
                 )

@@ -38,7 +38,7 @@ class Gauge:
             self.gap = self.hoped * math.exp(min(moved, 100))
         if self.gap > 1 and self.problem.l2 is not None and direction.gain < 1e3 * allowed:
             self.gap = min(self.gap, (self._duality_gap(place) + direction.gain) / allowed)
-        self.streak = self.streak + 1 if self.gap <= 1 else 0
+        self.streak = self.streak + 1 if self.gap <= 1 and not place.interpolated else 0
 
     @property
     def converged(self) -> bool:

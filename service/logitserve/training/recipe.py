@@ -27,6 +27,8 @@ DEFAULT_C = 1.0
 FEW_CELLS = 50_000
 # Past this stiffness, rounding the data to float32 could move the optimum.
 TOO_STIFF_FOR_FLOAT32 = 1e10
+# Terms of a score that are larger than this tend to cancel, which leaves mostly their rounding.
+LARGEST_FLOAT32_TERM = 50
 MOST_TRACE_POINTS = 200
 
 
@@ -58,8 +60,7 @@ def _train(dataset: Dataset, settings: Settings) -> Model:
 
     log.info("Fitting all %s rows at C = %g", f"{dataset.rows:,}", C)
     solution = fitter.fit(C, start)
-    rounded = solution.outcome is Outcome.STALLED or _precision(dataset, settings, C) != dtype
-    if dtype == np.float32 and rounded:
+    if dtype == np.float32 and _rounding_may_matter(dataset, settings, C, solution):
         del fitter, shards
         shards = dataset.encode(np.float64)
         solution = Fitter(dataset, shards, settings, np.float64).fit(C, solution.point)
@@ -89,6 +90,18 @@ def _precision(dataset: Dataset, settings: Settings, C: float) -> Any:
     scales = varying if settings.scale == "auto" else np.ones(len(spreads))
     stiff = stiffness(dataset.rows, spreads, *penalties(scales, C, settings.l1_ratio, np.float64))
     return np.float64 if stiff > TOO_STIFF_FOR_FLOAT32 else np.float32
+
+
+def _rounding_may_matter(
+    dataset: Dataset, settings: Settings, C: float, solution: Solution
+) -> bool:
+    weights = solution.point[:-1]
+    strongest = np.maximum(weights.max(axis=1), -weights.min(axis=1)) * dataset.schema.spreads
+    return (
+        solution.outcome is Outcome.STALLED
+        or strongest.max() > LARGEST_FLOAT32_TERM
+        or _precision(dataset, settings, C) != np.float32
+    )
 
 
 def _weights(dataset: Dataset, point: Floats) -> tuple[Floats, Floats]:
