@@ -27,7 +27,7 @@ def test_hard_problems_converge(seed):
     assert gap_of(X, y, **settings)[1] <= 1e-6, faults
 
 
-@pytest.mark.parametrize("seed", [*range(400, 435), 449, 462, 543, 558, 560, 655, 820, 1096])
+@pytest.mark.parametrize("seed", [*range(400, 435), 449, 462, 543, 558, 560, 655, 820, 1096, 2273])
 def test_hard_problems_converge_from_float32(seed, monkeypatch):
     monkeypatch.setattr(recipe, "FEW_CELLS", 0)
     X, y, settings, faults = hard_problem(seed, most_rows=6000)

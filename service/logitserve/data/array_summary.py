@@ -40,7 +40,7 @@ def summarise(matrix: Any, spans: list[slice]) -> tuple[Floats, Floats, Floats, 
 
 def _dense(matrix: np.ndarray, spans: list[slice]) -> Floats:
     width = matrix.shape[1]
-    working = np.float32 if matrix.itemsize < 4 or matrix.dtype == np.float32 else np.float64
+    working: Any = np.float32 if matrix.itemsize < 4 or matrix.dtype == np.float32 else np.float64
 
     def of(run: Sequence[slice]) -> list[Floats]:
         part = matrix[run[0].start : run[-1].stop]

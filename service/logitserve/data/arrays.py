@@ -78,7 +78,7 @@ def check_weights(weights: Any, rows: int) -> Floats:
     return checked
 
 
-def _as_matrix(X: Any) -> tuple[np.ndarray, tuple[int, ...]]:
+def _as_matrix(X: Any) -> tuple[Any, tuple[int, ...]]:
     if np.ma.is_masked(X):
         raise InputError("X has masked values; pass a DataFrame to train with missing values")
     try:

@@ -33,6 +33,9 @@ class Model(msgspec.Struct, frozen=True, kw_only=True, eq=False, dict=True):
     record: Record | None = None
     quality: Quality | None = None
 
+    def __post_init__(self) -> None:
+        self.coef.flags.writeable = self.centred_intercept.flags.writeable = False
+
     @cached_property
     def intercept(self) -> Floats:
         """The intercept for raw input."""

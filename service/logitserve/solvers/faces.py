@@ -1,5 +1,6 @@
 """A preconditioner's matrix, cut down to the few entries of a point that an L1 step may move."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,7 +19,7 @@ class Face:
     """
 
     diagonal: Floats
-    blocks: list[tuple[Integers, Floats]]
+    blocks: Sequence[tuple[Integers, Floats]]
     centring: sparse.csr_array | None = None
 
     def times(self, vectors: Floats) -> Floats:

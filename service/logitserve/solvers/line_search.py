@@ -7,7 +7,6 @@ import numpy as np
 
 from logitserve.model.types import Floats
 from logitserve.solvers.problem import (
-    SMALL_MOVE,
     Direction,
     Place,
     Problem,
@@ -20,6 +19,8 @@ ENOUGH_DECREASE = 1e-4
 MOST_BACKTRACKS = 40
 # The objective counts as a parabola along a step if it departs from one by this share of the slope.
 PARABOLIC = 0.01
+# Curvature holds only while scores move by less than about this.
+SMALL_MOVE = 0.5
 
 
 class Move(NamedTuple):

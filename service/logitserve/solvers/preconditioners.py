@@ -5,7 +5,6 @@ curvature lies along the mean of the rows that it is unsure about, so the two ch
 centre each class on that mean, which parts its weights from its intercept.
 """
 
-from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -77,7 +76,7 @@ class Spectral(Diagonal):
 class BlockDiagonal:
     """Dense matrices over a point's entries taken output by output: one each, or one for all."""
 
-    def __init__(self, matrices: Sequence[Floats]) -> None:
+    def __init__(self, matrices: Floats) -> None:
         self.matrices = matrices
 
     @cached_property

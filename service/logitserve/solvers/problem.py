@@ -14,9 +14,6 @@ from scipy.linalg import blas
 from logitserve.model.types import Floats, Integers
 from logitserve.solvers.faces import Face
 
-# Curvature holds only while scores move by less than about this.
-SMALL_MOVE = 0.5
-
 
 class Place(NamedTuple):
     point: Floats
@@ -62,17 +59,22 @@ class Rung(NamedTuple):
 
 
 class Problem(Protocol):
-    """A smooth convex loss, plus `l2 / 2 * point**2 + l1 * abs(point)` summed.
+    """A smooth convex loss, plus `l2 / 2 * point**2 + l1 * abs(point)` summed."""
 
-    l2, l1: one strength for each row of a point, as a column; None where all are zero.
-    extents: the most that a score moves when that row's weight moves by one.
-    separable_below: a value that only a loss with no minimum can fall under.
-    """
+    @property
+    def l2(self) -> Floats | None:
+        """One strength for each row of a point, as a column; None if all are zero."""
 
-    l2: Floats | None
-    l1: Floats | None
-    extents: Floats
-    separable_below: float
+    @property
+    def l1(self) -> Floats | None: ...
+
+    @property
+    def extents(self) -> Floats:
+        """For each row of a point, the most that a score moves when its weight moves by one."""
+
+    @property
+    def separable_below(self) -> float:
+        """A value that only a loss with no minimum can fall under."""
 
     @property
     def coupled(self) -> bool:

@@ -53,7 +53,7 @@ def recentred(problem: Problem, place: Place) -> Place:
     """
     assert problem.l1 is not None
     point, value, gradient, _ = place
-    rows = point[:-1].any(axis=1).nonzero()[0]
+    rows = np.flatnonzero(point[:-1].any(axis=1))
     weights, l1, outputs = point[rows], problem.l1[rows], point.shape[1]
     slopes = np.arange(-outputs, outputs + 1, 2, dtype=point.dtype) / outputs
     if problem.l2 is None:

@@ -33,7 +33,7 @@ class Schedule:
 
     def __init__(self, ladder: Sequence[Rung], passes_before: float) -> None:
         self.ladder, self.passes_before = ladder, passes_before
-        self.level, self.caution = 0, MOST_CAUTION
+        self.level, self.caution, self.misled = 0, MOST_CAUTION, False
         self.progress: list[tuple[int, float]] = []
         self.expire()
 

@@ -5,9 +5,12 @@ import math
 import numpy as np
 
 from logitserve.model.types import Floats
-from logitserve.solvers.problem import SMALL_MOVE, Direction, Place, Problem, reach
+from logitserve.solvers.problem import Direction, Place, Problem, reach
 from logitserve.solvers.proximal import least_subgradient
 
+# Out on a row's exponential tail, steps gain next to nothing, yet move its scores by about 1. The
+# row may hide a large gain until that ends, so only a much smaller step counts as settled.
+SETTLED = 0.1
 # The solver has stalled when this many passes lower the objective by less than this share.
 PATIENCE, NEGLIGIBLE = 40, 1e-9
 
@@ -46,7 +49,7 @@ class Gauge:
         return self.streak >= (1 if self.problem.l1 is None else 2)
 
     def is_small(self, step: Floats) -> bool:
-        return reach(self.problem, step) <= SMALL_MOVE
+        return reach(self.problem, step) <= SETTLED
 
     def stalls(self, value: float, passes: int) -> bool:
         """True once for every `PATIENCE` passes that bring no progress."""

@@ -41,7 +41,7 @@ class Builder:
         self.smooth = l1 is None
         self.keep_sparse = census.cells < SPARSE_ENOUGH * census.rows * len(spreads)
         stiff = dtype == np.float64 or stiffness(census.weight, spreads, l2, l1) > STIFF
-        self.dtype = np.dtype(np.float64 if stiff else np.float32)
+        self.dtype: np.dtype[Any] = np.dtype(np.float64 if stiff else np.float32)
 
         # A trace of curvature keeps every matrix invertible where no L2 penalty does.
         units = np.ones(self.size)
@@ -125,7 +125,7 @@ class Builder:
         # points that way unless L1 does, so curvature there only keeps the matrix well conditioned.
         flat = slice(None) if self.smooth else slice(-1, None)
         np.einsum("kjlj->klj", grid)[:, :, flat] += diagonal[:, flat].sum(axis=0) / self.outputs**2
-        return BlockDiagonal([hessian])
+        return BlockDiagonal(hessian[None])
 
     def _families(self, curvature: Curvature) -> Floats:
         """Contrasts between groups of classes that are mistaken for each other, as columns.

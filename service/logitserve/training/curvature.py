@@ -101,7 +101,7 @@ class Curvature:
         size, outputs = len(self.point), sum(contrasts.shape)
         sums = np.zeros((outputs, size, size), self.dtype)
 
-        def square(survey: Survey, bends: Floats, chosen: Integers, counts: Floats) -> Floats:
+        def square(survey: Survey, bends: Floats, chosen: Integers, counts: Floats) -> Any:
             return gram(self._gather(survey, chosen), np.sqrt(bends[chosen] * counts))
 
         def add(survey: Survey, some: Sequence[int]) -> None:

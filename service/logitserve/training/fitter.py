@@ -115,7 +115,7 @@ def _class_factors(dataset: Dataset, census: Census, settings: Settings) -> Floa
         return np.ones(len(classes))
     if chosen == "balanced":
         present = np.where(census.class_weights > 0, census.class_weights, np.inf)
-        return census.weight / (len(classes) * present)
+        return np.asarray(census.weight / (len(classes) * present))
     if unknown := [label for label in chosen if label not in classes]:
         raise InputError(f"class_weight names {unknown[0]!r}, which is not one of the classes")
     factors = np.array([chosen.get(label, 1.0) for label in classes], np.float64)

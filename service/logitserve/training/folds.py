@@ -71,4 +71,5 @@ def _parts_of(labels: Integers, earlier: Integers, parts: int) -> Integers:
     rounds = (ranks // parts * len(earlier) + labels).astype(np.uint64)
     mixed = rounds * np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ (mixed >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9) >> np.uint64(40)
-    return (ranks + mixed.astype(np.int64)) % parts
+    dealt: Integers = (ranks + mixed.astype(np.int64)) % parts
+    return dealt

@@ -49,7 +49,8 @@ class Softmax:
 
     def baseline(self, shares: Floats) -> Floats:
         scores: Floats = np.log(shares)
-        return scores - scores.sum() / len(scores)
+        scores -= scores.sum() / len(scores)
+        return scores
 
 
 @dataclass(frozen=True)
@@ -92,9 +93,9 @@ def own_cells(scores: Floats, labels: Integers) -> tuple[Floats, Integers]:
 
 def _by_row(cells: Floats) -> Floats:
     """Each row's sum. NumPy is slow to sum many short runs, and BLAS is not."""
-    if cells.flags.c_contiguous:
-        return np.add.reduce(cells)  # type: ignore[no-any-return]
-    return np.ones(len(cells), cells.dtype) @ cells
+    long_runs = cells.flags.c_contiguous
+    sums: Floats = np.add.reduce(cells) if long_runs else np.ones(len(cells), cells.dtype) @ cells
+    return sums
 
 
 def _reach(scores: Floats) -> float:

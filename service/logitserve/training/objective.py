@@ -64,7 +64,7 @@ def _slopes_along(loss: Loss, point: Floats, step: Floats, shard: Shard) -> Floa
     slopes = np.zeros(len(PROBED_LENGTHS))
     for block in shard:
         scores, moves = scores_of(block.features, point), scores_of(block.features, step)
-        weighted = moves * block.weights
+        weighted = moves if block.weights is None else moves * block.weights
         for index, length in enumerate(PROBED_LENGTHS.tolist()):
             residuals = moves * length + scores
             loss.to_residuals(residuals, block.labels)

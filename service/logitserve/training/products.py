@@ -48,16 +48,16 @@ def squared(features: Any) -> Any:
     return np.square(features) if isinstance(features, np.ndarray) else features.power(2)
 
 
-def gram(rows: Any, factors: Floats) -> Floats:
+def gram(rows: Any, factors: Floats) -> Any:
     """AᵀA as a dense matrix, where A is the rows, each times its factor. Dense rows are used up."""
     if isinstance(rows, np.ndarray):
         rows *= factors[:, None]
-        return rows.T @ rows  # type: ignore[no-any-return]
+        return rows.T @ rows
     by_cell = (
         np.repeat(factors, np.diff(rows.indptr)) if rows.format == "csr" else factors[rows.indices]
     )
     rows = type(rows)((rows.data * by_cell, rows.indices, rows.indptr), shape=rows.shape)
-    return (rows.T @ rows).toarray()  # type: ignore[no-any-return]
+    return (rows.T @ rows).toarray()
 
 
 def with_ones(rows: Any, dtype: Any) -> Any:

@@ -43,6 +43,10 @@ class Survey:
     sizes: each row's squared length, its columns weighted by `rarity`; 1 where none is drawn.
     """
 
+    bends: Floats
+    factors: Floats
+    sizes: Floats
+
     def __init__(
         self, blocks: Shard, residuals: Callable[[Block], Floats], rarity: Floats | None
     ) -> None:
@@ -69,7 +73,8 @@ class Survey:
     def bends_along(self, contrast: Floats) -> Floats:
         """Under softmax, each row's weight times the contrast's variance over its classes."""
         root_weights = self.factors.sum(axis=0)
-        return np.abs(root_weights * (contrast**2 @ self.factors) - (contrast @ self.factors) ** 2)
+        bends: Floats = root_weights * (contrast**2 @ self.factors) - (contrast @ self.factors) ** 2
+        return np.abs(bends)
 
     def fair_bends(self) -> Floats:
         """Each row's bend over all outputs, a rare class counting as much as a common one."""
