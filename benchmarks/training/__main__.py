@@ -13,7 +13,7 @@ from pathlib import Path
 from benchmarks.table import markdown
 from benchmarks.training import chart, ours, peers
 from benchmarks.training.cases import CASES, objective
-from benchmarks.training.timing import best_time
+from benchmarks.timing import best_time
 
 RECORD = Path(__file__).with_name("fastest.json")
 

@@ -11,7 +11,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.training.cases import CASES, objective
-from benchmarks.training.timing import best_time
+from benchmarks.timing import best_time
 
 MOST_ITERATIONS = 100_000
 

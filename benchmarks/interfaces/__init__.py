@@ -1,0 +1,1 @@
+"""Each feature, on the command line and in Python, against plain pandas and scikit-learn."""
