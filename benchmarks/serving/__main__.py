@@ -1,6 +1,7 @@
 """python -m benchmarks.serving [ROW]... [--seconds N] [--only SERVER]..."""
 
 import argparse
+import compileall
 import os
 import tempfile
 import time
@@ -12,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+import logitserve
 from benchmarks.serving.load import loaded, measure
 from benchmarks.serving.models import pipeline_input, prepare
 from benchmarks.serving.requests import probabilities, request
@@ -73,6 +75,7 @@ def main():
         for server in (OURS, *(p for p in row.peers if p in (arguments.only or row.peers))):
             plan[row.model][server].append(name)
     results, idle = {}, {}
+    compileall.compile_dir(logitserve.__path__[0], quiet=1)  # As installing it would.
     with tempfile.TemporaryDirectory() as folder:
         models = {kind: prepare(kind, Path(folder)) for kind in plan}
         os.sched_setaffinity(0, [int(CLIENT_CORE)])

@@ -1,5 +1,6 @@
 """Python environments for programs whose requirements clash with ours or each other's."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -29,15 +30,8 @@ def programs(name):
             subprocess.run([sys.executable, "-m", "venv", folder], check=True)
         install = [python, "-m", "pip", "install"]
         if shutil.which("uv"):
-            install = [
-                "uv",
-                "pip",
-                "install",
-                "--system-certs",
-                "--compile-bytecode",
-                "--python",
-                python,
-            ]
-        subprocess.run([*install, "--quiet", *REQUIREMENTS[name]], check=True)
+            install = ["uv", "pip", "install", "--compile-bytecode", "--python", python]
+        env = os.environ | {"UV_NATIVE_TLS": "1"}  # Trust the system's certificates.
+        subprocess.run([*install, "--quiet", *REQUIREMENTS[name]], check=True, env=env)
         record.write_text(wanted)
     return folder / "bin"

@@ -44,7 +44,7 @@ def models_store(models, tmp_path_factory):
 def shared_server(models, models_store):
     with serving(models_store, *models) as server:
         yield server
-        assert '"error"' not in server.log()
+        assert server.log().count("\n") == 1, server.log()
 
 
 @pytest.fixture(scope="session")

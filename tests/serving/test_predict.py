@@ -180,12 +180,13 @@ def test_npy_takes_any_numeric_layout(shared_server, iris, dtype, order):
         saved(np.ones((1, 5))),
         saved(np.ones((0, 4))),
         saved(np.array([[1, np.nan, 1, 1]])),
+        saved(np.full((1, 4), 0x7FA00000, np.uint32).view(np.float32)),  # Signalling NaNs.
         saved(np.array([ROW]))[:-1],
         saved(np.array([ROW])).replace(b"(1, 4), }" + b" " * 11, b"(100000000000, 4), }"),
         saved(np.array([ROW])).replace(b"(1, 4), }   ", b"(True, 4), }"),
         BODY,
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_a_bad_npy_is_refused(client, body):
     faults(client.post("/predict", content=body, headers=NPY))

@@ -7,6 +7,7 @@ from hmac import compare_digest
 from time import perf_counter
 from typing import TypeAlias
 
+import numpy as np
 from msgspec.structs import replace
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
@@ -141,7 +142,7 @@ def _turn(
         if isinstance(rows, list):
             encoded = model.schema.encode_rows(rows)
         else:
-            encoded = model.schema.encode_matrix(rows)
+            encoded = model.schema.encode_matrix(_as_float64(rows))
         part = answer(model, encoded, options, most_warnings, counts)
     except BadRows as error:
         raise invalid_rows(error, first_row) from None
@@ -152,6 +153,13 @@ def _turn(
     if options is not NO_OPTIONS:
         part.top_k, part.explanations = written_out(part.top_k), written_out(part.explanations)
     return part
+
+
+def _as_float64(rows: np.ndarray) -> np.ndarray:
+    if rows.dtype == np.float64:
+        return rows
+    with np.errstate(all="ignore"):  # What does not convert is refused next, by its cell.
+        return rows.astype(np.float64)
 
 
 def refused(codec: Codec, refusal: Refusal) -> Reply:
