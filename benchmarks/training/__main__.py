@@ -11,9 +11,9 @@ from contextlib import closing
 from pathlib import Path
 
 from benchmarks.table import markdown
+from benchmarks.timing import best_time
 from benchmarks.training import chart, ours, peers
 from benchmarks.training.cases import CASES, objective
-from benchmarks.timing import best_time
 
 RECORD = Path(__file__).with_name("fastest.json")
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.training.cases import CASES, objective
 from benchmarks.timing import best_time
+from benchmarks.training.cases import CASES, objective
 
 MOST_ITERATIONS = 100_000
 

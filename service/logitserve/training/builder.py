@@ -10,7 +10,7 @@ from logitserve.model.types import Floats
 from logitserve.solvers.preconditioners import Additive, Balanced, BlockDiagonal, Diagonal, Spectral
 from logitserve.solvers.problem import Preconditioner
 from logitserve.training.census import Census
-from logitserve.training.curvature import Curvature
+from logitserve.training.curvature import MOST_SCORES, Curvature
 from logitserve.training.objective import Objective
 
 # Above this ratio of a column's curvature to its penalty, float32 cannot tell the penalty is there.
@@ -31,11 +31,13 @@ def stiffness(weight: float, spreads: Floats, l2: Floats | None, l1: Floats | No
 class Builder:
     """Each public method takes its sizes, then a point and a caution (see `solvers.schedule`).
 
-    `dtype` is the type in which matrices are summed and factored.
+    `dtype` is the type in which matrices are summed and factored, and `memory` the bytes to hand.
     """
 
-    def __init__(self, objective: Objective, census: Census, spreads: Floats, dtype: Any) -> None:
-        self.objective = objective
+    def __init__(
+        self, objective: Objective, census: Census, spreads: Floats, dtype: Any, memory: int
+    ) -> None:
+        self.objective, self.memory = objective, memory
         self.size, self.outputs = len(spreads) + 1, objective.loss.outputs
         l2, l1 = objective.l2, objective.l1
         self.smooth = l1 is None
@@ -153,7 +155,14 @@ class Builder:
 
     def _curvature(self, share: float, point: Floats, caution: float) -> Curvature:
         return Curvature(
-            self.objective.loss, point, caution, share, self.rarity, self.dtype, self.keep_sparse
+            self.objective.loss,
+            point,
+            caution,
+            share,
+            self.rarity,
+            self.dtype,
+            self.keep_sparse,
+            min(MOST_SCORES, self.memory // 64),
         )
 
     def _balanced(self, preconditioner: Preconditioner) -> Preconditioner:

@@ -18,6 +18,7 @@ from logitserve.training.survey import Survey, bends_of, groups
 # Sampled rows are multiplied out in pieces of about this many cells.
 PIECE_CELLS = 2**19
 FEWEST_PIECE_ROWS = 768
+MOST_SCORES = 2**22
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Curvature:
     rarity: for each column, how much a large value makes a row matter.
     dtype: the type in which matrices are summed.
     keep_sparse: whether sampled rows are so sparse that sparse products are the quicker.
+    most_scores: how many scores may be held at once.
     """
 
     loss: Loss
@@ -37,6 +39,7 @@ class Curvature:
     rarity: Floats
     dtype: Any
     keep_sparse: bool = False
+    most_scores: int = MOST_SCORES
 
     def moments(self, shard: Shard) -> tuple[Floats, Floats, Floats]:
         """Σh, Σh·x and Σh·x² for each output, over every row."""
@@ -163,7 +166,7 @@ class Curvature:
         return (survey.gather_sparse if self.keep_sparse else survey.gather)(chosen, self.dtype)
 
     def _surveys(self, shard: Shard, *, sized: bool) -> Iterator[Survey]:
-        for group in groups(shard, self.point.shape[1]):
+        for group in groups(shard, self.point.shape[1], self.most_scores):
             yield Survey(group, self._residuals, self.rarity if sized else None)
 
     def _over_sample(self, survey: Survey, bends: Floats, width: int, function: Any) -> Any:

@@ -94,8 +94,8 @@ class Fitter:
         solve = partial(minimise, objective, start, tolerance=tolerance)
         if self.settings.solver == "gd":
             return solve([self._plain_steps()], steps_kept=0, most_passes=MOST_DESCENT_PASSES)
-        builder = Builder(objective, self.census, self.spreads, self.dtype)
-        rungs = Ladder(builder, self.census, self.memory).rungs()
+        builder = Builder(objective, self.census, self.spreads, self.dtype, self.memory)
+        rungs = Ladder(builder, self.census).rungs()
         # Where the weights outweigh the data, each step kept costs as much as a pass.
         heavy = l1 is None and 10 * start.size > self.census.cells + 1_000_000
         kept = 1 if heavy else max(1, min(STEPS_KEPT, self.memory // (8 * start.nbytes)))

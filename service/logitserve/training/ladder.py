@@ -24,8 +24,8 @@ DOUBTS = {"exact": (4, 4), "whole": (20, 100), "blocks": (300, 3e4), "rough": (1
 
 
 class Ladder:
-    def __init__(self, builder: Builder, census: Census, memory: int) -> None:
-        self.builder, self.rows, self.memory = builder, census.rows, memory
+    def __init__(self, builder: Builder, census: Census) -> None:
+        self.builder, self.rows, self.memory = builder, census.rows, builder.memory
         self.is_sparse, self.row_cells = census.sparse_blocks > 0, census.cells / census.rows + 1
         self.doubts = {kind: pair[not builder.smooth] for kind, pair in DOUBTS.items()}
         product = SPARSE_PRODUCT if self.is_sparse else DENSE_PRODUCT

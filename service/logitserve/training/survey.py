@@ -17,7 +17,6 @@ from logitserve.model.types import Floats, Integers
 from logitserve.training.losses import own_cells
 from logitserve.training.products import squared, with_ones
 
-MOST_SCORES_HELD = 2**22
 FEWEST_DRAWN = 8
 
 
@@ -30,9 +29,9 @@ def bends_of(residuals: Floats, block: Block) -> Floats:
     return bends
 
 
-def groups(shard: Shard, outputs: int) -> Iterator[Shard]:
+def groups(shard: Shard, outputs: int, most_scores: int) -> Iterator[Shard]:
     """Runs of blocks that are small enough to survey at once."""
-    count = max(MOST_SCORES_HELD // (max(1, *map(len, shard)) * (outputs + 2)), 1)
+    count = max(most_scores // (max(1, *map(len, shard)) * (outputs + 2)), 1)
     return (shard[start : start + count] for start in range(0, len(shard), count))
 
 
