@@ -7,11 +7,19 @@ from pathlib import Path
 
 CGROUP = Path("/sys/fs/cgroup")
 
+_most_cpus = math.inf
+
+
+def limit_cpus(count: int) -> None:
+    """For a process that shares its machine, such as a Dask worker."""
+    global _most_cpus
+    _most_cpus = count
+
 
 def usable_cpus() -> int:
     """The cores that this process may run on, cut down to its container's CPU quota."""
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(1, math.floor(min(allowed or 1, cpu_quota(CGROUP))))
+    return max(1, math.floor(min(allowed or 1, cpu_quota(CGROUP), _most_cpus)))
 
 
 @cache
