@@ -13,7 +13,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
 from threadpoolctl import threadpool_limits
 
 
@@ -30,8 +30,10 @@ def features(frame):
 def encoder(X, longest_phrase=2):
     numbers = list(X.select_dtypes("number"))
     categories = [name for name in X if name not in numbers and name != "text"]
+    # One spread for each pixel would make its fit many times slower.
+    scaler = MinMaxScaler() if numbers == list(X) else StandardScaler()
     parts = [
-        ("numbers", make_pipeline(SimpleImputer(add_indicator=True), StandardScaler()), numbers),
+        ("numbers", make_pipeline(SimpleImputer(add_indicator=True), scaler), numbers),
         ("categories", OneHotEncoder(handle_unknown="ignore"), categories),
     ]
     if "text" in X:

@@ -89,6 +89,17 @@ def test_many_texts_at_once_follow_the_rule(known, new):
         assert found == pytest.approx(dict(zip(*field.entries(text), strict=True)))
 
 
+def test_the_vocabulary_is_the_same_when_learned_in_pieces(monkeypatch):
+    texts, counts = pa.array(tickets()["body"].tolist()), np.arange(120) % 2 + 1
+    whole = learn_text("t", texts, counts, gaps=False)
+    monkeypatch.setattr("logitserve.data.words.PIECE_BYTES", 100)
+    pieces = learn_text("t", texts, counts, gaps=False)
+    assert (pieces.words, pieces.pairs.tolist()) == (whole.words, whole.pairs.tolist())
+    assert pieces.rarity.tolist() == whole.rarity.tolist()
+    rows = counts[["refund" in text for text in texts.to_pylist()]].sum()
+    assert whole.rarity[whole.word_columns["refund"]] == pytest.approx(1 + np.log(181 / (1 + rows)))
+
+
 def cell(text, form, decimal="point"):
     (piece,) = pieces_of([InMemory("t", pa.table({"x": [text]}))])
     try:

@@ -1,5 +1,6 @@
 """The text field's rule for many texts at once, and the choice of its vocabulary."""
 
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple
 
@@ -12,8 +13,9 @@ from logitserve.model.encoded import Entries, runs, starts_of
 from logitserve.model.fields import Text
 from logitserve.model.fields.spelling import MISSING
 from logitserve.model.fields.text import words_of
-from logitserve.model.types import Floats, Integers
+from logitserve.model.types import Integers
 
+PIECE_BYTES = 2**20
 MOST_WORDS = 200_000
 MOST_PAIRS = 200_000
 FEWEST_TEXTS_FOR_A_PAIR = 2
@@ -55,10 +57,10 @@ def text_entries(field: Text, texts: pa.Array) -> Entries:
     words, codes, owners = tokens_of(texts)
     columns = np.array([field.word_columns.get(word, -1) for word in words], np.int64)[codes]
     pairs, pair_owners = _pairs(columns, owners, len(field.words))
-    places = pc.index_in(pairs, pa.array(field.pairs, pa.int64())).fill_null(-1).to_numpy()
+    places, known = _find(field.pairs, pairs)
     rows, terms, counts = _tally(
-        np.concatenate([owners[columns >= 0], pair_owners[places >= 0]]),
-        np.concatenate([columns[columns >= 0], len(field.words) + places[places >= 0]]),
+        np.concatenate([owners[columns >= 0], pair_owners[known]]),
+        np.concatenate([columns[columns >= 0], len(field.words) + places[known]]),
     )
     values = field.rarity[terms] * (1 + np.log(counts))
     values *= field.length / np.sqrt(np.bincount(rows, values * values))[rows]
@@ -67,16 +69,21 @@ def text_entries(field: Text, texts: pa.Array) -> Entries:
 
 def learn_text(name: str, texts: pa.Array, counts: Integers, gaps: bool) -> Text:
     """`counts` says how many rows hold each text."""
-    words, codes, owners = tokens_of(texts)
-    if not words:
+    numbers: dict[str, int] = {}
+    pieces = []
+    for span in _spans(texts):
+        words, codes, owners = tokens_of(texts[span])
+        renumbered = np.array([numbers.setdefault(word, len(numbers)) for word in words], np.int32)
+        pieces.append((renumbered[codes], owners.astype(np.int32), counts[span]))
+    if not (words := list(numbers)):
         raise InputError(f"column {name!r} holds no words; pass --kind {name!r}=category")
-    in_texts = _texts_with(owners, codes, counts)
+    _, in_texts = _rows_with(pieces)
     kept = np.lexsort((pc.rank(pa.array(words, pa.string())).to_numpy(), -in_texts))[:MOST_WORDS]
     columns = np.full(len(words), -1, np.int64)
     columns[kept] = np.arange(len(kept))
-    keys, pair_owners = _pairs(columns[codes], owners, len(kept))
-    pairs, pair_codes = np.unique(keys, return_inverse=True)
-    pair_in_texts = _texts_with(pair_owners, pair_codes, counts)
+    pairs, pair_in_texts = _rows_with(
+        (*_pairs(columns[codes], owners, len(kept)), rows) for codes, owners, rows in pieces
+    )
     common = np.flatnonzero(pair_in_texts >= FEWEST_TEXTS_FOR_A_PAIR)
     common = np.sort(common[np.argsort(-pair_in_texts[common], kind="stable")[:MOST_PAIRS]])
     rarity = 1 + np.log((1 + counts.sum()) / (1 + np.append(in_texts[kept], pair_in_texts[common])))
@@ -103,6 +110,32 @@ def _tally(owners: Integers, terms: Integers) -> tuple[Integers, Integers, Integ
     return keys >> 32, keys & 0xFFFFFFFF, counts
 
 
-def _texts_with(owners: Integers, terms: Integers, counts: Integers) -> Floats:
-    owners, terms, _ = _tally(owners, terms)
-    return np.bincount(terms, counts[owners]).astype(np.float64)
+def _spans(texts: pa.Array) -> Iterator[slice]:
+    """Splitting takes many times the texts' own size, so it is done a piece at a time."""
+    step = max(len(texts) * PIECE_BYTES // max(texts.nbytes, 1), 1)
+    return (slice(start, start + step) for start in range(0, len(texts), step))
+
+
+def _rows_with(pieces: Iterable[tuple[Integers, Integers, Integers]]) -> tuple[Integers, Integers]:
+    """The distinct terms, sorted, and how many rows have each.
+
+    A piece holds terms, the text that each is in, and how many rows hold each text.
+    """
+    known, rows = np.empty((2, 0), np.int64)
+    for terms, owners, counts in pieces:
+        distinct, codes = np.unique(terms, return_inverse=True)
+        texts, held, _ = _tally(owners, codes)
+        found = np.bincount(held, counts[texts]).astype(np.int64)
+        places, old = _find(known, distinct)
+        rows[places[old]] += found[old]
+        known = np.insert(known, places[~old], distinct[~old])
+        rows = np.insert(rows, places[~old], found[~old])
+    return known, rows
+
+
+def _find(ordered: Integers, keys: Integers) -> tuple[Integers, np.ndarray]:
+    """Where each key is or would go, and whether it is there."""
+    places = ordered.searchsorted(keys)
+    there = places < len(ordered)
+    there[there] = ordered[places[there]] == keys[there]
+    return places, there
