@@ -38,6 +38,7 @@ ROWS = {
     "1x784": Row("784", 1, "lists", 32, ALL),
     "1000x784": Row("784", 1000, "lists", 4, ALL),
     "1000x20": Row("20", 1000, "lists", 4, ALL),
+    "1000x20-4-decimals": Row("20-short", 1000, "lists", 4, (TUNED,)),
     "1x4-c8": Row("4", 1, "lists", 8, ("Mosec",)),
     "1x4-c1": Row("4", 1, "lists", 1, ("Mosec",)),
     "1x784-c8": Row("784", 1, "lists", 8, ("Mosec",)),

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -57,9 +58,9 @@ def four_numbers():
     return *load_iris(return_X_y=True, as_frame=True), None
 
 
-def twenty_numbers():
+def twenty_numbers(decimals=17):
     X, y = datasets.tall(5000, 20, 5)
-    return pd.DataFrame(X.round(4), columns=[f"feature_{i}" for i in range(20)]), y, None
+    return pd.DataFrame(X.round(decimals), columns=[f"feature_{i}" for i in range(20)]), y, None
 
 
 def pixels():
@@ -85,4 +86,11 @@ def text():
     return table[["summary"]], table.section, make_pipeline(words, LogisticRegression())
 
 
-KINDS = {"4": four_numbers, "20": twenty_numbers, "784": pixels, "mixed": mixed, "text": text}
+KINDS = {
+    "4": four_numbers,
+    "20": twenty_numbers,
+    "20-short": partial(twenty_numbers, 4),
+    "784": pixels,
+    "mixed": mixed,
+    "text": text,
+}

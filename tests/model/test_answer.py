@@ -28,7 +28,7 @@ def test_a_row_alone_is_as_in_a_batch(iris, iris_model, link, scores):
     model = with_scores(iris_model, link, scores)
     alone, batch = answered(model, iris[0][:1]), answered(model, iris[0][:2])
     np.testing.assert_allclose(alone.probabilities[0], batch.probabilities[0], atol=1e-15)
-    assert alone.argmax == batch.argmax[:1] == [np.argmax(scores)]
+    assert alone.argmax[0] == batch.argmax[0] == np.argmax(scores)
 
 
 def test_top_k_ranks_with_ties_to_the_first_class(iris, iris_model):

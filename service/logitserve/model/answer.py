@@ -14,10 +14,12 @@ from logitserve.model.encoded import Encoded, Notice
 from logitserve.model.explain import Explanation, explain
 from logitserve.model.guard import Counts
 from logitserve.model.model import Model
-from logitserve.model.types import Floats, Label, Method
+from logitserve.model.types import Floats, Integers, Label, Method
 
 # Up to this many classes, plain Python turns one row's scores into probabilities faster than NumPy.
-FEW_CLASSES = 64
+FEW_CLASSES = 32
+# Within this, exp neither overflows nor loses a class that matters, so no shift is needed.
+NEAR_ZERO = 50
 
 
 class Options(msgspec.Struct, frozen=True, gc=False):
@@ -40,7 +42,7 @@ class Answer(msgspec.Struct, gc=False):
     """
 
     probabilities: Floats
-    argmax: list[int]
+    argmax: Integers | list[int]
     predictions: list[Label | None]
     warnings: list[Notice]
     top_k: list[list[Ranked]] | None = None
@@ -61,15 +63,16 @@ def answer(
     """`counts` gains every warning by field and kind, those past `most_warnings` included."""
     scores = model.scores(rows)
     classes = model.classes
+    argmax: Integers | list[int]
     if scores.size == len(classes) <= FEW_CLASSES and (row := _one_row(scores, model.link)):
-        probabilities = np.array([row])
-        argmax = [row.index(max(row))]
-        predictions: list[Label | None] = [classes[argmax[0]]]
+        probabilities = np.array(row, ndmin=2)
+        argmax = [winner := row.index(max(row))]
+        predictions: list[Label | None] = [classes[winner]]
     else:
         _check_finite(scores)
         probabilities = links.probabilities(scores, model.link)
-        argmax = probabilities.argmax(axis=1).tolist()
-        predictions = [classes[index] for index in argmax]
+        argmax = probabilities.argmax(axis=1)
+        predictions = [classes[index] for index in argmax.tolist()]
     warnings = model.guard.check(model.schema, rows, most_warnings, counts)
     result = Answer(probabilities, argmax, predictions, warnings)
     if options is not NO_OPTIONS:
@@ -81,7 +84,7 @@ def joined(parts: Sequence[Answer]) -> Answer:
     """One Answer from those for successive runs of rows. Warnings keep their row numbers."""
 
     def join(values: tuple[Any, ...]) -> Any:
-        if isinstance(values[0], np.ndarray):
+        if any(isinstance(value, np.ndarray) for value in values):
             return np.concatenate(values)
         return None if values[0] is None else list(chain.from_iterable(values))
 
@@ -95,8 +98,9 @@ def _one_row(scores: Floats, link: Method) -> list[float] | None:
         return None
     if link == "ovr":
         row = [min(score, 0.0) - math.log1p(math.exp(-abs(score))) for score in row]
-    highest = max(row)
-    odds = [math.exp(score - highest) for score in row]
+    if abs(highest := max(row)) > NEAR_ZERO:
+        row = [score - highest for score in row]
+    odds = list(map(math.exp, row))
     total = sum(odds)
     return [each / total for each in odds]
 

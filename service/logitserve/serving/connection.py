@@ -1,21 +1,25 @@
 """uvicorn's HTTP connection, with bounds on what it leaves unbounded: headers and time."""
 
+import asyncio
 import json
-from typing import Any, cast
+from functools import lru_cache
+from typing import Any
+from urllib.parse import unquote
 
 import httptools
+from uvicorn import Config
 from uvicorn.protocols.http.httptools_impl import (
     STATUS_LINE,
     HttpToolsProtocol,
-    RequestResponseCycle,
 )
+from uvicorn.server import ServerState
 
+from logitserve.serving.exchange import Exchange
 from logitserve.serving.rounds import Rounds
 
 MOST_HEADER_BYTES = 2**15
 MOST_HEADERS = 100
 MOST_PIPELINED = 128
-LONG_CHUNK = 2**14
 # Longer than load balancers keep an idle connection, so that they never reuse one as it closes.
 IDLE_SECONDS = 75
 # Time in which a client sends or reads at least this many bytes a second is not held against it.
@@ -23,16 +27,25 @@ STEADY_RATE = 2**15
 
 
 class Connection(HttpToolsProtocol):
-    """Deadlines are checked by `tick`, as a timer for each request would cost a tenth of it."""
+    """Deadlines are checked by `tick`, as a timer for each request would cost a tenth of it.
 
-    rounds: Rounds
+    It does less for each request than uvicorn's own, since it runs only our app: no TLS, root
+    path, WebSocket or streamed reply.
+    """
+
+    cycle: Exchange
     receiving = False  # Part of a request has come, and the rest has not.
     waited = 0.0  # On the client, in the current request or since the last.
     _header_bytes = 0  # Read since the request began or its body last grew.
     _moved = 0  # Bytes read since the last tick.
     _unsent = 0  # Bytes of reply that were waiting at the last tick.
-    _close_when_received = False
-    _started: RequestResponseCycle | None = None
+    _is_last = False
+    _started: Exchange | None = None
+
+    def __init__(self, config: Config, server_state: ServerState, rounds: Rounds) -> None:
+        super().__init__(config, server_state, {})
+        self.rounds = rounds
+        self.arrival = asyncio.Event()
 
     @property
     def is_answering(self) -> bool:
@@ -68,35 +81,47 @@ class Connection(HttpToolsProtocol):
             self.transport.abort()
 
     def on_message_begin(self) -> None:
-        self.receiving = True
-        self.waited = 0.0
-        super().on_message_begin()
+        self.receiving, self.waited = True, 0.0
+        self.url, self.headers, self.expect_100_continue = b"", [], False
 
     def on_headers_complete(self) -> None:
-        if len(self.headers) > MOST_HEADERS or (
+        parser, headers = self.parser, self.headers
+        if len(headers) > MOST_HEADERS or (
             self._header_bytes > MOST_HEADER_BYTES
-            and len(self.url) + sum(len(n) + len(v) for n, v in self.headers) > MOST_HEADER_BYTES
+            and len(self.url) + sum(len(n) + len(v) for n, v in headers) > MOST_HEADER_BYTES
         ):
             self._refuse_headers()
             raise ValueError  # Stops the parser.
         self._header_bytes = 0
-        super().on_headers_complete()
-        if self.is_answering and not self.cycle.keep_alive:
-            # Closing on a client that is still sending would reset it, and lose an early refusal.
-            self._close_when_received = self.cycle.keep_alive = True
+        if parser.should_upgrade():
+            return
+        version = parser.get_http_version()
+        scope = _scope(parser.get_method(), self.url, version).copy()
+        scope["headers"], scope["server"], scope["client"] = headers, self.server, self.client
+        # Closing waits for the whole request, as a reset would lose the client an early refusal.
+        self._is_last = (
+            version == "1.0" or not parser.should_keep_alive() or self.server_state.lame_duck
+        )
+        previous, self.cycle = self.cycle, Exchange(self, scope)
+        if previous is None or previous.response_complete:
+            self._start_asgi_task(self.cycle, self.app)
+        else:
+            self.flow.pause_reading()
+            self.pipeline.appendleft((self.cycle, self.app))
 
     def on_body(self, body: bytes) -> None:
         self._header_bytes = 0
-        if len(body) > LONG_CHUNK and not self.cycle.body:
-            self.cycle.body = cast(bytearray, b"")  # Unlike a bytearray, takes it with no copy.
-        super().on_body(body)
+        if not self.cycle.response_complete:
+            self.cycle.add(body)
 
     def on_message_complete(self) -> None:
-        self.receiving = False
+        if self.parser.should_upgrade():
+            return
+        self.receiving = self.cycle.more_body = False
         self._header_bytes = 0
-        super().on_message_complete()
-        if self._close_when_received:
-            super().shutdown()
+        self.arrival.set()
+        if self._is_last:
+            self.shutdown()
 
     def on_response_complete(self) -> None:
         self.waited = 0.0
@@ -115,9 +140,6 @@ class Connection(HttpToolsProtocol):
         if self.is_answering or not self.receiving:
             super().shutdown()
 
-    def _should_upgrade(self) -> bool:
-        return True  # Makes uvicorn leave such a request to `_decline_upgrade`.
-
     def _decline_upgrade(self, rest: bytes) -> None:
         """Java's client offers HTTP/2 by default. The parser then skips the body, so start anew."""
         kept = [b"%s: %s\r\n" % header for header in self.headers if header[0] != b"upgrade"]
@@ -128,7 +150,7 @@ class Connection(HttpToolsProtocol):
         self.parser = httptools.HttpRequestParser(self)
         self.data_received(b"".join([line, *kept, b"\r\n", rest]))
 
-    def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
+    def _start_asgi_task(self, cycle: Any, app: Any) -> None:
         self._started = cycle
         self.rounds.add(cycle, app)
 
@@ -137,10 +159,26 @@ class Connection(HttpToolsProtocol):
 
     def _refuse(self, status: int, message: str) -> None:
         replied = self.cycle is not None and self.cycle.response_started
-        if not (replied and self.cycle.scope is self.scope) and not self.transport.is_closing():
+        if not (replied and self.cycle.more_body) and not self.transport.is_closing():
             body = json.dumps({"detail": message}).encode()
             head = b"content-type: application/json\r\nconnection: close\r\ncontent-length: %d"
             self.transport.write(STATUS_LINE[status] + head % len(body) + b"\r\n\r\n" + body)
         if self.is_answering:
             self.cycle.disconnected = True
         self.transport.close()
+
+
+@lru_cache(64)
+def _scope(method: bytes, url: bytes, version: str) -> dict[str, Any]:
+    parts = httptools.parse_url(url)
+    return {
+        "type": "http",
+        "asgi": {"version": "3.0", "spec_version": "2.3"},
+        "http_version": version,
+        "method": method.decode(),
+        "scheme": "http",
+        "root_path": "",
+        "path": unquote(parts.path.decode("ascii")),
+        "raw_path": parts.path,
+        "query_string": parts.query or b"",
+    }

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 SECONDS = (1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
 CONFIDENCES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+CONFIDENCE_COLUMN = np.array(CONFIDENCES)[:, None]
 FAILURE_REASONS = ("damaged", "missing")
 
 # Every metric is labelled by model first.
@@ -96,11 +97,11 @@ class ModelMeter:
             cells[first + 1 + bisect_left(CONFIDENCES, confidence)] += 1
             cells[first] += confidence
         else:
-            winners = np.fromiter(answer.argmax, np.intp, len(answer.argmax))
+            winners = answer.argmax
             confidences = answer.probabilities[np.arange(len(winners)), winners]
             array = np.asarray(cells)
             array[self._classes] += np.bincount(winners, minlength=len(self._classes))
-            buckets = np.bincount(np.searchsorted(CONFIDENCES, confidences))
+            buckets = np.bincount((confidences > CONFIDENCE_COLUMN).sum(axis=0, dtype=np.uint8))
             array[first + 1 : first + 1 + len(buckets)] += buckets
             array[first] += confidences.sum()
         if warnings:

@@ -7,11 +7,10 @@ code does not push ours out of the processor's caches between one request and th
 import asyncio
 from collections.abc import Coroutine, Generator
 from contextvars import copy_context
-from typing import Any, cast
+from typing import Any
 
-from uvicorn.protocols.http.httptools_impl import RequestResponseCycle
+from logitserve.serving.exchange import Exchange
 
-MOST_HELD_BYTES = 2**14
 _DONE = object()
 
 
@@ -19,23 +18,22 @@ class Rounds:
     def __init__(self, loop: asyncio.AbstractEventLoop, tasks: set[asyncio.Task[None]]) -> None:
         self._loop = loop
         self._tasks = tasks
-        self._waiting: list[tuple[RequestResponseCycle, Any]] = []
+        self._waiting: list[tuple[Exchange, Any]] = []
 
-    def add(self, cycle: RequestResponseCycle, app: Any) -> None:
+    def add(self, exchange: Exchange, app: Any) -> None:
         if not self._waiting:
             self._loop.call_soon(self._run)
-        self._waiting.append((cycle, app))
+        self._waiting.append((exchange, app))
 
     def _run(self) -> None:
         requests, self._waiting = self._waiting, []
-        corks = []
-        for cycle, app in requests:
-            corks.append(cork := _Cork(cycle.transport))
-            cycle.transport = cast(asyncio.Transport, cork)
-            self._start(cycle.run_asgi(app))
-            cycle.transport = cork.transport
-        for cork in corks:
-            cork.flush()
+        for exchange, app in requests:
+            exchange.may_hold = True
+            self._start(exchange.run_asgi(app))
+            exchange.may_hold = False
+        for exchange, _ in requests:
+            if exchange.held and not exchange.disconnected:
+                exchange.transport.write(exchange.held)
 
     def _start(self, request: Coroutine[Any, Any, None]) -> None:
         """Only a request that has to wait gets a Task. Python 3.12 calls this an eager start."""
@@ -45,35 +43,6 @@ class Rounds:
             task = self._loop.create_task(_finish(_Started(request, awaited)), context=context)
             task.add_done_callback(self._tasks.discard)
             self._tasks.add(task)
-
-
-class _Cork:
-    """Stands in for a transport, and holds short writes back."""
-
-    __slots__ = ("held", "transport")
-
-    def __init__(self, transport: asyncio.Transport) -> None:
-        self.transport = transport
-        self.held = b""
-
-    def write(self, data: bytes) -> None:
-        if len(data) > MOST_HELD_BYTES:
-            self.flush()
-            self.transport.write(data)
-        else:
-            self.held += data
-
-    def flush(self) -> None:
-        if not self.transport.is_closing():
-            self.transport.write(self.held)
-        self.held = b""
-
-    def close(self) -> None:
-        self.flush()
-        self.transport.close()
-
-    def is_closing(self) -> bool:
-        return self.transport.is_closing()
 
 
 class _Started:

@@ -100,6 +100,4 @@ class Worker(uvicorn.Server):
         if len(self.server_state.connections) >= self.most_connections:
             ranked = sorted(self.connections, key=lambda each: (-each.waited, each.is_answering))
             self._drop(ranked[: len(ranked) // 10 + 1])
-        connection = Connection(self.config, self.server_state, {})
-        connection.rounds = self.rounds
-        return connection
+        return Connection(self.config, self.server_state, self.rounds)

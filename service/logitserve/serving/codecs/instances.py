@@ -1,6 +1,7 @@
 """Our own format, {"instances": [...]}, which is also that of KServe V1."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -17,6 +18,7 @@ from logitserve.serving.served import Served
 FORM = '{"instances": [row, row, ...]}'
 # Stands in for a long list of instances while the rest of the body is checked.
 STAND_IN = b"[0]"
+LONGEST_OUTLINE = 2**12
 
 
 class PredictOptions(BaseModel):
@@ -50,9 +52,10 @@ class InstancesCodec:
             return (npy.read_npy(body, served.model.schema.width),), options, None
         if len(body) >= json_numbers.SHORTEST:
             start, stop = body.find(b"["), body.rfind(b"]")
-            if 0 < start < stop and (outline := _outline(body, start, stop)):
-                options = _options(outline, options)
-                return pieces(body, start, stop, served.layouts), options, None
+            if 0 < start < stop and len(body) - (stop - start) < LONGEST_OUTLINE:
+                outlined = _outline_options(body[:start] + STAND_IN + body[stop + 1 :], options)
+                if outlined is not None:
+                    return pieces(body, start, stop, served.layouts), outlined, None
         request = loads(body)
         options = _options(request, options)
         return (request["instances"],), options, None
@@ -83,12 +86,14 @@ class InstancesCodec:
         }
 
 
-def _outline(body: bytes, start: int, stop: int) -> Any:
-    """The request without its rows, if they can be all that lies between the outer brackets."""
+@lru_cache(64)
+def _outline_options(outline: bytes, defaults: Options) -> Options | None:
+    """None if the request without its rows is not JSON: the brackets were not the list's."""
     try:
-        return loads(body[:start] + STAND_IN + body[stop + 1 :])
+        request = loads(outline)
     except Invalid:
         return None
+    return _options(request, defaults)
 
 
 def _options(request: Any, defaults: Options) -> Options:
