@@ -63,6 +63,20 @@ def train(
     solver: Annotated[
         Literal["auto", "gd"], typer.Option(help="gd is plain gradient descent, for reference.")
     ] = "auto",
+    memory: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SIZE",
+            help="The most memory to use, such as 1GiB; rows that do not fit go to disk. By "
+            "default, most of what is available.",
+        ),
+    ] = None,
+    cluster: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ADDRESS", help="Train on this Dask scheduler's workers; local starts some."
+        ),
+    ] = None,
     no_promote: Annotated[
         bool, typer.Option("--no-promote", help="Store the new version without making it live.")
     ] = False,
@@ -93,6 +107,7 @@ def train(
     from msgspec import structs
 
     from logitserve.cli import summary
+    from logitserve.data.large.resources import claim
     from logitserve.data.sources import open_dataset
     from logitserve.publishing import store_version
     from logitserve.store import check_name
@@ -104,15 +119,17 @@ def train(
     check_name(name)
     check_writable(store)
     settings = Settings(C, method, l1_ratio, scale, class_weight, solver, assess=test is None)
-    with open_dataset(data, replace(reading, labels=labels), roles) as dataset:
-        model = recipe.train(dataset, settings)
-    notes = dataset.notes
-    if test:
-        from logitserve.evaluation.evaluate import evaluate_files
+    with claim(memory, cluster) as resources:
+        reading = replace(reading, batch_memory=resources.batch_memory)
+        with open_dataset(data, replace(reading, labels=labels), roles, resources) as dataset:
+            model = recipe.train(dataset, settings)
+        notes = dataset.notes
+        if test:
+            from logitserve.evaluation.marks import mark_files
 
-        evaluation = evaluate_files(model, [test], replace(reading, labels=test_labels))
-        model = structs.replace(model, quality=evaluation.quality)
-        notes += evaluation.notes
+            reading = replace(reading, labels=test_labels)
+            quality, remarks = mark_files(model, [test], reading, resources.cluster)
+            model, notes = structs.replace(model, quality=quality), notes + remarks
     publication = store_version(model, name, store, promote=not no_promote)
     outcome = summary.Outcome(name, store, model, publication, notes)
     print(json.dumps(summary.as_json(outcome)) if as_json else summary.as_text(outcome))

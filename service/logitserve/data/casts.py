@@ -30,7 +30,11 @@ def to_text(column: pa.Array) -> pa.Array:
 
 def to_numbers(column: pa.Array) -> Floats | None:
     """With NaN for a gap, or None if any cell needs a closer look."""
-    numbers = _cast(column, pa.float64())
+    numbers: Floats | None
+    if column.type == pa.string():
+        numbers = _cast(column, pa.float64())
+    else:  # NumPy's cast has less overhead, which tells on the short batches of a wide table.
+        numbers = column.to_numpy(zero_copy_only=False).astype(np.float64, copy=False)
     if numbers is None or surely_finite(numbers) or surely_finite(numbers[~np.isnan(numbers)]):
         return numbers
     return None
@@ -64,15 +68,13 @@ def to_moments(text: pa.Array) -> np.ndarray | None:
     return None
 
 
-def _cast(column: pa.Array, kind: pa.DataType) -> np.ndarray | None:
-    is_text = column.type == pa.string()
-    if not is_text or np.diff(text_edges(column)).all():  # An empty cell is sure to fail.
+def _cast(text: pa.Array, kind: pa.DataType) -> np.ndarray | None:
+    if np.diff(text_edges(text)).all():  # An empty cell is sure to fail.
         with suppress(pa.ArrowInvalid):
-            return _cast_all(column, kind)
-    if is_text:
-        trimmed = pc.ascii_trim_whitespace(column)
-        with suppress(pa.ArrowInvalid):
-            return _cast_all(pc.if_else(pc.is_in(trimmed, USUAL_MARKS), None, trimmed), kind)
+            return _cast_all(text, kind)
+    trimmed = pc.ascii_trim_whitespace(text)
+    with suppress(pa.ArrowInvalid):
+        return _cast_all(pc.if_else(pc.is_in(trimmed, USUAL_MARKS), None, trimmed), kind)
     return None
 
 

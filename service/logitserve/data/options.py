@@ -1,5 +1,6 @@
 """What the user can say about their files and columns. Light enough to import for --help."""
 
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,7 +15,10 @@ Case: TypeAlias = Literal["merge", "keep"]
 
 @dataclass(frozen=True)
 class Reading:
-    """How to read a file. `decimal` and `dates` settle values that have two readings."""
+    """How to read a file. `decimal` and `dates` settle values that have two readings.
+
+    batch_memory: the bytes that work on one batch of rows may take.
+    """
 
     encoding: str = "utf-8"
     sheet: str | None = None
@@ -23,6 +27,7 @@ class Reading:
     dates: Literal["dmy", "mdy"] | None = None
     first_index: int | None = None
     labels: Path | None = None
+    batch_memory: int = sys.maxsize
 
 
 @dataclass(frozen=True)

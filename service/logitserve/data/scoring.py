@@ -1,6 +1,6 @@
 """Files to be scored, a batch at a time, with their columns matched to a model's fields."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -95,9 +95,12 @@ class Scoring:
         self._columns = {table: self._match(table) for table in self.tables.values()}
         self._classes = ClassIndex(model.classes)
 
-    def map(self, function: Callable[[Scorable], T]) -> Iterator[T]:
-        """`function` of each batch, in order. It runs on several threads."""
-        return ordered_map(lambda job: function(job()), self._jobs())
+    def map(
+        self, function: Callable[[Scorable], T], pieces: Iterable[Piece] | None = None
+    ) -> Iterator[T]:
+        """`function` of each batch, or of only `pieces`, in order. It runs on several threads."""
+        jobs = self._jobs() if pieces is None else (partial(self._read, p) for p in pieces)
+        return ordered_map(lambda job: function(job()), jobs)
 
     def _jobs(self) -> Iterator[Callable[[], Scorable]]:
         for source in self.inputs:

@@ -1,81 +1,84 @@
 """A Dataset from the files that a user names."""
 
-from collections.abc import Iterator, Sequence
+import logging
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
-from itertools import accumulate, chain
 from pathlib import Path
-
-from numpy.typing import DTypeLike
 
 from logitserve.data.array_files import array_file_dataset, is_array_file
 from logitserve.data.dataset import Dataset
-from logitserve.data.encoding import blocks_of
-from logitserve.data.learning import Learned, learn
+from logitserve.data.large.remote import SurveyedOnCluster
+from logitserve.data.large.resources import UNBOUNDED, Resources
+from logitserve.data.large.shares import deal
+from logitserve.data.large.surveyed import Surveyed
+from logitserve.data.learning import learn
 from logitserve.data.options import Reading, Roles
-from logitserve.data.parallel import ordered_map
-from logitserve.data.parsing import Parsed, Plan, parse
+from logitserve.data.parsing import Plan
 from logitserve.data.profile import Profile
-from logitserve.data.shards import LocalShards
-from logitserve.data.tables.base import Piece, Table, pieces_of
-from logitserve.data.tables.opening import find_inputs, open_table
+from logitserve.data.tables.base import Table, pieces_of
+from logitserve.data.tables.opening import Input, find_inputs, open_table
 from logitserve.errors import InputError
+
+log = logging.getLogger("logitserve")
+
+Surveyor = Callable[[Plan], Surveyed | SurveyedOnCluster]
 
 
 @contextmanager
-def open_dataset(paths: Sequence[Path], reading: Reading, roles: Roles) -> Iterator[Dataset]:
+def open_dataset(
+    paths: Sequence[Path], reading: Reading, roles: Roles, resources: Resources = UNBOUNDED
+) -> Iterator[Dataset]:
     """The Dataset can be used until the block ends."""
     with find_inputs(paths) as inputs:
-        if all(is_array_file(source.path) for source in inputs):
-            if roles != Roles():
-                raise InputError(
-                    f"{inputs[0].name} has no named columns, so no option can name one"
-                )
-            files = [source.path for source in inputs]
-            yield array_file_dataset(files, reading.labels, reading.first_index)
-            return
-        if reading.labels:
-            raise InputError("--labels is for IDX images; name a table's labels with --target")
-        wanted = list(filter(None, [roles.target, roles.weight, *roles.drop, *roles.kinds]))
-        yield table_dataset([open_table(each, wanted, reading) for each in inputs], reading, roles)
+        arrays = all(is_array_file(source.path) for source in inputs)
+        dataset = (_of_arrays if arrays else _of_tables)(inputs, reading, roles, resources)
+        yield replace(dataset, memory=resources.solver_memory)
 
 
-def table_dataset(tables: Sequence[Table], reading: Reading, roles: Roles) -> Dataset:
-    held = HeldRows(tables)
-    learned = learn(tables, reading, roles, held.survey)
-    classes = learned.classes
-    encode = partial(held.encode, learned)
+def table_dataset(
+    tables: Sequence[Table], reading: Reading, roles: Roles, surveyor: Surveyor | None = None
+) -> Dataset:
+    surveyor = surveyor or partial(Surveyed, partial(pieces_of, tables), bound=UNBOUNDED.bound)
+    latest: list[Surveyed | SurveyedOnCluster] = []
+
+    def survey(plan: Plan) -> Profile:
+        latest.clear()  # Frees its rows before the next survey reads them again.
+        latest.append(surveyor(plan))
+        if (profile := latest[0].profile) is None:
+            raise InputError(f"{tables[0].name} has no rows")
+        return profile
+
+    learned = learn(tables, reading, roles, survey)
+    classes, encode = learned.classes, partial(latest[0].encode, learned)
     return Dataset(
         learned.schema, classes.labels, classes.rows, encode, learned.plan.target, learned.notes
     )
 
 
-class HeldRows:
-    """Keeps what the last survey parsed, so that the files are parsed only once."""
+def _of_tables(
+    inputs: list[Input], reading: Reading, roles: Roles, resources: Resources
+) -> Dataset:
+    if reading.labels:
+        raise InputError("--labels is for IDX images; name a table's labels with --target")
+    wanted = list(filter(None, [roles.target, roles.weight, *roles.drop, *roles.kinds]))
+    tables = [open_table(source, wanted, reading) for source in inputs]
+    surveyor: Surveyor = partial(Surveyed, partial(pieces_of, tables), bound=resources.bound)
+    if cluster := resources.cluster:
+        surveyor = partial(SurveyedOnCluster, cluster, deal(inputs, tables, cluster))
+    return table_dataset(tables, reading, roles, surveyor)
 
-    def __init__(self, tables: Sequence[Table]) -> None:
-        self.tables = tables
-        self.batches: list[Parsed] = []
 
-    def survey(self, plan: Plan) -> Profile:
-        def read(piece: Piece) -> tuple[Parsed, Profile]:
-            batch = parse(piece(), plan)
-            return batch, Profile.of(batch)
-
-        self.batches, total = [], None
-        for batch, profile in ordered_map(read, pieces_of(self.tables)):
-            self.batches.append(batch)
-            total = profile if total is None else total + profile
-        if total is None:
-            raise InputError(f"{self.tables[0].name} has no rows")
-        return total
-
-    def encode(self, learned: Learned, dtype: DTypeLike) -> LocalShards:
-        """Each batch is let go as it is encoded, so a second call reads the files again."""
-        if not self.batches:
-            self.survey(learned.plan)
-        batches, self.batches = self.batches, []
-        starts = list(accumulate(map(len, batches), initial=0))[:-1]
-        encode = partial(blocks_of, schema=learned.schema, classes=learned.classes, dtype=dtype)
-        jobs = ((batches.pop(0), start) for start in starts)
-        return LocalShards(chain.from_iterable(ordered_map(lambda job: encode(*job), jobs)))
+def _of_arrays(
+    inputs: list[Input], reading: Reading, roles: Roles, resources: Resources
+) -> Dataset:
+    name, files = inputs[0].name, [source.path for source in inputs]
+    if roles != Roles():
+        raise InputError(f"{name} has no named columns, so no option can name one")
+    if resources.cluster:
+        raise InputError(f"{name} is read whole, so --cluster cannot share it; save it as Parquet")
+    dataset = array_file_dataset(files, reading.labels, reading.first_index)
+    if not resources.bound.has_room_for_rows():
+        log.warning("%s is held whole, which may exceed --memory. CSV and Parquet stream.", name)
+    return dataset

@@ -7,17 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from logitserve.data.options import Reading
-from logitserve.data.scoring import NO_LABEL, UNKNOWN_LABEL, read_batches
+from logitserve.data.scoring import read_batches
 from logitserve.errors import InputError
 from logitserve.evaluation.drift import Drift, DriftMeter
-from logitserve.evaluation.tally import Tally
+from logitserve.evaluation.marks import Marks
 from logitserve.model import links
 from logitserve.model.guard import Counts
 from logitserve.model.model import Model
 from logitserve.model.quality import Quality
 from logitserve.model.types import Integers
-
-MOST_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -70,36 +68,11 @@ class Comparison:
 def evaluate_files(
     model: Model, paths: Sequence[Path], reading: Reading, comparison: Comparison | None = None
 ) -> Evaluation:
-    tally = Tally.of(np.zeros((0, len(model.classes))), np.zeros(0, int))
-    meter = DriftMeter(model)
-    unknown_rows = 0
-    unknown_names: list[str] = []
+    marks, meter = Marks.none(model), DriftMeter(model)
     for batch in read_batches(model, paths, reading, labelled=True):
         log_probabilities = links.log_probabilities(model.scores(batch.encoded), model.link)
-        labelled = batch.labels != NO_LABEL
-        tally += Tally.of(log_probabilities[labelled], batch.labels[labelled])
+        marks += Marks.of(batch, log_probabilities)
         meter.add(batch.encoded)
-        unknown_rows += int(np.sum(batch.labels == UNKNOWN_LABEL))
-        unknown_names = list(dict.fromkeys([*unknown_names, *batch.unknown_labels]))[:MOST_NAMED]
         if comparison is not None:
             comparison.add(log_probabilities.argmax(axis=1), batch.labels)
-    source, named = _source(paths), ", ".join(map(repr, unknown_names))
-    if not tally.rows:
-        raise InputError(f"there are no labelled rows in {source}")
-    if unknown_rows == tally.rows:
-        raise InputError(f"the labels of {source}, such as {named}, are not the model's classes")
-    notes = []
-    if unlabelled := meter.rows - tally.rows:
-        notes.append(f"Rows of {source} with no label, which are left out: {unlabelled:,}.")
-    if unknown_rows:
-        notes.append(
-            f"Rows of {source} whose label the model lacks (such as {named}): {unknown_rows:,}."
-            " They count as wrong, and are left out of the log-loss."
-        )
-    return Evaluation(tally.quality(source=source), tuple(notes), meter.drifted(), meter.warnings)
-
-
-def _source(paths: Sequence[Path]) -> str:
-    if len(paths) > 1:
-        return f"{len(paths):,} files"
-    return "standard input" if str(paths[0]) == "-" else paths[0].absolute().name
+    return Evaluation(*marks.verdict(paths), meter.drifted(), meter.warnings)

@@ -126,6 +126,13 @@ def batch_rows(cells_in_a_row: float) -> int:
     return min(max(int(BATCH_CELLS / max(cells_in_a_row, 1)), 256), BATCH_ROWS)
 
 
+def affordable_rows(memory: int, cells: float, size: float) -> int:
+    """How many rows, each of `cells` cells and `size` bytes, can be encoded within `memory`."""
+    # Bytes beyond what short cells take are probably words, which cost the most.
+    row_cost = 256 + 16 * cells + 2 * size + 24 * max(size - 8 * cells, 0)
+    return max(int(memory / row_cost), 64)
+
+
 @contextmanager
 def refusing_damage(name: str, *errors: type[Exception]) -> Iterator[None]:
     signs: tuple[type[Exception], ...] = (EOFError, BadGzipFile, zlib.error, *errors)

@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from logitserve.data.tables.base import Batch, Piece, Table
+from logitserve.data.options import Reading
+from logitserve.data.tables.base import Batch, Piece, Table, affordable_rows
 from logitserve.data.tables.header import HEAD_ROWS, Header, find_header
 from logitserve.data.tables.text_file import (
     LONGEST_RECORD,
@@ -32,11 +33,10 @@ class Delimited(Table):
     delimiter: str
     is_sheet = True
 
-    def __init__(self, file: TextFile, wanted: Collection[str], header: bool) -> None:
+    def __init__(self, file: TextFile, wanted: Collection[str], reading: Reading) -> None:
         mark, lines = file.head(HEAD_ROWS)
-        _, delimiter, found, lines_above = max(
-            (_layout(lines, each, wanted, header) for each in DELIMITERS), key=lambda x: x[0]
-        )
+        layouts = (_layout(lines, each, wanted, reading.header) for each in DELIMITERS)
+        _, delimiter, found, lines_above = max(layouts, key=lambda x: x[0])
         if not found.names:
             raise InputError(f"{file.name} is empty")
         super().__init__(file.name, pa.schema([(n, pa.string()) for n in found.names]))
@@ -45,7 +45,9 @@ class Delimited(Table):
         top = lines[max(lines_above - 1, 0)]
         self.spaced = top.count(f"{delimiter} ".encode()) == top.count(delimiter.encode()) > 0
         wide_run = ROWS_IN_A_WIDE_RUN * min(len(lines[-1]), 4 * len(found.names))
-        self.run_bytes = min(max(RUN_BYTES, wide_run), 4 * RUN_BYTES)
+        size = sum(map(len, lines)) // len(lines)
+        affordable = size * affordable_rows(reading.batch_memory, len(found.names), size)
+        self.run_bytes = min(max(RUN_BYTES, wide_run), 4 * RUN_BYTES, affordable)
 
     def parts(self) -> Iterable[Run | None]:
         if not self.file.can_seek:

@@ -22,8 +22,8 @@ EXPECTED = "expected one whole JSON object on each line (JSON Lines), with nothi
 class JsonLines(Table):
     """Any line may add a key or change its type, so opening the file takes a pass over it."""
 
-    def __init__(self, file: TextFile) -> None:
-        self.file = file
+    def __init__(self, file: TextFile, memory: int) -> None:
+        self.file, self.run_bytes = file, min(RUN_BYTES, memory // 16)
         self.start, _ = file.head(1)
         self.runs = []
         types: dict[str, pa.DataType] = {}
@@ -50,7 +50,7 @@ class JsonLines(Table):
         def cut(data: bytes, _: int, final: bool) -> int:
             return len(data) if final else last_line_end(data)
 
-        return self.file.runs(self.start, RUN_BYTES, cut)
+        return self.file.runs(self.start, self.run_bytes, cut)
 
     def _parse(self, offset: int, data: bytes) -> Batch:
         def place(row: int) -> str:

@@ -51,7 +51,7 @@ def open_table(source: Input, wanted: Collection[str], reading: Reading) -> Tabl
     if magic == PARQUET:
         from logitserve.data.tables.parquet import Parquet
 
-        return Parquet(name, path)
+        return Parquet(name, path, reading.batch_memory)
     if magic in WORKBOOKS:
         from logitserve.data.tables.workbook import read_sheet
 
@@ -61,8 +61,8 @@ def open_table(source: Input, wanted: Collection[str], reading: Reading) -> Tabl
     if opening.startswith((b'{"', b"[{")) or name.lower().endswith((".jsonl", ".ndjson")):
         from logitserve.data.tables.json_lines import JsonLines
 
-        return JsonLines(file)
-    return Delimited(file, wanted, reading.header)
+        return JsonLines(file, reading.batch_memory)
+    return Delimited(file, wanted, reading)
 
 
 def _folder(folder: Path) -> list[Path]:

@@ -7,15 +7,23 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from logitserve.data.tables.base import Batch, Piece, Table, batch_rows, refusing_damage
+from logitserve.data.large.slabs import read_row_group
+from logitserve.data.tables.base import (
+    Batch,
+    Piece,
+    Table,
+    affordable_rows,
+    batch_rows,
+    refusing_damage,
+)
 
 
 class Parquet(Table):
-    def __init__(self, name: str, path: Path) -> None:
+    def __init__(self, name: str, path: Path, memory: int) -> None:
         with refusing_damage(name, pa.ArrowInvalid, OSError), path.open("rb") as stream:
             file = pq.ParquetFile(stream)
         super().__init__(name, file.schema_arrow.remove_metadata())
-        self.path = path
+        self.path, self.memory = path, memory
         self.group_rows = [file.metadata.row_group(i).num_rows for i in range(file.num_row_groups)]
 
     def parts(self) -> Iterable[int]:
@@ -24,11 +32,12 @@ class Parquet(Table):
     def pieces(self, part: int) -> Iterator[Piece]:
         first = 1 + sum(self.group_rows[:part])
         with refusing_damage(self.name, pa.ArrowInvalid, OSError), self.path.open("rb") as stream:
-            file = pq.ParquetFile(stream, buffer_size=2**20, pre_buffer=False)
+            file = pq.ParquetFile(stream, buffer_size=2**16, pre_buffer=False)
             group = file.metadata.row_group(part)
             cells = sum(group.column(i).num_values for i in range(group.num_columns))
-            step = batch_rows(cells / group.num_rows)
-            for rows in file.iter_batches(step, [part], use_threads=False):
+            cells, size = cells / group.num_rows, group.total_byte_size / group.num_rows
+            step = min(batch_rows(cells), affordable_rows(self.memory, cells, size))
+            for rows in read_row_group(file, part, step, 2 * self.memory):
                 yield partial(Batch, self, pa.table(rows), partial(self._place, first))
                 first += len(rows)
 

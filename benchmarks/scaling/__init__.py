@@ -1,0 +1,1 @@
+"""Training from disk and on a cluster, and against Spark MLlib."""

@@ -1,0 +1,75 @@
+"""What runs on a Dask worker."""
+
+import pickle
+import threading
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+from uuid import uuid4
+from weakref import WeakValueDictionary
+
+from distributed import get_worker
+
+from logitserve.data.shards import single_threaded_blas
+from logitserve.errors import ResourceError
+from logitserve.machine import limit_cpus
+
+_here: "WeakValueDictionary[str, Kept]" = WeakValueDictionary()
+# A call uses all the worker's threads and all its working memory, so calls take turns.
+_turn = threading.Lock()
+
+
+class Kept:
+    """A value that a worker makes on first use: `make(parent's value)`, or `make()`.
+
+    It pickles as that recipe alone. So when Dask moves or spills it, no row is copied: the worker
+    that gets it reads the files for itself. Functions and results travel as bytes, so that the
+    scheduler needs no logitserve.
+    """
+
+    def __init__(self, name: str, release: str, make: bytes, parent: "Kept | None") -> None:
+        self._recipe = name, release, make, parent
+        self._made: list[Any] = []
+        _here[name] = self
+
+    @classmethod
+    def of(cls, make: bytes, parent: "Kept | None" = None) -> "Kept":
+        return cls(uuid4().hex, own_version(), make, parent)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _find, self._recipe
+
+    def derive(self, make: bytes) -> "Kept":
+        return Kept.of(make, self)
+
+    def call(self, function: bytes) -> bytes:
+        limit_cpus(get_worker().state.nthreads)
+        with _turn, single_threaded_blas():
+            value = self._value()
+            return pickle.dumps(pickle.loads(function)(value))
+
+    def _value(self) -> Any:
+        if not self._made:
+            _, release, make, parent = self._recipe
+            # Again, for a worker that joined after training began.
+            check_version(get_worker().address, own_version(), release)
+            self._made.append(pickle.loads(make)(*[parent._value()] if parent else []))
+        return self._made[0]
+
+
+def _find(name: str, release: str, make: bytes, parent: Kept | None) -> Kept:
+    return _here.get(name) or Kept(name, release, make, parent)
+
+
+@cache
+def own_version() -> str:
+    return version("logitserve")
+
+
+def check_version(worker: str, found: object, wanted: str) -> None:
+    if found != wanted:
+        has = f"logitserve {found}" if isinstance(found, str) else "no logitserve"
+        raise ResourceError(
+            f"the worker at {worker} has {has}, but this command is version {wanted}; "
+            f"install logitserve[dask]=={wanted} on every worker, and restart it"
+        )
