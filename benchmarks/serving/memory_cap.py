@@ -52,7 +52,7 @@ def image_requests(rows):
 
 
 def table_requests(rows):
-    yield "100,000 named rows", request("named", rows.loc[np.tile(rows.index, 100)])
+    yield "100,000 named rows", request("named", rows.round(4).loc[np.tile(rows.index, 100)])
     tensor = {"datatype": "FP64", "shape": [700_000], "data": [[]] * 700_000}
     inputs = [tensor | {"name": name} for name in rows]
     yield "V2 fields of empty lists", Request(INFER, json.dumps({"inputs": inputs}).encode())

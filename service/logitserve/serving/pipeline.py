@@ -156,7 +156,7 @@ def _turn(
 
 
 def _as_float64(rows: np.ndarray) -> np.ndarray:
-    if rows.dtype == np.float64:
+    if rows.dtype.char == "d":
         return rows
     with np.errstate(all="ignore"):  # What does not convert is refused next, by its cell.
         return rows.astype(np.float64)

@@ -1,7 +1,7 @@
 """Runs the requests that arrived together as one round: all are answered, then all are sent.
 
-Beside uvicorn's way, this saves a Task and a system call for each request, and the kernel's
-code does not push ours out of the processor's caches between one request and the next.
+Beside uvicorn's way, this saves a Task for each request, and the kernel's code does not push
+ours out of the processor's caches between one request and the next.
 """
 
 import asyncio
