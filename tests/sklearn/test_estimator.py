@@ -50,3 +50,11 @@ def test_it_works_in_a_grid_search_over_a_pipeline(iris):
 def test_it_warns_when_there_is_no_optimum(iris):
     with pytest.warns(ConvergenceWarning, match="finite"):
         LogisticClassifier(C=np.inf).fit(iris[0][:100], iris[1][:100])
+
+
+def test_a_class_with_no_weight_is_left_out_and_the_others_keep_their_names(iris):
+    X, y = iris
+    kept = y != "setosa"
+    expected = LogisticClassifier().fit(X[kept], y[kept]).predict(X).tolist()
+    assert LogisticClassifier().fit(X, y, sample_weight=kept * 1.0).predict(X).tolist() == expected
+    assert LogisticClassifier(class_weight={"setosa": 0}).fit(X, y).predict(X).tolist() == expected

@@ -50,15 +50,15 @@ class LogisticClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError(f"y holds only one class, {classes[0]}; training needs two")
         if sample_weight is not None:
             sample_weight = check_array(sample_weight, ensure_2d=False, input_name="sample_weight")
-        class_weight = None
         if self.class_weight is not None:
-            weights = compute_class_weight(
+            by_class = compute_class_weight(
                 self.class_weight, classes=classes, y=y, sample_weight=sample_weight
             )
-            class_weight = dict(enumerate(weights))
-        # The Model's classes are indices into `classes_`, whose types and order are scikit-learn's.
-        settings = Settings(self.C, self.method, self.l1_ratio, self.scale, class_weight)
+            sample_weight = by_class[indices] * (1 if sample_weight is None else sample_weight)
+        settings = Settings(self.C, self.method, self.l1_ratio, self.scale)
         model = train(array_dataset(X, indices, sample_weight), settings)
+        # The Model's classes are indices into these, less any class that has no weight.
+        classes = classes[list(model.classes)]
         assert model.record is not None
         if not model.converged:
             warnings.warn(model.record.outcome, ConvergenceWarning, stacklevel=2)
