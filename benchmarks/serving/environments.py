@@ -1,14 +1,7 @@
-"""Python environments for programs whose requirements clash with ours or each other's."""
+"""What each peer and outside client needs."""
 
-import os
-import shutil
-import subprocess
-import sys
-from importlib.metadata import version
+from benchmarks.environments import SKLEARN, environment
 
-from benchmarks.datasets import CACHE
-
-SKLEARN = f"scikit-learn=={version('scikit-learn')}"
 FAST_HTTP = ["httptools", "uvloop"]
 ONNX = ["onnxruntime", "skl2onnx"]
 REQUIREMENTS = {
@@ -21,17 +14,4 @@ REQUIREMENTS = {
 
 
 def programs(name):
-    """The environment's folder of programs. It is built on first use."""
-    folder = CACHE / f"serving-{name}"
-    record, wanted = folder / "requirements.txt", "\n".join(REQUIREMENTS[name])
-    if not record.exists() or record.read_text() != wanted:
-        python = folder / "bin" / "python"
-        if not python.exists():
-            subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        install = [python, "-m", "pip", "install"]
-        if shutil.which("uv"):
-            install = ["uv", "pip", "install", "--compile-bytecode", "--python", python]
-        env = os.environ | {"UV_NATIVE_TLS": "1"}  # Trust the system's certificates.
-        subprocess.run([*install, "--quiet", *REQUIREMENTS[name]], check=True, env=env)
-        record.write_text(wanted)
-    return folder / "bin"
+    return environment(f"serving-{name}", REQUIREMENTS[name])

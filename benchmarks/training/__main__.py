@@ -1,7 +1,7 @@
-"""python -m benchmarks.training [CASE]... [--search] [--chart FILE]
+"""python -m benchmarks.training [CASE]... [--search [--only SOLVER]...] [--chart FILE]
 
-Times logitserve against each case's fastest peer, as recorded in fastest.json. `--search` tries
-every peer again and rewrites that record, which takes about an hour for all cases.
+Times logitserve against each case's fastest peer, as recorded in fastest.json. `--search` instead
+tries every peer and rewrites that record, which takes over an hour for all cases.
 """
 
 import argparse
@@ -32,18 +32,23 @@ def compare(name, options):
         shared["grid"] = [tried for tried, _ in model.record.path]
         shared["judged"] = ours.held_out_rows(X, y).tolist()
 
-    def is_enough(value):
-        return value / optimum - 1 <= case.peer_gap
+    def gap_of(value):
+        return value / optimum - 1
 
     with closing(peers.Worker(name)) as worker:
         record = json.loads(RECORD.read_text())
-        if options.search or name not in record:
-            requests = ({**candidate, **shared} for candidate in peers.candidates(case, X, y))
-            found = peers.search(worker, requests, is_enough)
+        if options.search:
+            requests = (
+                {**candidate, **shared}
+                for candidate in peers.candidates(case, X, y)
+                if not options.only or candidate["solver"] in options.only
+            )
+            found = peers.search(worker, requests, gap_of, case.peer_gap)
             record = json.loads(RECORD.read_text())
             record[name] = {key: value for key, value in found.items() if key not in shared}
             lines = (f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in record.items())
             RECORD.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+            return None
         request = record[name]
 
         def run(tol):
@@ -51,7 +56,7 @@ def compare(name, options):
 
         # The looser runs give the chart its points, and warm the peer up.
         points = [run(request["tol"] * factor) for factor in (1000, 30, 1)]
-        while not is_enough(points[-1][1]):
+        while gap_of(points[-1][1]) > case.peer_gap:
             request["tol"] /= 3
             points.append(run(request["tol"]))
 
@@ -62,7 +67,7 @@ def compare(name, options):
         "Ours, s": seconds,
         "Our gap": f"{max(gap, 0):.0e}",
         "Peer, s": peer_seconds,
-        "Its gap": f"{max(peer_value / optimum - 1, 0):.0e}",
+        "Its gap": f"{max(gap_of(peer_value), 0):.0e}",
         "Ratio": peer_seconds / seconds,
         "Target": case.target or "",
         "Fastest peer": peers.describe(request),
@@ -76,9 +81,12 @@ def main():
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("cases", nargs="*", help=", ".join(CASES))
     parser.add_argument("--search", action="store_true")
+    parser.add_argument("--only", action="append", metavar="SOLVER", help="search only these")
     parser.add_argument("--chart", default="training.png")
     options = parser.parse_args()
     results = {name: compare(name, options) for name in options.cases or CASES}
+    if options.search:
+        return
     markdown([row for row, _ in results.values()])
     if curves := {name: curve for name, (_, curve) in results.items() if curve}:
         chart.draw(curves, options.chart)

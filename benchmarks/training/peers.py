@@ -1,6 +1,7 @@
 """Finds each case's fastest peer: its best solver, type, thread count and loosest tolerance."""
 
 import json
+import math
 import os
 import queue
 import signal
@@ -16,7 +17,7 @@ from logitserve.machine import usable_cpus
 
 REQUIREMENTS = [SKLEARN, "scikit-learn-intelex", "cyanure"]
 SMALL_CELLS = 1_000_000
-LOOSEST, TIGHTEST = 1e-1, 1e-13
+MOST_DIGITS = 13
 FIRST_LIMIT_SECONDS = 240
 
 
@@ -75,31 +76,42 @@ def candidates(case, X, y):
         solvers = [("scikit-learn", name) for name in names]
         solvers += [("intelex", "lbfgs"), ("cyanure", "auto"), ("cyanure", "qning-miso")]
     threads = [usable_cpus()] + [1] * (X.size < SMALL_CELLS)
-    for (library, solver), dtype, count in product(solvers, ("float64", "float32"), threads):
+    for (library, solver), dtype, count in product(solvers, ("float32", "float64"), threads):
         if library != "glmnet" or (dtype, count) == ("float64", threads[0]):
             yield {"library": library, "solver": solver, "dtype": dtype, "threads": count}
 
 
-def search(worker, requests, is_enough):
-    """Tighten each candidate's tolerance until it is enough. Returns the fastest that was."""
-    best, best_seconds = None, FIRST_LIMIT_SECONDS
+def search(worker, requests, gap_of, enough):
+    """The fastest of `requests` to bring its gap down to `enough`, with its tolerance."""
+    best, limit = None, FIRST_LIMIT_SECONDS
+    hopeless = set()
     for request in requests:
-        tol, short, last = LOOSEST, None, None
-        while tol >= TIGHTEST:
-            result = worker.fit({**request, "tol": tol}, best_seconds)
-            print(f"  {describe({**request, 'tol': tol})}: {result}", file=sys.stderr)
-            if result and is_enough(result[1]):
-                if result[0] < best_seconds:
-                    best, best_seconds = {**request, "tol": tol}, result[0]
-            elif result and result[0] < best_seconds and (result[1] != last or tol > 1e-6):
-                if short is not None and tol / short > 0.2:
-                    break
-                tol, short, last = float(f"{tol / 10:.0e}"), tol, result[1]
-                continue
-            # One step back, halfway to the last tolerance that fell short.
-            if result is None or short is None or tol / short > 0.2:
+        if (request["library"], request["solver"]) in hopeless:
+            continue
+
+        def attempt(tol, request=request):
+            nonlocal best, limit
+            seconds, value = worker.fit({**request, "tol": tol}, limit) or (math.inf, math.inf)
+            gap = gap_of(value)
+            print(
+                f"{describe({**request, 'tol': tol})}: {seconds:.3g} s, {gap:.1e}", file=sys.stderr
+            )
+            if gap <= enough and seconds < limit:
+                best, limit = {**request, "tol": tol}, seconds
+            return seconds, gap
+
+        closest = math.inf
+        for digits in range(1, MOST_DIGITS):
+            seconds, gap = attempt(10.0**-digits)
+            if gap <= enough:
+                attempt(float(f"3e-{digits}"))
+            stalled = gap >= closest and digits > 6
+            closest = min(closest, gap)
+            if gap <= enough or stalled or seconds > limit / (2 if gap > 1000 * enough else 1):
                 break
-            tol = float(f"{3 * tol:.0e}")
+        # Another type or thread count cannot make up so much, and a large fit takes long to try.
+        if closest > 100 * enough and limit > 2 and not stalled:
+            hopeless.add((request["library"], request["solver"]))
     return best
 
 
