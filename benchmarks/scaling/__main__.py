@@ -1,4 +1,7 @@
-"""python -m benchmarks.scaling [ROW]... prints the tables of docs/scaling.md."""
+"""python -m benchmarks.scaling [ROW]... prints the tables of docs/scaling.md.
+
+The row mixed.csv takes as long as all the others, so it runs only when named.
+"""
 
 import sys
 
@@ -11,7 +14,7 @@ from logitserve.machine import usable_cpus
 ON_A_CLUSTER = {"spark": spark.compare, "rounds": rounds.measure}
 
 known = [*disk.BOUNDS, *ON_A_CLUSTER]
-names = sys.argv[1:] or known
+names = sys.argv[1:] or [name for name in known if name != "mixed.csv"]
 if not set(names) <= set(known):
     sys.exit(f"the rows are {', '.join(known)}")
 if folders := [name for name in names if name in disk.BOUNDS]:

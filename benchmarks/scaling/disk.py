@@ -5,7 +5,7 @@ import math
 from benchmarks.scaling import data
 from benchmarks.scaling.measure import MIB, train
 
-BOUNDS = {"numbers.parquet": 192, "numbers.csv": 192, "mixed.csv": 384}
+BOUNDS = {"numbers.parquet": 192, "numbers.csv": 192, "mixed.csv": 256}
 
 
 def compare(name):

@@ -17,6 +17,10 @@ MOST_THREADS = 8
 def ordered_map(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
     """`map` on threads, which takes only a few items ahead of the result that is awaited."""
     threads = min(usable_cpus(), MOST_THREADS)
+    if threads == 1:  # A pool's thread would work beside the caller's, on a second core.
+        with single_threaded_blas():
+            yield from map(function, items)
+        return
     pending: deque[Future[U]] = deque()
     with single_threaded_blas(), ThreadPoolExecutor(threads) as pool:
         for item in items:

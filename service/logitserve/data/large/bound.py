@@ -47,26 +47,21 @@ class Bound:
 
     def has_room_for_rows(self) -> bool:
         """Measured rather than counted, so whatever else the process holds is allowed for."""
-        return self._within(self.size - self.working)
+        ceiling = self.size - self.working
+        return _settled_memory(ceiling) < ceiling
 
     def watching(self, items: Iterable[T]) -> Iterator[tuple[T, bool]]:
-        """Each item, and whether there has so far been room to hold them all."""
+        """Each item, and whether there has so far been room to hold them all.
+
+        Freed memory is given back as the bound nears, and at the end. To do so at every item would
+        be slow.
+        """
         room = True
         for item in items:
             room = room and self.has_room_for_rows()
-            self._within(self.size - self.working // 8)
+            _settled_memory(self.size - self.working // 8)
             yield item, room
-        self.has_room_for_rows()
-
-    @staticmethod
-    def _within(ceiling: int) -> bool:
-        """Allocators keep what is freed, each for its own use, so past `ceiling` they must give
-        it back. NumPy shares the system's."""
-        if private_memory() < ceiling:
-            return True
-        for pool in (pa.default_memory_pool(), pa.system_memory_pool()):
-            pool.release_unused()
-        return private_memory() < ceiling
+        _settled_memory(self.size - self.working)
 
     @property
     def working(self) -> int:
@@ -74,11 +69,20 @@ class Bound:
 
     @property
     def solver(self) -> int:
-        return min(self.working // 2, MOST_FOR_THE_SOLVER)
+        return min(self.working * 3 // 4, MOST_FOR_THE_SOLVER)
 
     def batch_memory(self, cores: int) -> int:
         """Each thread has a batch, and the file's reader needs as much as one more."""
         return self.working // (min(cores, MOST_THREADS) + 1)
+
+
+def _settled_memory(ceiling: int) -> int:
+    """Allocators keep what is freed, so past `ceiling` they are first made to give it back."""
+    if (held := private_memory()) < ceiling:
+        return held
+    for pool in (pa.default_memory_pool(), pa.system_memory_pool()):  # NumPy uses the system's.
+        pool.release_unused()
+    return private_memory()
 
 
 def private_memory() -> int:
@@ -107,8 +111,8 @@ def available_memory(cgroup: Path = CGROUP) -> int:
 
 
 def _figure(name: str, text: str) -> int:
-    words = text.split()
-    return int(words[words.index(name) + 1])
+    found = re.search(rf"^{name}\s+(\d+)", text, re.MULTILINE)
+    return int(found[1]) if found else 0
 
 
 def _bytes(size: str) -> int:

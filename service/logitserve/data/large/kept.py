@@ -1,7 +1,11 @@
 """What runs on a Dask worker."""
 
+import ctypes
+import os
 import pickle
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib.metadata import version
 from typing import Any
@@ -14,9 +18,12 @@ from logitserve.data.shards import single_threaded_blas
 from logitserve.errors import ResourceError
 from logitserve.machine import limit_cpus
 
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # Options of glibc's mallopt.
+
 _here: "WeakValueDictionary[str, Kept]" = WeakValueDictionary()
 # A call uses all the worker's threads and all its working memory, so calls take turns.
 _turn = threading.Lock()
+_libc = ctypes.CDLL(None)
 
 
 class Kept:
@@ -44,7 +51,7 @@ class Kept:
 
     def call(self, function: bytes) -> bytes:
         limit_cpus(get_worker().state.nthreads)
-        with _turn, single_threaded_blas():
+        with _turn, single_threaded_blas(), _reusing_memory():
             value = self._value()
             return pickle.dumps(pickle.loads(function)(value))
 
@@ -59,6 +66,23 @@ class Kept:
 
 def _find(name: str, release: str, make: bytes, parent: Kept | None) -> Kept:
     return _here.get(name) or Kept(name, release, make, parent)
+
+
+@contextmanager
+def _reusing_memory() -> Iterator[None]:
+    """Dask tells glibc to give freed memory back at once. Each temporary array then faults its
+    pages in anew, which takes longer than the arithmetic. So for a call, use glibc's own limits."""
+    trim, mallopt = os.environ.get("MALLOC_TRIM_THRESHOLD_"), getattr(_libc, "mallopt", None)
+    if not (trim and mallopt):
+        yield
+        return
+    mallopt(M_TRIM_THRESHOLD, 2**26)
+    mallopt(M_MMAP_THRESHOLD, 2**25)
+    try:
+        yield
+    finally:
+        mallopt(M_TRIM_THRESHOLD, int(trim))
+        mallopt(M_MMAP_THRESHOLD, 2**17)
 
 
 @cache

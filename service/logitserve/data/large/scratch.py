@@ -92,7 +92,7 @@ def scratch_folder() -> Path:
     folder = Path(os.environ.get("TMPDIR") or "/tmp")
     if not os.environ.get("TMPDIR") and _is_in_memory(folder):
         folder = Path("/var/tmp")
-    log.info("The rows do not fit in memory, so scratch files in %s will hold them.", folder)
+    log.info("Memory is short, so scratch files in %s will hold rows.", folder)
     if _is_in_memory(folder):
         log.warning("%s is itself kept in memory; set TMPDIR to a folder on a disk.", folder)
     return folder

@@ -18,6 +18,7 @@ from logitserve.data.parsing import Parsed, Plan, parse
 from logitserve.data.profile import Profile
 from logitserve.data.tables.base import Piece
 from logitserve.errors import InputError
+from logitserve.machine import usable_cpus
 
 
 class Surveyed:
@@ -51,7 +52,9 @@ class Surveyed:
         self.profile = None
         starts = accumulate(self._batch_rows, initial=start)
         batches = ordered_map(encode, zip(self._batches(learned.plan), starts, strict=False))
-        blocks = _joined(chain.from_iterable(batches), self._bound.working // 16)
+        # Enough blocks must be left to share evenly among the cores.
+        rows = min(SPARSE_ROWS // 2, sum(self._batch_rows) // (4 * usable_cpus()))
+        blocks = _joined(chain.from_iterable(batches), rows, self._bound.working // 16)
         return SpillingShards(blocks, self._bound)
 
     def _batches(self, plan: Plan) -> Iterator[Callable[[], Parsed]]:
@@ -64,24 +67,24 @@ class Surveyed:
             yield [held.popleft()].pop
 
 
-def _joined(blocks: Iterable[Block], most_bytes: int) -> Iterator[Block]:
-    """A sparse block costs a whole gradient in each pass however few its rows, so short batches
-    are put together."""
+def _joined(blocks: Iterable[Block], rows: int, size: int) -> Iterator[Block]:
+    """A sparse block costs a whole gradient in each pass however few its rows, so short ones are
+    put together until they reach `rows` rows or `size` bytes."""
     run: list[Block] = []
     for block in blocks:
-        if isinstance(block.features, np.ndarray):
-            yield block
-            continue
-        rows, cells = np.sum([(len(b), b.features.size) for b in (*run, block)], axis=0)
-        if run and (rows > SPARSE_ROWS or 8 * cells > most_bytes):
+        run.append(block)
+        dense, cells = isinstance(block.features, np.ndarray), sum(b.features.size for b in run)
+        if dense or sum(map(len, run)) >= rows or 8 * cells >= size:
             yield _stacked(run)
             run = []
-        run.append(block)
     if run:
         yield _stacked(run)
 
 
 def _stacked(run: list[Block]) -> Block:
+    if len(run) == 1:
+        return run[0]
+
     from scipy import sparse
 
     features = sparse.vstack([block.features for block in run], format="csr")

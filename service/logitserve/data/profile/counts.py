@@ -42,7 +42,7 @@ class Counts:
     def merged(self) -> tuple[pa.Array, Integers]:
         """The texts, commonest first, and their counts."""
         texts, counts = zip(*self.parts, strict=True)
-        coded = pa.concat_arrays(texts).dictionary_encode()
+        coded = pa.chunked_array(texts).dictionary_encode().combine_chunks()
         distinct = coded.dictionary
         totals = np.bincount(coded.indices.to_numpy(), np.concatenate(counts)).astype(np.int64)
         edges = text_edges(distinct)
