@@ -27,7 +27,7 @@ def minimise(
     tolerance: float,
     steps_kept: int,
     most_passes: int,
-    passes_before: float = 0,
+    earlier_fits: Sequence[int] = (),
 ) -> Solution:
     """Step from `start` until the objective is within `tolerance` of its minimum, relatively.
 
@@ -35,7 +35,7 @@ def minimise(
     """
     place, passes = Place(start, *problem.evaluate(start)), 1
     trace = [(passes, place.value)]
-    schedule, memory = Schedule(ladder, passes_before), Memory(steps_kept)
+    schedule, memory = Schedule(ladder, earlier_fits), Memory(steps_kept)
     gauge = Gauge(problem, tolerance)
     unpenalised = problem.l1 is None and problem.l2 is None
     stuck_at = math.inf

@@ -23,17 +23,28 @@ SPENT, SAVED = 2.0, 0.6
 KEPT, MOVED = 0.45, 0.03
 # The caution is at its most until a step gains less than FULL_CAUTION_GAIN of the objective.
 MOST_CAUTION, LEAST_CAUTION, FULL_CAUTION_GAIN = 0.25, 0.001, 0.3
+WARM_CAUTION = 0.02
 RATE_WINDOW = 4
+# Until its own rate shows, a warm fit expects this many times the passes of the fit before it.
+EXPECTED = 3.5
 
 
 class Schedule:
-    """`ladder` runs from the roughest preconditioner to the truest."""
+    """`ladder` runs from the roughest preconditioner to the truest.
+
+    `earlier_fits` are the passes made by the fits that led to this one's starting point.
+    """
 
     preconditioner: Preconditioner
 
-    def __init__(self, ladder: Sequence[Rung], passes_before: float) -> None:
-        self.ladder, self.passes_before = ladder, passes_before
-        self.level, self.caution, self.misled = 0, MOST_CAUTION, False
+    def __init__(self, ladder: Sequence[Rung], earlier_fits: Sequence[int]) -> None:
+        self.ladder, self.passes_before = ladder, sum(earlier_fits)
+        self.expected = EXPECTED * earlier_fits[-1] if earlier_fits else math.inf
+        self.level, self.caution, self.misled = (
+            0,
+            WARM_CAUTION if earlier_fits else MOST_CAUTION,
+            False,
+        )
         self.progress: list[tuple[int, float]] = []
         self.expire()
 
@@ -87,6 +98,6 @@ class Schedule:
 
     def _passes_to_come(self) -> float:
         if len(self.progress) <= RATE_WINDOW // 2:
-            return math.inf
+            return self.expected
         (first, before), *_, (last, now) = self.progress[-RATE_WINDOW - 1 :]
         return now * (last - first) / (before - now) if before > now else math.inf

@@ -44,11 +44,12 @@ def penalties(scales: Floats, C: float, l1_ratio: float, dtype: Any) -> list[Flo
 
 
 class Fitter:
-    """`passes` counts the work done so far, which a later fit may weigh in its choices."""
+    """`history` holds the passes made by each fit so far, which later fits weigh in their choices."""
 
     def __init__(self, dataset: Dataset, shards: Shards, settings: Settings, dtype: Any) -> None:
         schema, classes = dataset.schema, len(dataset.classes)
-        self.settings, self.dtype, self.passes = settings, dtype, 0
+        self.settings, self.dtype = settings, dtype
+        self.history: list[int] = []
         self.memory = dataset.memory or DEFAULT_MEMORY
         self.loss = loss_for(settings.method, classes)
         self.census = take_census(shards, classes)
@@ -81,7 +82,7 @@ class Fitter:
         elif self.merger:
             start = self.merger.merge_point(start)
         solution = self._solve(C, start.astype(self.dtype, copy=False), tolerance)
-        self.passes += solution.passes
+        self.history.append(solution.passes)
         if self.merger:
             return replace(solution, point=self.merger.split_point(solution.point))
         return solution
@@ -99,7 +100,7 @@ class Fitter:
         # Where the weights outweigh the data, each step kept costs as much as a pass.
         heavy = l1 is None and 10 * start.size > self.census.cells + 1_000_000
         kept = 1 if heavy else max(1, min(STEPS_KEPT, self.memory // (8 * start.nbytes)))
-        return solve(rungs, steps_kept=kept, most_passes=MOST_PASSES, passes_before=self.passes)
+        return solve(rungs, steps_kept=kept, most_passes=MOST_PASSES, earlier_fits=self.history)
 
     def _plain_steps(self) -> Rung:
         """Gradient descent on the scaled columns: a multiple of the gradient."""

@@ -55,7 +55,7 @@ def _train(dataset: Dataset, settings: Settings) -> Model:
         source = "held-out rows" if len(folds) == 1 else f"{len(folds)}-fold cross-validation"
         C, start, quality = trial.C, trial.points[0], trial.tally.quality(source=source)
         path = judge.path if settings.C is None else {}
-        fitter.passes = judge.folds[0][0].passes
+        fitter.history = judge.folds[0][0].history
         del folds, judge, trial
 
     log.info("Fitting all %s rows at C = %g", f"{dataset.rows:,}", C)
