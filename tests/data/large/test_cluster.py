@@ -8,13 +8,13 @@ import socket
 import subprocess
 import sys
 from contextlib import closing
+from functools import partial
 from operator import methodcaller
 
 import distributed
 import numpy as np
 import pytest
 
-from logitserve.data.large import cluster as connection
 from logitserve.data.large.bound import Bound
 from logitserve.data.large.resources import claim
 from logitserve.data.options import Reading, Roles
@@ -22,6 +22,7 @@ from logitserve.data.sources import open_dataset
 from logitserve.errors import InputError, ResourceError
 from logitserve.evaluation.marks import mark_files
 from logitserve.machine import usable_cpus
+from logitserve.training.census import take_census
 from tests.commands import free_port
 from tests.data.large.runs import CASES, assert_same, in_memory, train
 from tests.servers import wait_until
@@ -96,6 +97,18 @@ def test_rows_stay_on_the_workers_which_keep_to_their_threads(resources, folders
     assert list(cluster.run([usable_cpus] * 2)) == [1, 1]
 
 
+def test_blocks_that_dask_moves_are_read_again_where_they_land(resources, folders):
+    client = resources.cluster.client
+    with open_dataset([folders["dense"]], Reading(), Roles("grade"), resources) as dataset:
+        mapped = dataset.encode(np.float64).map(list)
+        call = methodcaller("call", pickle.dumps(partial(take_census, classes=3)))
+        here, there = (
+            client.submit(call, mapped.spread.futures[0], workers=[worker], pure=False).result()
+            for worker in resources.cluster.threads
+        )
+    np.testing.assert_equal(pickle.loads(there), pickle.loads(here))
+
+
 def test_workers_score_the_test_rows(resources, folders):
     name, settings = CASES["sparse-balanced"]
     arguments = in_memory(folders[name], settings), [folders[name]], Reading()
@@ -159,11 +172,11 @@ def test_a_worker_of_another_version_is_refused_whenever_it_joins(dask, resource
 
 
 def test_losing_every_worker_or_the_scheduler_is_an_error_and_no_hang(tmp_path, monkeypatch):
-    monkeypatch.setattr(connection, "PATIENCE_SECONDS", 1)
+    monkeypatch.setattr("logitserve.data.large.cluster.PATIENCE_SECONDS", 1)
     with closing(Dask(tmp_path)) as dask:
         worker = dask.add_worker()
         dask.await_workers(1)
-        monkeypatch.setattr(connection, "CONNECT_SECONDS", 2)
+        monkeypatch.setattr("logitserve.data.large.connecting.CONNECT_SECONDS", 2)
         with claim(None, dask.address) as resources:
             worker.kill()
             with pytest.raises(ResourceError, match="no worker for 1 s"):
@@ -173,10 +186,13 @@ def test_losing_every_worker_or_the_scheduler_is_an_error_and_no_hang(tmp_path, 
                 list(resources.cluster.run([usable_cpus]))
 
 
-def test_an_unreachable_scheduler_is_a_clear_error(monkeypatch):
-    monkeypatch.setattr(connection, "CONNECT_SECONDS", 0.5)
+@pytest.mark.parametrize("listens", [False, True])
+def test_an_unreachable_scheduler_is_a_clear_error(monkeypatch, listens):
+    monkeypatch.setattr("logitserve.data.large.connecting.CONNECT_SECONDS", 0.5)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
+        if listens:
+            deaf.listen()
         address = f"127.0.0.1:{deaf.getsockname()[1]}"
         with pytest.raises(ResourceError, match=f"answered at {address}"), claim(None, address):
             pass

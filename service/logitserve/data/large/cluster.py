@@ -1,79 +1,32 @@
-"""A connection to a Dask cluster, and rounds of work on it: one task for each worker."""
+"""Rounds of work on a Dask cluster: one task for each worker."""
 
 import logging
 import operator
 import pickle
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
+from functools import cache
 from importlib.metadata import version
-from tempfile import TemporaryDirectory
 from typing import Any, Generic, TypeVar
 from uuid import uuid4
 
+import distributed
+
 from logitserve.data.large.bound import Bound
-from logitserve.errors import InputError, ResourceError
-from logitserve.machine import usable_cpus
-
-try:
-    import dask
-    import distributed
-except ModuleNotFoundError:
-    raise InputError("--cluster needs Dask: pip install 'logitserve[dask]'") from None
-
 from logitserve.data.large.kept import Kept, check_version, own_version
+from logitserve.errors import ResourceError
 
 log = logging.getLogger("logitserve")
 
 T = TypeVar("T")
 U = TypeVar("U")
-CONNECT_SECONDS = 5
-# How long a fit that has lost all its workers waits for another.
-PATIENCE_SECONDS = 60
+# How long to wait for a first worker, and for another once all are lost.
+FIRST_WAIT_SECONDS, PATIENCE_SECONDS = 5, 60
+POLL_SECONDS = 1
 RESULTS_HELD = 16
 # Dask starts to evict a worker's data when it holds 70% of its limit.
 SHARE_OF_WORKER = 0.6
-
-
-@contextmanager
-def connect(address: str, bound: Bound | None) -> Iterator["Cluster"]:
-    """The address `local` starts a worker for each core. `bound` holds for each worker."""
-    with ExitStack() as stack:
-        # A failure is reported once, by the error below, and not also by Dask's tracebacks.
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)
-        scheduler = address
-        if address == "local":
-            scheduler = _start_local(stack)
-            bound = bound or Bound(Bound.of(None).size // (usable_cpus() + 1))
-        try:
-            distributed.comm.addressing.get_address_host_port(scheduler)
-            client = distributed.Client(scheduler, timeout=CONNECT_SECONDS)
-        except (ValueError, TypeError):
-            raise InputError(
-                f"--cluster takes `local` or an address such as tcp://HOST:8786, not {address!r}"
-            ) from None
-        except OSError:
-            raise ResourceError(
-                f"no Dask scheduler answered at {address} within {CONNECT_SECONDS} s; "
-                "check the address, and that `dask scheduler` runs there"
-            ) from None
-        stack.callback(client.close)
-        yield Cluster(client, bound)
-
-
-def _start_local(stack: ExitStack) -> str:
-    folder = stack.enter_context(TemporaryDirectory(prefix="logitserve-"))
-    stack.enter_context(dask.config.set({"temporary-directory": folder}))
-    cluster = distributed.LocalCluster(
-        n_workers=usable_cpus(),
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address="127.0.0.1:0",
-        scheduler_kwargs={"dashboard": False},
-        memory_limit=0,
-        silence_logs=logging.CRITICAL,
-    )
-    return str(stack.enter_context(cluster).scheduler_address)
 
 
 class Cluster:
@@ -85,7 +38,7 @@ class Cluster:
     def __init__(self, client: Any, bound: Bound | None) -> None:
         self.client = client
         with self._translating_failure():
-            self._await_a_worker(CONNECT_SECONDS)
+            self._await_a_worker(FIRST_WAIT_SECONDS)
             workers = client.scheduler_info(n_workers=-1)["workers"]
             found = client.run(version, "logitserve", on_error="return")
         for worker in sorted(found):
@@ -119,16 +72,13 @@ class Cluster:
         """Call a method of each Kept, where it is, and wait for them all."""
         if not futures:
             return []
-        pickled = {id(function): function for function in functions}
-        calls = {i: operator.methodcaller(method, pickle.dumps(f)) for i, f in pickled.items()}
+        pickled = cache(pickle.dumps)
+        calls = [operator.methodcaller(method, pickled(function)) for function in functions]
         with self._translating_failure():
-            ordered = [calls[id(function)] for function in functions]
-            results: list[Any] = self.client.map(
-                operator.call, ordered, futures, key=_keys(futures)
-            )
+            results: list[Any] = self.client.map(operator.call, calls, futures, key=_keys(futures))
             while True:
                 try:
-                    distributed.wait(results, CONNECT_SECONDS)
+                    distributed.wait(results, POLL_SECONDS)
                     return results
                 except TimeoutError:
                     self._await_a_worker(PATIENCE_SECONDS)

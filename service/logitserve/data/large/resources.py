@@ -45,7 +45,7 @@ def claim(memory: str | None, address: str | None) -> Iterator[Resources]:
         yield Resources(bound)
         return
 
-    from logitserve.data.large.cluster import connect
+    from logitserve.data.large.connecting import connect
 
     with connect(address, bound if memory else None) as cluster:
         yield Resources(bound, cluster)
