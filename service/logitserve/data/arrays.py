@@ -22,6 +22,8 @@ from logitserve.model.types import Floats, Integers
 
 # A sparse matrix that is this full takes less time, and little more memory, as a dense one.
 DENSE_ENOUGH = 0.15
+# With fewer cells, handing half of a pass to another thread takes longer than doing it.
+WORTH_SHARING = 600_000
 
 
 def array_dataset(X: Any, y: Any, weights: Any = None) -> Dataset:
@@ -120,7 +122,7 @@ def _spans(matrix: Any) -> list[slice]:
     """Blocks of equal size, as many for one core as for another."""
     rows, width = matrix.shape
     count = -(-rows // block_rows(width, sparse=not isinstance(matrix, np.ndarray)))
-    if count > 1 or matrix.size > 2**17:
+    if count > 1 or matrix.size > WORTH_SHARING:
         cores = usable_cpus()
         count = min(-(-count // cores) * cores, rows)
     return [slice(*ends) for ends in pairwise(rows * part // count for part in range(count + 1))]

@@ -20,7 +20,7 @@ CHEAP = 3.0
 # One is bought if it costs under SPENT times the passes made, and under SAVED times those to come.
 SPENT, SAVED = 2.0, 0.6
 # It is kept for at least this share of its cost, and until the objective falls by the share MOVED.
-KEPT, MOVED = 0.45, 0.03
+KEPT, MOVED = 0.45, 0.1
 # The caution is at its most until a step gains less than FULL_CAUTION_GAIN of the objective.
 MOST_CAUTION, LEAST_CAUTION, FULL_CAUTION_GAIN = 0.25, 0.001, 0.3
 WARM_CAUTION = 0.02

@@ -44,7 +44,7 @@ def penalties(scales: Floats, C: float, l1_ratio: float, dtype: Any) -> list[Flo
 
 
 class Fitter:
-    """`history` holds the passes made by each fit so far, which later fits weigh in their choices."""
+    """`history` holds the passes made by each fit so far, which later fits take into account."""
 
     def __init__(self, dataset: Dataset, shards: Shards, settings: Settings, dtype: Any) -> None:
         schema, classes = dataset.schema, len(dataset.classes)

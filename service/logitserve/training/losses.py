@@ -6,7 +6,7 @@ p (1 - p). For softmax the rest of that Hessian is -p pᵀ; for the others it is
 """
 
 from dataclasses import dataclass
-from typing import ClassVar, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
@@ -35,16 +35,20 @@ class Softmax:
 
     def to_residuals(self, scores: Floats, labels: Integers) -> Floats:
         cells, own = own_cells(scores, labels)
-        scores -= scores.max(axis=0)
-        shortfall = cells[own]
-        _exp(scores)
+        beyond: Any = 0
+        if _is_moderate(cells):
+            np.exp(scores, out=scores)
+        else:
+            scores -= scores.max(axis=0)
+            beyond = np.minimum(cells[own] + _reach(scores), 0)
+            _exp(scores)
         own_odds = cells[own]
         # Summing the other classes apart keeps a tiny loss, and 1 - p, accurate.
         cells[own] = 0
         others = _by_row(scores)
         cells[own] = -others
         scores *= 1 / (own_odds + others)
-        losses: Floats = np.log1p(own_odds - 1 + others) - shortfall
+        losses: Floats = np.log1p(others / own_odds) - beyond
         return losses
 
     def baseline(self, shares: Floats) -> Floats:
@@ -101,6 +105,11 @@ def _by_row(cells: Floats) -> Floats:
 def _reach(scores: Floats) -> float:
     """Past this, exp gives numbers whose products are subnormal, which are slow, or infinite."""
     return 36.0 if scores.itemsize == 4 else 300.0
+
+
+def _is_moderate(cells: Floats) -> bool:
+    """Whether exp is safe as they are. To find each row's maximum instead takes far longer."""
+    return bool(cells.max(initial=0) - cells.min(initial=0) < 2 * _reach(cells))
 
 
 def _exp(scores: Floats) -> Floats:

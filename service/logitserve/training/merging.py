@@ -56,6 +56,8 @@ def find_merger(shards: Shards, scales: Floats, *, join: bool) -> Merger | None:
     groups = np.unique(hashed, return_inverse=True)[1] if join else np.arange(len(used))
     if not 0 < (count := int(groups.max(initial=-1)) + 1) <= WORTHWHILE * len(scales):
         return None
+    # Commonest first, so that the weights which most rows need lie together in the cache.
+    groups = np.argsort(np.argsort(-np.bincount(groups, lengths), kind="stable"))[groups]
     scaled = lengths / scales[used]
     shares = scaled / np.sqrt(np.bincount(groups, scaled**2))[groups] / scales[used]
     cells = np.append(used, len(scales)).astype(np.int32), np.append(groups, count).astype(np.int32)

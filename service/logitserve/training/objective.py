@@ -66,7 +66,8 @@ def _slopes_along(loss: Loss, point: Floats, step: Floats, shard: Shard) -> Floa
         scores, moves = scores_of(block.features, point), scores_of(block.features, step)
         weighted = moves if block.weights is None else moves * block.weights
         for index, length in enumerate(PROBED_LENGTHS.tolist()):
-            residuals = moves * length + scores
+            residuals = moves * length
+            residuals += scores
             loss.to_residuals(residuals, block.labels)
             slopes[index] += np.vdot(residuals.ravel("K"), weighted.ravel("K"))
     return slopes

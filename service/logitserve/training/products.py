@@ -32,9 +32,8 @@ def scores_of(features: Any, coefficients: Floats) -> Floats:
     return scores
 
 
-def weighted_sums(features: Any, by_row: Floats) -> Floats:
+def weighted_sums(features: Any, by_row: Floats) -> Any:
     """`features.T @ by_row.T`: for each column and output, a sum over the rows."""
-    sums: Floats
     if strip := _strip_rows(features, len(by_row)):
         whole = len(features) // strip * strip
         sums = np.matmul(_strips(by_row.T, strip).mT, _strips(features, strip)).sum(axis=0).T
