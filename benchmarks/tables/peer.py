@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 
 
 def features(frame):
-    X = frame.drop(columns="label")
+    X = frame.drop(columns="label", errors="ignore")
     if "date" in X:
         dates = pd.to_datetime(X.pop("date"))
         X["days"] = (dates - pd.Timestamp("2020-01-01")).dt.days

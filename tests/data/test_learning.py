@@ -11,8 +11,8 @@ import logitserve
 from logitserve.data.cells import Values
 from logitserve.data.options import Reading
 from logitserve.data.profile import counts
-from logitserve.data.shards import total
 from logitserve.errors import InputError
+from logitserve.threads import total
 from tests.tables import (
     INPUTS,
     dataset_of,

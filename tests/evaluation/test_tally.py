@@ -3,9 +3,9 @@ import pytest
 from scipy.special import log_softmax
 from sklearn import metrics
 
-from logitserve.data.shards import total
 from logitserve.evaluation.figures import confusion_matrix
 from logitserve.evaluation.tally import MOST_MISTAKES, Tally
+from logitserve.threads import total
 
 
 def scored(rows, classes):

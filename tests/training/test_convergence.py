@@ -7,8 +7,8 @@ import pytest
 from scipy import sparse
 
 import logitserve
-from logitserve.data.shards import single_threaded_blas
 from logitserve.errors import ConvergenceWarning
+from logitserve.threads import single_threaded_blas
 from logitserve.training import fitter, ladder, recipe
 from tests.training.problems import hard_problem
 from tests.training.reference import Reference

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from logitserve.data.shards import on_all_cores, total
 from logitserve.errors import InputError
 from logitserve.model.fields.base import FAR_FROM_ZERO
 from logitserve.model.fields.number import LARGEST
 from logitserve.model.types import Floats
+from logitserve.threads import on_all_cores, total
 
 # NumPy reduces down the columns quickly only when the rows are about this long.
 LONG_ROW = 256

@@ -12,13 +12,14 @@ from logitserve.data.array_summary import summarise
 from logitserve.data.blocks import Block, block_rows
 from logitserve.data.dataset import Dataset
 from logitserve.data.labels import check_classes, index_labels
-from logitserve.data.shards import LocalShards, on_all_cores, total
+from logitserve.data.shards import LocalShards
 from logitserve.errors import InputError
 from logitserve.machine import usable_cpus
 from logitserve.model.fields import Vector
 from logitserve.model.fields.base import offsets_for
 from logitserve.model.schema import Schema
 from logitserve.model.types import Floats, Integers
+from logitserve.threads import on_all_cores, total
 
 # A sparse matrix that is this full takes less time, and little more memory, as a dense one.
 DENSE_ENOUGH = 0.15

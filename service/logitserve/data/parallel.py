@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
-from logitserve.data.shards import single_threaded_blas
 from logitserve.machine import usable_cpus
+from logitserve.threads import single_threaded_blas
 
 T = TypeVar("T")
 U = TypeVar("U")

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from logitserve.data.blocks import Block
-from logitserve.data.shards import Shard, on_all_cores, total
+from logitserve.data.shards import Shard
 from logitserve.model.types import Floats, Integers
+from logitserve.threads import on_all_cores, total
 from logitserve.training.losses import Loss
 from logitserve.training.products import gram, scores_of, squared, weighted_sums, with_ones
 from logitserve.training.survey import Survey, bends_of, groups

@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from logitserve.data.shards import Shard, Shards, total
+from logitserve.data.shards import Shard, Shards
 from logitserve.model.guard import Guard
 from logitserve.model.guard_limits import Sizes, size_scale
 from logitserve.model.schema import Schema
 from logitserve.model.summary import column_summary
 from logitserve.model.types import Floats, Integers
+from logitserve.threads import total
 
 # Sizes are counted by the top bits of their float32 form: 8 bins to a doubling, and zero in bin 0.
 DROPPED_BITS = 20

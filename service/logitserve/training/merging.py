@@ -11,8 +11,9 @@ import numpy as np
 from scipy import sparse
 
 from logitserve.data.blocks import Block
-from logitserve.data.shards import Shard, Shards, total
+from logitserve.data.shards import Shard, Shards
 from logitserve.model.types import Floats
+from logitserve.threads import total
 from logitserve.training.products import squared
 
 # Two columns count as one if their fingerprints agree to this, which is above rounding error.

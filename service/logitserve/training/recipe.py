@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from logitserve.data.dataset import Dataset
-from logitserve.data.shards import single_threaded_blas
 from logitserve.errors import InputError
 from logitserve.model.model import Model
 from logitserve.model.record import Record
 from logitserve.model.types import Floats, Method
 from logitserve.solvers.problem import Outcome, Solution
+from logitserve.threads import single_threaded_blas
 from logitserve.training.builder import stiffness
 from logitserve.training.fitter import Fitter, penalties
 from logitserve.training.folds import make_folds

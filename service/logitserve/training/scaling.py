@@ -7,10 +7,11 @@ can learn its scales from its own rows alone.
 import numpy as np
 
 from logitserve.data.blocks import Block
-from logitserve.data.shards import Shard, Shards, total
+from logitserve.data.shards import Shard, Shards
 from logitserve.model.fields import Vector
 from logitserve.model.schema import Schema
 from logitserve.model.types import Floats
+from logitserve.threads import total
 from logitserve.training.products import squared
 
 # Pixels, embeddings and word counts: many columns, most of whose values are of one size.

@@ -8,10 +8,11 @@ from functools import partial
 import numpy as np
 
 from logitserve.data.blocks import Block
-from logitserve.data.shards import Shard, Shards, total
+from logitserve.data.shards import Shard, Shards
 from logitserve.evaluation.tally import Tally
 from logitserve.model import links
 from logitserve.model.types import Floats, Method
+from logitserve.threads import total
 from logitserve.training.fitter import Fitter
 from logitserve.training.products import scores_of
 

@@ -12,8 +12,9 @@ import numpy as np
 from scipy import sparse
 
 from logitserve.data.blocks import Block
-from logitserve.data.shards import Shard, on_all_cores, total
+from logitserve.data.shards import Shard
 from logitserve.model.types import Floats, Integers
+from logitserve.threads import on_all_cores, total
 from logitserve.training.losses import own_cells
 from logitserve.training.products import squared, with_ones
 

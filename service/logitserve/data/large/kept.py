@@ -14,9 +14,9 @@ from weakref import WeakValueDictionary
 
 from distributed import get_worker
 
-from logitserve.data.shards import single_threaded_blas
 from logitserve.errors import ResourceError
 from logitserve.machine import limit_cpus
+from logitserve.threads import single_threaded_blas
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # Options of glibc's mallopt.
 

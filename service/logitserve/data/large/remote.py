@@ -14,7 +14,8 @@ from logitserve.data.large.surveyed import Surveyed
 from logitserve.data.learning import Learned
 from logitserve.data.parsing import Plan
 from logitserve.data.profile import Profile
-from logitserve.data.shards import Shard, Shards, total
+from logitserve.data.shards import Shard, Shards
+from logitserve.threads import total
 
 if TYPE_CHECKING:
     from logitserve.data.large.cluster import Cluster, Spread

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from logitserve.data.shards import total
 from logitserve.data.tables.base import Partition, Piece, Table
 from logitserve.data.tables.opening import Input
 from logitserve.errors import InputError
 from logitserve.model.types import Integers
+from logitserve.threads import total
 
 if TYPE_CHECKING:
     from logitserve.data.large.cluster import Cluster

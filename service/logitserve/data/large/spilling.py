@@ -10,7 +10,8 @@ import numpy as np
 from logitserve.data.blocks import Block
 from logitserve.data.large.bound import Bound
 from logitserve.data.large.scratch import Pages, Scratch
-from logitserve.data.shards import LocalShards, Shard, on_all_cores, total
+from logitserve.data.shards import LocalShards, Shard
+from logitserve.threads import on_all_cores, total
 
 
 class SpillingShards(LocalShards):
