@@ -15,6 +15,7 @@ from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from threadpoolctl import threadpool_limits
 
 from benchmarks.tables.peer import encoder, features
 
@@ -35,7 +36,9 @@ def fit(X, y, C=None, method="softmax", l1_ratio=0.0):
         steps = [FunctionTransformer(features), encoder(features(X))]
     else:
         steps = []
-    return make_pipeline(*steps, classifier).fit(X, y)
+    # Its best: BLAS threads only get in the way unless the rows are long and dense.
+    with threadpool_limits(None if isinstance(X, np.ndarray) and X.shape[1] > 500 else 1):
+        return make_pipeline(*steps, classifier).fit(X, y)
 
 
 def read(path):

@@ -10,8 +10,6 @@ from functools import cache, reduce
 from itertools import pairwise
 from typing import Any, TypeVar
 
-from threadpoolctl import ThreadpoolController
-
 from logitserve.machine import usable_cpus
 
 T = TypeVar("T")
@@ -63,8 +61,10 @@ def on_all_cores(function: Callable[[Sequence[T]], U], items: Sequence[T]) -> li
 
 
 @cache
-def _blas(with_scipy: bool) -> ThreadpoolController:
+def _blas(with_scipy: bool) -> Any:
     """Finding the libraries is slow, so it is done again only once SciPy has loaded its own."""
+    from threadpoolctl import ThreadpoolController  # A server does without it.
+
     return ThreadpoolController().select(user_api="blas")
 
 

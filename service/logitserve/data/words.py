@@ -1,4 +1,4 @@
-"""The text field's rule for many texts at once, and the choice of its vocabulary."""
+"""Splitting many texts into words with Arrow, and the choice of a text field's vocabulary."""
 
 from collections.abc import Iterable, Iterator
 from itertools import chain
@@ -13,6 +13,7 @@ from logitserve.model.encoded import Entries, runs, starts_of
 from logitserve.model.fields import Text
 from logitserve.model.fields.spelling import MISSING
 from logitserve.model.fields.text import words_of
+from logitserve.model.tokens import entries_of_tokens, find, pairs_of, tally
 from logitserve.model.types import Integers
 
 PIECE_BYTES = 2**20
@@ -56,15 +57,7 @@ def text_entries(field: Text, texts: pa.Array) -> Entries:
     """What `field.entries` gives for each text."""
     words, codes, owners = tokens_of(texts)
     columns = np.array([field.word_columns.get(word, -1) for word in words], np.int64)[codes]
-    pairs, pair_owners = _pairs(columns, owners, len(field.words))
-    places, known = _find(field.pairs, pairs)
-    rows, terms, counts = _tally(
-        np.concatenate([owners[columns >= 0], pair_owners[known]]),
-        np.concatenate([columns[columns >= 0], len(field.words) + places[known]]),
-    )
-    values = field.rarity[terms] * (1 + np.log(counts))
-    values *= field.length / np.sqrt(np.bincount(rows, values * values))[rows]
-    return Entries(starts_of(np.bincount(rows, minlength=len(texts))), terms, values)
+    return entries_of_tokens(field, columns, owners, len(texts))
 
 
 def learn_text(name: str, texts: pa.Array, counts: Integers, gaps: bool) -> Text:
@@ -82,7 +75,7 @@ def learn_text(name: str, texts: pa.Array, counts: Integers, gaps: bool) -> Text
     columns = np.full(len(words), -1, np.int64)
     columns[kept] = np.arange(len(kept))
     pairs, pair_in_texts = _rows_with(
-        (*_pairs(columns[codes], owners, len(kept)), rows) for codes, owners, rows in pieces
+        (*pairs_of(columns[codes], owners, len(kept)), rows) for codes, owners, rows in pieces
     )
     common = np.flatnonzero(pair_in_texts >= FEWEST_TEXTS_FOR_A_PAIR)
     common = np.sort(common[np.argsort(-pair_in_texts[common], kind="stable")[:MOST_PAIRS]])
@@ -96,18 +89,6 @@ def learn_text(name: str, texts: pa.Array, counts: Integers, gaps: bool) -> Text
         length=LENGTH,
         gaps=gaps,
     )
-
-
-def _pairs(columns: Integers, owners: Integers, size: int) -> tuple[Integers, Integers]:
-    """The key of each pair of known words that are neighbours in a text, and that text."""
-    paired = (owners[:-1] == owners[1:]) & (columns[:-1] >= 0) & (columns[1:] >= 0)
-    return columns[:-1][paired] * size + columns[1:][paired], owners[1:][paired]
-
-
-def _tally(owners: Integers, terms: Integers) -> tuple[Integers, Integers, Integers]:
-    """Each text and term that occur together, in order, and how often."""
-    keys, counts = np.unique(owners.astype(np.int64) << 32 | terms, return_counts=True)
-    return keys >> 32, keys & 0xFFFFFFFF, counts
 
 
 def _spans(texts: pa.Array) -> Iterator[slice]:
@@ -124,18 +105,10 @@ def _rows_with(pieces: Iterable[tuple[Integers, Integers, Integers]]) -> tuple[I
     known, rows = np.empty((2, 0), np.int64)
     for terms, owners, counts in pieces:
         distinct, codes = np.unique(terms, return_inverse=True)
-        texts, held, _ = _tally(owners, codes)
+        texts, held, _ = tally(owners, codes)
         found = np.bincount(held, counts[texts]).astype(np.int64)
-        places, old = _find(known, distinct)
+        places, old = find(known, distinct)
         rows[places[old]] += found[old]
         known = np.insert(known, places[~old], distinct[~old])
         rows = np.insert(rows, places[~old], found[~old])
     return known, rows
-
-
-def _find(ordered: Integers, keys: Integers) -> tuple[Integers, np.ndarray]:
-    """Where each key is or would go, and whether it is there."""
-    places = ordered.searchsorted(keys)
-    there = places < len(ordered)
-    there[there] = ordered[places[there]] == keys[there]
-    return places, there

@@ -23,6 +23,10 @@ class Part(msgspec.Struct, frozen=True, gc=False):
     contribution: float
 
 
+# Shared, and never changed: a new list for each field of each row would double the time.
+NO_PARTS: list[Part] = []
+
+
 class Contribution(msgspec.Struct, frozen=True, gc=False):
     """`parts` are the field's strongest, if it has several columns."""
 
@@ -116,13 +120,19 @@ def _largest(values: Floats, columns: Integers) -> Terms:
 def _contributions(layout: Layout, totals: Floats, terms: list[Terms]) -> list[list[Contribution]]:
     """Each row's fields, and each field's parts, the strongest first."""
     names = layout.names
-    table = [list(map(Contribution, names, row, [[] for _ in names])) for row in totals.tolist()]
+    orders = np.argsort(-np.abs(totals), axis=1, kind="stable")
+    parts = [NO_PARTS] * totals.size
     for rows, columns, values in terms:
+        owners = layout.owners[columns]
+        places = rows * len(names) + orders.argsort(axis=1)[rows, owners]
         order = np.argsort(-np.abs(values), kind="stable")[: np.count_nonzero(values)]
-        cells = (part[order].tolist() for part in (rows, layout.owners[columns], columns, values))
-        for row, owner, column, value in zip(*cells, strict=True):
-            parts = table[row][owner].parts
-            if len(parts) < MOST_PARTS and (name := layout.column_name(column)) != names[owner]:
-                parts.append(Part(name, value))
-    orders = np.argsort(-np.abs(totals), axis=1, kind="stable").tolist()
-    return [[row[index] for index in order] for row, order in zip(table, orders, strict=True)]
+        cells = (part[order].tolist() for part in (places, owners, columns, values))
+        for place, owner, column, value in zip(*cells, strict=True):
+            if (
+                len(parts[place]) < MOST_PARTS
+                and (name := layout.column_name(column)) != names[owner]
+            ):
+                parts[place] = [*parts[place], Part(name, value)]
+    amounts = np.take_along_axis(totals, orders, axis=1).ravel().tolist()
+    flat = list(map(Contribution, map(names.__getitem__, orders.ravel().tolist()), amounts, parts))
+    return [flat[start : start + len(names)] for start in range(0, len(flat), len(names))]

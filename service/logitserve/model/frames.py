@@ -1,13 +1,15 @@
 """Columns of pandas, Polars and Arrow tables, reached without importing those libraries."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from logitserve.errors import BadValue, InputError
 from logitserve.model.columns import Column, Distinct
-from logitserve.model.fields import AnyField, Date, Number
+from logitserve.model.fields import AnyField, Date, Number, Text, Vector
 from logitserve.model.fields.spelling import DecimalMark, parse_number
+from logitserve.model.tokens import entries_of_texts
 
 
 def is_table(X: object) -> bool:
@@ -38,12 +40,24 @@ def column_for(field: AnyField, series: Any) -> Column:
             return array.astype(np.float64, copy=False)
         if array.dtype.kind == "M":
             return array
+    if isinstance(field, Vector) and (vectors := _stacked(np.asarray(series))) is not None:
+        return vectors
     column = Distinct.of(python_values(series))
+    if isinstance(field, Text) and {str}.issuperset(map(type, column.values)):
+        return Distinct(column.values, column.codes, entries_of_texts(field, column.values))
     if isinstance(field, Number):
         commas = any(isinstance(value, str) and "," in value for value in column.values)
         mark = field.decimal or (None if commas else ".")
         return Distinct([_number(value, mark) for value in column.values], column.codes)
     return column
+
+
+def _stacked(cells: np.ndarray) -> np.ndarray | None:
+    """The cells as one float64 array, if they are numeric arrays of one shape."""
+    if cells.ndim == 1 and set(map(type, cells)) == {np.ndarray}:
+        with suppress(ValueError):
+            cells = np.array(cells.tolist())
+    return cells.astype(np.float64) if cells.ndim > 1 and cells.dtype.kind in "iuf" else None
 
 
 def _number(value: object, mark: DecimalMark | None) -> object:

@@ -1,11 +1,14 @@
 """A trained classifier."""
 
-from functools import cached_property
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property, partial
 from typing import Any
 
 import msgspec
 import numpy as np
 
+from logitserve.errors import BadRows
 from logitserve.model import links
 from logitserve.model.encoded import Encoded, Entries
 from logitserve.model.guard import Guard
@@ -13,8 +16,10 @@ from logitserve.model.quality import Quality
 from logitserve.model.record import Record
 from logitserve.model.schema import Schema
 from logitserve.model.types import Floats, Label, Method
+from logitserve.threads import on_all_cores, single_threaded_blas, total
 
 CHUNK_CELLS = 2**16
+PIECE_CELLS = 2**18
 
 
 class Model(msgspec.Struct, frozen=True, kw_only=True, eq=False, dict=True):
@@ -75,15 +80,33 @@ class Model(msgspec.Struct, frozen=True, kw_only=True, eq=False, dict=True):
 
     def decision_function(self, X: Any) -> Floats:
         """The scores, of shape (rows, classes)."""
-        return self.scores(self.schema.encode(X))
+        return self._from_scores(X, lambda scores: scores)
 
     def predict_proba(self, X: Any) -> Floats:
-        return links.probabilities(self.decision_function(X), self.link)
+        return self._from_scores(X, partial(links.probabilities, link=self.link))
 
     def predict(self, X: Any) -> np.ndarray:
         """Each row's most probable class; a tie goes to the first."""
         predictions: np.ndarray = np.asarray(self.classes)[self.predict_proba(X).argmax(axis=1)]
         return predictions
+
+    def _from_scores(self, X: Any, finish: Callable[[Floats], Floats]) -> Floats:
+        """A long matrix goes through in pieces that fit the cache, on all cores."""
+
+        def of(rows: Any) -> Floats:
+            if self.schema.takes_as_it_is(rows):
+                return finish(rows @ self._by_column + self._base)
+            return finish(self.scores(self.schema.encode(rows)))
+
+        is_matrix = type(X) is np.ndarray or getattr(X, "format", None) == "csr"
+        if not is_matrix or X.size < 4 * PIECE_CELLS:
+            return of(X)
+        step = -(-X.shape[0] * PIECE_CELLS // X.size)
+        starts = range(0, X.shape[0], step)
+        with suppress(BadRows), single_threaded_blas():
+            runs = on_all_cores(lambda run: [of(X[start : start + step]) for start in run], starts)
+            return np.concatenate(total(runs))
+        return of(X)  # Raises again, counting the rows from the first.
 
 
 def _add_sparse(scores: Floats, entries: Entries, weights: Floats) -> None:

@@ -109,6 +109,12 @@ class Schema(msgspec.Struct, frozen=True, eq=False, dict=True):
         self._check_shape(matrix.shape)
         return self.encode_columns([matrix] if self.vector else list(matrix.T))
 
+    def takes_as_it_is(self, X: Any) -> bool:
+        """Whether X is a SciPy matrix that is already the encoding of a sparse vector."""
+        if getattr(X, "format", None) != "csr" or self.vector is None or not self.vector.sparse:
+            return False
+        return X.shape[1:] == (self.width,) and X.dtype.kind == "f" and surely_finite(X.data)
+
     def example(self) -> object:
         return {field.name: field.example() for field in self.fields}
 

@@ -58,7 +58,7 @@ class LogisticClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         settings = Settings(self.C, self.method, self.l1_ratio, self.scale)
         model = train(array_dataset(X, indices, sample_weight), settings)
         # The Model's classes are indices into these, less any class that has no weight.
-        classes = classes[list(model.classes)]
+        classes = classes[np.array(model.classes)]
         assert model.record is not None
         if not model.converged:
             warnings.warn(model.record.outcome, ConvergenceWarning, stacklevel=2)

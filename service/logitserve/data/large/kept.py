@@ -51,9 +51,9 @@ class Kept:
 
     def call(self, function: bytes) -> bytes:
         limit_cpus(get_worker().state.nthreads)
+        work = pickle.loads(function)  # First, since it may load SciPy's BLAS.
         with _turn, single_threaded_blas(), _reusing_memory():
-            value = self._value()
-            return pickle.dumps(pickle.loads(function)(value))
+            return pickle.dumps(work(self._value()))
 
     def _value(self) -> Any:
         if not self._made:

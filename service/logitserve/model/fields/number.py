@@ -27,7 +27,7 @@ def finite_number(value: Any) -> float:
 
 def surely_finite(values: Floats) -> bool:
     """Whether `finite_number` would take every value. It may doubt some that are near the limit."""
-    return bool(np.vdot(values, values) < LARGEST * LARGEST)
+    return float(np.vdot(values, values)) < LARGEST * LARGEST
 
 
 class Number(Field, frozen=True, kw_only=True, tag="number"):
