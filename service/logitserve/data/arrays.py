@@ -45,7 +45,7 @@ def array_dataset(X: Any, y: Any, weights: Any = None) -> Dataset:
 
     if is_sparse and matrix.nnz > DENSE_ENOUGH * matrix.shape[0] * matrix.shape[1]:
         matrix = matrix.toarray()
-    spans = _spans(matrix)
+    spans = _spans(matrix, len(classes))
     mean, spread, low, high = summarise(matrix, spans)
     offset = offsets_for(mean, spread)
     field = Vector(
@@ -119,10 +119,10 @@ def _check_form(X: Any) -> None:
         )
 
 
-def _spans(matrix: Any) -> list[slice]:
+def _spans(matrix: Any, classes: int) -> list[slice]:
     """Blocks of equal size, as many for one core as for another."""
     rows, width = matrix.shape
-    count = -(-rows // block_rows(width, sparse=not isinstance(matrix, np.ndarray)))
+    count = -(-rows // block_rows(width, classes, sparse=not isinstance(matrix, np.ndarray)))
     if count > 1 or matrix.size > WORTH_SHARING:
         cores = usable_cpus()
         count = min(-(-count // cores) * cores, rows)

@@ -6,7 +6,7 @@ from typing import Any
 from logitserve.model.types import Floats, Integers
 
 DENSE_CELLS = 2**20
-SPARSE_ROWS = 2**16
+SPARSE_ROWS, SPARSE_SCORES = 2**16, 2**23
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +28,8 @@ class Block:
         return len(self.labels)
 
 
-def block_rows(width: int, *, sparse: bool) -> int:
-    """The most rows that a block should hold."""
-    return SPARSE_ROWS if sparse else min(max(DENSE_CELLS // width, 256), 16384)
+def block_rows(width: int, classes: int, *, sparse: bool) -> int:
+    """The most rows that a block should hold. In a pass, each gets a score for each class."""
+    if sparse:
+        return min(max(SPARSE_SCORES // classes, 4096), SPARSE_ROWS)
+    return min(max(DENSE_CELLS // (width + classes), 256), 16384)

@@ -39,7 +39,7 @@ def blocks_of(
     indicators = schema.width - len(schema.dense_columns)
     sparse = indicators > max(MOST_INDICATORS_IN_DENSE_BLOCKS, len(schema.dense_columns))
     features = (_as_csr if sparse else _as_array)(schema, rows, dtype)
-    count = -(-len(rows) // block_rows(schema.width, sparse=sparse))
+    count = -(-len(rows) // block_rows(schema.width, len(classes.labels), sparse=sparse))
     edges = [len(rows) * part // count for part in range(count + 1)]
     return [
         Block(

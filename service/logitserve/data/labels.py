@@ -15,8 +15,12 @@ FEWEST_ROWS_TO_SUSPECT_IDS = 20
 PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
 
 
-def index_labels(y: Any) -> tuple[tuple[Label, ...], Integers]:
-    """The sorted classes, and each row's index into them. `y` holds labels or one-hot rows."""
+def index_labels(y: Any, *, from_file: bool = False) -> tuple[tuple[Label, ...], Integers]:
+    """The sorted classes, and each row's index into them. `y` holds labels or one-hot rows.
+
+    Labels that a caller gives as text stay text, so that predictions compare equal to them. In a
+    file everything is text, so there digits are integers.
+    """
     labels = _as_vector(y)
     if labels.dtype.kind in "iu" and len(labels) and 0 <= labels.min() <= labels.max() < 2**16:
         present = np.bincount(labels.astype(np.intp)) > 0
@@ -32,7 +36,10 @@ def index_labels(y: Any) -> tuple[tuple[Label, ...], Integers]:
     if None in names:
         row = np.argmax(indices == names.index(None))
         raise InputError(f"row {row} has no label; remove such rows, or give them a class")
-    typed = _typed([name for name in names if name is not None])
+    typed: list[Any] = [name for name in names if name is not None]
+    is_text = not from_file and all(isinstance(value, str | bytes) for value in values)
+    if not is_text and all(map(_is_whole, typed)):
+        typed = list(map(int, typed))
     classes = sorted(set(typed))
     position = {label: index for index, label in enumerate(classes)}
     return tuple(classes), np.array([position[label] for label in typed], np.intp)[indices]
@@ -71,9 +78,9 @@ def _as_vector(y: Any) -> np.ndarray:
 
 def _name(value: object) -> str | None:
     """The label as text, or None for a missing one."""
-    if isinstance(value, bool | np.bool_):
-        return str(value)
-    if isinstance(value, Integral) or (isinstance(value, Real) and float(value).is_integer()):
+    if isinstance(value, Integral | np.bool_) or (
+        isinstance(value, Real) and float(value).is_integer()
+    ):
         return str(int(value))  # type: ignore[call-overload]
     if isinstance(value, bytes):
         return value.decode()
@@ -82,6 +89,5 @@ def _name(value: object) -> str | None:
     return None if value is None or str(value) in ("nan", "<NA>", "NaT") else str(value)
 
 
-def _typed(names: list[str]) -> list[Any]:
-    whole = all(PLAIN_INTEGER.fullmatch(name) and abs(int(name)) < 2**63 for name in names)
-    return [int(name) for name in names] if whole else names
+def _is_whole(name: str) -> bool:
+    return bool(PLAIN_INTEGER.fullmatch(name)) and abs(int(name)) < 2**63

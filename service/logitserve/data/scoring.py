@@ -26,6 +26,7 @@ from logitserve.model.fields.spelling import MISSING_QUANTITY, is_number
 from logitserve.model.model import Model
 from logitserve.model.names import find_columns, match_names
 from logitserve.model.types import Integers, Label
+from logitserve.progress import Progress
 
 T = TypeVar("T")
 NO_LABEL, UNKNOWN_LABEL = -1, -2
@@ -100,7 +101,15 @@ class Scoring:
     ) -> Iterator[T]:
         """`function` of each batch, or of only `pieces`, in order. It runs on several threads."""
         jobs = self._jobs() if pieces is None else (partial(self._read, p) for p in pieces)
-        return ordered_map(lambda job: function(job()), jobs)
+        done, progress = 0, Progress("Scored {:,} rows")
+
+        def run(job: Callable[[], Scorable]) -> tuple[int, T]:
+            rows = job()
+            return len(rows.encoded), function(rows)
+
+        for count, result in ordered_map(run, jobs):
+            progress(done := done + count)
+            yield result
 
     def _jobs(self) -> Iterator[Callable[[], Scorable]]:
         for source in self.inputs:

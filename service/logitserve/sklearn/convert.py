@@ -48,11 +48,9 @@ def from_sklearn(estimator: Any) -> Model:
     offset, coef, intercept, link = _linear(estimator, "the estimator")
     if len(coef) == 1:
         coef, intercept = np.vstack([np.zeros_like(coef), coef]), np.append(0.0, intercept)
-    labels = estimator.classes_.tolist()
     return Model(
         schema=Schema(_fields(_column_names(estimator), offset)),
-        # Text stays as it is, even digits, so that the probabilities keep scikit-learn's order.
-        classes=tuple(labels) if isinstance(labels[0], str) else index_labels(labels)[0],
+        classes=index_labels(estimator.classes_)[0],
         link=link,
         coef=np.ascontiguousarray(coef),
         centred_intercept=intercept,

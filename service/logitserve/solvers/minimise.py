@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from logitserve.model.types import Floats
+from logitserve.progress import Progress
 from logitserve.solvers.line_search import search
 from logitserve.solvers.memory import Memory
 from logitserve.solvers.problem import Outcome, Place, Problem, Rung, Solution
@@ -38,10 +39,11 @@ def minimise(
     schedule, memory = Schedule(ladder, earlier_fits), Memory(steps_kept)
     gauge = Gauge(problem, tolerance)
     unpenalised = problem.l1 is None and problem.l2 is None
-    stuck_at = math.inf
+    stuck_at, progress = math.inf, Progress("Pass {:,}: objective {:.9g}")
 
     while passes < most_passes:
         point, value, gradient, _ = place
+        progress(passes, value)
         if value < problem.separable_below:
             return Solution(point, Outcome.UNBOUNDED, trace)
         newton = schedule.advance(point, value, passes) and schedule.rung.whole

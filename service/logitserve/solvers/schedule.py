@@ -22,7 +22,7 @@ SPENT, SAVED = 2.0, 0.6
 # It is kept for at least this share of its cost, and until the objective falls by the share MOVED.
 KEPT, MOVED = 0.45, 0.1
 # The caution is at its most until a step gains less than FULL_CAUTION_GAIN of the objective.
-MOST_CAUTION, LEAST_CAUTION, FULL_CAUTION_GAIN = 0.25, 0.001, 0.3
+MOST_CAUTION, LEAST_CAUTION, FULL_CAUTION_GAIN = 0.15, 0.001, 0.3
 WARM_CAUTION = 0.02
 RATE_WINDOW = 4
 # Until its own rate shows, a warm fit expects this many times the passes of the fit before it.

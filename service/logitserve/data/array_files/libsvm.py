@@ -121,7 +121,9 @@ def _cut_labels(words: np.ndarray, starts: Integers, ends: Integers) -> np.ndarr
     if any(map(_label_fault, spellings)):
         raise ValueError("a label is wrong")
     # `+1` and `1.0` are both the class 1. Any other label keeps its spelling.
-    classes, indices = index_labels([re.sub(rb"^\+?(-?\d+)(\.0*)?$", rb"\1", s) for s in spellings])
+    classes, indices = index_labels(
+        [re.sub(rb"^\+?(-?\d+)(\.0*)?$", rb"\1", s) for s in spellings], from_file=True
+    )
     return np.array(classes)[indices[which]]
 
 

@@ -19,6 +19,7 @@ from logitserve.data.profile import Profile
 from logitserve.data.tables.base import Piece
 from logitserve.errors import InputError
 from logitserve.machine import usable_cpus
+from logitserve.progress import Progress
 
 
 class Surveyed:
@@ -35,8 +36,10 @@ class Surveyed:
         self._pieces, self._bound = pieces, bound
         self._held: deque[Parsed] | None = deque()
         self.profile: Profile | None = None
+        progress = Progress("Read {:,} rows")
         for (batch, profile), room in bound.watching(ordered_map(read, pieces())):
             self.profile = profile if self.profile is None else self.profile + profile
+            progress(self.profile.rows)
             if room and self._held is not None:
                 self._held.append(batch)
             else:
@@ -45,8 +48,10 @@ class Surveyed:
 
     def encode(self, learned: Learned, dtype: DTypeLike, start: int = 0) -> SpillingShards:
         """`start` counts the data set's rows before these."""
+        progress = Progress("Encoded {:,} rows")
 
         def encode(job: tuple[Callable[[], Parsed], int]) -> list[Block]:
+            progress(job[1])
             return blocks_of(job[0](), job[1], learned.schema, learned.classes, dtype)
 
         self.profile = None

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from logitserve.data.options import Reading
-from logitserve.data.tables.base import Batch, Piece, Table, affordable_rows
+from logitserve.data.tables.base import Batch, affordable_rows
 from logitserve.data.tables.header import HEAD_ROWS, Header, find_header
 from logitserve.data.tables.text_file import (
     LONGEST_RECORD,
@@ -19,6 +19,7 @@ from logitserve.data.tables.text_file import (
     TextFile,
     last_line_end,
 )
+from logitserve.data.tables.text_table import TextTable
 from logitserve.errors import InputError
 from logitserve.model.types import Integers
 
@@ -29,7 +30,7 @@ ROWS_IN_A_WIDE_RUN = 8192
 csv.field_size_limit(max(csv.field_size_limit(), 2 * LONGEST_RECORD))
 
 
-class Delimited(Table):
+class Delimited(TextTable):
     delimiter: str
     is_sheet = True
 
@@ -54,17 +55,8 @@ class Delimited(Table):
             return [None]
         return (Run(offset, len(data)) for offset, data in self._runs())
 
-    def pieces(self, part: Run | None) -> Iterator[Piece]:
-        if part is None:
-            yield from (partial(self._parse, *run) for run in self._runs())
-        else:
-            yield lambda: self._parse(part.offset, self.file.read(part))
-
-    def _runs(self) -> Iterator[tuple[int, bytes]]:
-        return self.file.runs(self.start, self.run_bytes, self._cut)
-
     def _cut(self, data: bytes, offset: int, final: bool) -> int:
-        end = len(data) if final else last_line_end(data)
+        end = super()._cut(data, offset, final)
         if b'"' in data:
             opens, closes = self._quoted_spans(self._unspaced(data), offset)
             if final and len(opens) > len(closes):

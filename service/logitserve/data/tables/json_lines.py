@@ -1,9 +1,8 @@
 """JSON Lines: an object on each line. A key that a line lacks is a missing value."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
-from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -11,15 +10,16 @@ import orjson
 import pyarrow as pa
 import pyarrow.json
 
-from logitserve.data.tables.base import Batch, Piece, Table
+from logitserve.data.tables.base import Batch
 from logitserve.data.tables.memory import as_type, common_type, typed_column
-from logitserve.data.tables.text_file import RUN_BYTES, Run, TextFile, last_line_end
+from logitserve.data.tables.text_file import RUN_BYTES, Run, TextFile
+from logitserve.data.tables.text_table import TextTable
 from logitserve.errors import InputError
 
 EXPECTED = "expected one whole JSON object on each line (JSON Lines), with nothing around it"
 
 
-class JsonLines(Table):
+class JsonLines(TextTable):
     """Any line may add a key or change its type, so opening the file takes a pass over it."""
 
     def __init__(self, file: TextFile, memory: int) -> None:
@@ -39,18 +39,6 @@ class JsonLines(Table):
 
     def parts(self) -> Iterable[Run | None]:
         return self.runs if self.file.can_seek else [None]
-
-    def pieces(self, part: Run | None) -> Iterator[Piece]:
-        if part is None:
-            yield from (partial(self._parse, *run) for run in self._runs())
-        else:
-            yield lambda: self._parse(part.offset, self.file.read(part))
-
-    def _runs(self) -> Iterator[tuple[int, bytes]]:
-        def cut(data: bytes, _: int, final: bool) -> int:
-            return len(data) if final else last_line_end(data)
-
-        return self.file.runs(self.start, self.run_bytes, cut)
 
     def _parse(self, offset: int, data: bytes) -> Batch:
         def place(row: int) -> str:
