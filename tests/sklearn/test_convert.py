@@ -65,7 +65,7 @@ def test_wide_sparse_rows_and_sparse_weights():
 
 @pytest.mark.parametrize(
     ("labels", "classes"),
-    [([2.0, 10.0], (2, 10)), (["2", "10"], ("10", "2")), ([True, False], ("False", "True"))],
+    [([2.0, 10.0], (2, 10)), (["2", "10"], ("10", "2")), ([True, False], (0, 1))],
 )
 def test_classes_keep_the_estimators_order(iris, labels, classes):
     estimator = regression().fit(iris[0][:100], np.repeat(labels, 50))

@@ -154,3 +154,12 @@ def test_the_same_input_gives_the_same_bits_and_is_not_changed():
 def test_bad_input_is_named(rows, labels, settings, message):
     with pytest.raises(InputError, match=message):
         logitserve.fit(rows, labels, **settings)
+
+
+@pytest.mark.parametrize("settings", [{}, {"C": 1, "l1_ratio": 1}, {"C": np.inf}], ids=str)
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("width", [1, 300, 2500])
+def test_columns_that_say_nothing_give_the_classes_shares(width, form, settings):
+    rows, y = form(np.zeros((400, width))), np.arange(400) % 5 % 4
+    p = logitserve.fit(rows, y, **settings).predict_proba(rows[:1])
+    np.testing.assert_allclose(p, [[0.4, 0.2, 0.2, 0.2]], atol=1e-4)

@@ -81,7 +81,7 @@ def _name(value: object) -> str | None:
     if isinstance(value, Integral | np.bool_) or (
         isinstance(value, Real) and float(value).is_integer()
     ):
-        return str(int(value))  # type: ignore[call-overload]
+        return str(int(value))  # type: ignore[arg-type]
     if isinstance(value, bytes):
         return value.decode()
     if isinstance(value, str):

@@ -95,7 +95,7 @@ class Builder:
             scale = rest + ridge
             factor /= np.sqrt(scale)[:, None]
             values, turn = linalg.eigh(factor.T @ factor, driver="evd")
-            kept = values > 1e-5 * values[-1]
+            kept = values > 1e-5 * values.max(initial=0)
             basis, values = factor @ (turn[:, kept] / np.sqrt(values[kept])), values[kept] + 1
         # The loss's part of each curvature grows with the output's total bend; the penalty's not.
         strength = totals / totals.mean()
@@ -172,6 +172,6 @@ class Builder:
 def _nystrom_factor(product: Floats, probes: Floats) -> Floats:
     """F such that F Fᵀ approximates the matrix M from below, given `product` = M · probes."""
     values, vectors = linalg.eigh(probes.T @ product, driver="evd")
-    kept = values > 1e-5 * values[-1]
+    kept = values > 1e-5 * values.max(initial=0)
     factor: Floats = product @ (vectors[:, kept] / np.sqrt(values[kept]))
     return factor

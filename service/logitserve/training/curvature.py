@@ -20,6 +20,8 @@ from logitserve.training.survey import Survey, bends_of, groups
 PIECE_CELLS = 2**19
 FEWEST_PIECE_ROWS = 768
 MOST_SCORES = 2**22
+# In multiplications for one block.
+WORTH_A_THREAD = 10**7
 
 
 @dataclass(frozen=True)
@@ -56,11 +58,10 @@ class Curvature:
         """Σh·x xᵀ for each output, among its own `columns` and a last one of ones."""
 
         def of(block: Block) -> tuple[Floats, ...]:
-            roots, values = (
-                np.sqrt(bends_of(self._residuals(block), block), dtype=float),
-                block.features,
+            roots = np.sqrt(bends_of(self._residuals(block), block), dtype=float)
+            values = (
+                block.features if type(block.features) is np.ndarray else block.features.tocsc()
             )
-            values = values if isinstance(values, np.ndarray) else values.tocsc()
             pairs = zip(columns, roots, strict=True)
             return tuple(gram(with_ones(values[:, own], float), root) for own, root in pairs)
 
@@ -73,12 +74,9 @@ class Curvature:
         """
 
         def of(survey: Survey) -> tuple[Floats, Floats, Floats, Floats]:
-            edges = np.cumsum([0, *map(len, survey.blocks)])
-            starts = dict(zip(map(id, survey.blocks), edges, strict=False))
-
-            def first_moment(block: Block) -> Floats:
-                bends = survey.bends[:, starts[id(block)] :][:, : len(block)]
-                return weighted_sums(block.features, bends)
+            def first_moment(block: Block) -> Any:
+                place = block.start - survey.blocks[0].start
+                return weighted_sums(block.features, survey.bends[:, place : place + len(block)])
 
             totals, first = survey.bends.sum(axis=1), total(survey.each(first_moment))
             means = first / np.maximum(totals, 1e-30)
@@ -110,18 +108,15 @@ class Curvature:
 
         def add(survey: Survey, some: Sequence[int]) -> None:
             for output in some:
-                own = output < len(contrasts)
-                bends = (
-                    survey.bends[output]
-                    if own
-                    else survey.bends_along(contrasts[:, output - len(contrasts)])
-                )
-                sums[output] += self._over_sample(
-                    survey, bends, size, partial(square, survey, bends)
-                )
+                if (contrast := output - len(contrasts)) < 0:
+                    bends = survey.bends[output]
+                else:
+                    bends = survey.bends_along(contrasts[:, contrast])
+                each = partial(square, survey, bends)
+                sums[output] += self._over_sample(survey, bends, size, each)
 
         for survey in self._surveys(shard, sized=self.share < 1):
-            if size * size * len(survey.sizes) * self.share > PIECE_CELLS * 20:
+            if size * size * len(survey.sizes) * self.share > WORTH_A_THREAD:
                 on_all_cores(partial(add, survey), range(outputs))
             else:
                 add(survey, range(outputs))
@@ -143,12 +138,11 @@ class Curvature:
                 pairs[one, :, other] = pairs[other, :, one] = gram(rows, root)
             return pairs.reshape(outputs * size, -1)
 
-        hessian: Floats = -total(
-            self._over_sample(
-                s, s.fair_bends() if self.share < 1 else s.sizes, outputs * size, partial(square, s)
-            )
-            for s in self._surveys(shard, sized=self.share < 1)
-        )
+        def of(survey: Survey) -> Any:
+            bends = survey.fair_bends() if self.share < 1 else survey.sizes
+            return self._over_sample(survey, bends, outputs * size, partial(square, survey))
+
+        hessian: Floats = -total(map(of, self._surveys(shard, sized=self.share < 1)))
         # Each row of blocks sums to zero. Filling the diagonal so avoids p - p², which cancels.
         grid = hessian.reshape(outputs, size, outputs, size)
         own = np.einsum("kikj->kij", grid)
@@ -173,12 +167,11 @@ class Curvature:
     def _over_sample(self, survey: Survey, bends: Floats, width: int, function: Any) -> Any:
         """The sum of `function(chosen, counts)` over a sample, a piece at a time."""
         chosen, counts = survey.draw(bends, self.share)
-        count = (
-            2 if self.keep_sparse else len(chosen) // max(PIECE_CELLS // width, FEWEST_PIECE_ROWS)
-        )
-        if count < 2:
+        piece_rows = max(PIECE_CELLS // width, FEWEST_PIECE_ROWS)
+        count = 2 if self.keep_sparse else len(chosen) // (2 * piece_rows) * 2
+        if not count:
             return function(chosen, counts)
         pieces = list(
-            zip(*(np.array_split(a, count // 2 * 2) for a in (chosen, counts)), strict=True)
+            zip(np.array_split(chosen, count), np.array_split(counts, count), strict=True)
         )
         return total(on_all_cores(lambda run: total(function(*piece) for piece in run), pieces))

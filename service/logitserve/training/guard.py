@@ -12,6 +12,7 @@ from logitserve.model.schema import Schema
 from logitserve.model.summary import column_summary
 from logitserve.model.types import Floats, Integers
 from logitserve.threads import total
+from logitserve.training.products import squared
 
 # Sizes are counted by the top bits of their float32 form: 8 bins to a doubling, and zero in bin 0.
 DROPPED_BITS = 20
@@ -64,7 +65,7 @@ def _squared_sizes(features: Any, group: Group) -> Any:
     if not isinstance(values, np.ndarray):
         # (value + offset)², expanded so that the block stays sparse.
         factors = np.ones(len(columns)) if scale is None else scale**2
-        squares = _squared(values) @ factors + offsets**2 @ factors
+        squares = squared(values) @ factors + offsets**2 @ factors
         return np.abs(squares + values @ (2 * offsets * factors)) if offsets.any() else squares
     if offsets.any():
         values = values + offsets
@@ -75,14 +76,7 @@ def _squared_sizes(features: Any, group: Group) -> Any:
 
 def _moments(features: Any) -> Floats:
     ones = np.ones(features.shape[0], features.dtype)
-    return np.array([ones @ features, ones @ _squared(features)], np.float64)
-
-
-def _squared(features: Any) -> Any:
-    if isinstance(features, np.ndarray):
-        return features**2
-    # SciPy's own power would sort the block's indices in place, and they may be read-only.
-    return type(features)((features.data**2, features.indices, features.indptr), features.shape)
+    return np.array([ones @ features, ones @ squared(features)], np.float64)
 
 
 def _sizes(count: Floats, average: Floats, rows: int) -> Sizes:

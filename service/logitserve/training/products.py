@@ -44,7 +44,10 @@ def weighted_sums(features: Any, by_row: Floats) -> Any:
 
 
 def squared(features: Any) -> Any:
-    return np.square(features) if isinstance(features, np.ndarray) else features.power(2)
+    if isinstance(features, np.ndarray):
+        return np.square(features)
+    # SciPy's own power would sort the block's indices in place, and they may be read-only.
+    return type(features)((features.data**2, features.indices, features.indptr), features.shape)
 
 
 def gram(rows: Any, factors: Floats) -> Any:

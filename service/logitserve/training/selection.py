@@ -22,8 +22,9 @@ log = logging.getLogger("logitserve")
 TOLERANCE = 1e-3
 RATIO = math.sqrt(10)
 MOST_STEPS = 40
-# A step in C that lowers the log-loss by less than this is a tie.
-WORTHWHILE = 3e-4
+# A step in C is a tie if it gains less than this share of the log-loss of an even guess at two
+# classes, or of a guess from the classes' shares where that is lower.
+TIE = 4e-4
 CLEARLY_WORSE = 0.005
 
 
@@ -43,6 +44,9 @@ class Judge:
     def __init__(self, folds: list[tuple[Fitter, Shards]], link: Method) -> None:
         self.folds, self.link = folds, link
         self.path: dict[float, float] = {}
+        census = folds[0][0].census
+        shares = census.class_weights[census.class_weights > 0] / census.weight
+        self.tie = TIE * min(-float(shares @ np.log(shares)), math.log(2))
 
     def trial(self, C: float, before: Trial | None = None) -> Trial:
         points: list[Floats] = []
@@ -64,13 +68,12 @@ class Judge:
             trial = start
             for step in range(1, MOST_STEPS + 1):
                 last, trial = trial, self.trial(_rounded(first * RATIO ** (sign * step)), trial)
-                if trial.log_loss < best.log_loss - WORTHWHILE / 3:
+                if trial.log_loss < best.log_loss - self.tie / 3:
                     best = trial
                 # A level stretch may only mean that some columns' weights are still held down.
-                level = last.log_loss - trial.log_loss < WORTHWHILE and (
-                    sign < 0 or weak <= trial.C
-                )
-                if level or trial.log_loss > best.log_loss * (1 + CLEARLY_WORSE) + WORTHWHILE:
+                may_stop = sign < 0 or weak <= trial.C
+                level = may_stop and last.log_loss - trial.log_loss < self.tie
+                if level or trial.log_loss > best.log_loss * (1 + CLEARLY_WORSE) + self.tie:
                     break
             if best is not start:
                 break
@@ -95,7 +98,7 @@ class Judge:
             return best
         below, middle, above = (self.path[C] for C in tried[place - 1 : place + 2])
         bend = below - 2 * middle + above
-        if bend <= 0 or (below - above) ** 2 / (8 * bend) < WORTHWHILE / 3:
+        if bend <= 0 or (below - above) ** 2 / (8 * bend) < self.tie / 3:
             return best
         return _rounded(best * RATIO ** ((below - above) / (2 * bend)))
 
