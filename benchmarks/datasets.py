@@ -77,11 +77,11 @@ def package_summaries():
     return [summary for summary, _ in kept], [section for _, section in kept]
 
 
-def tfidf(min_df):
+def tfidf():
     from sklearn.feature_extraction.text import TfidfVectorizer
 
     summaries, sections = package_summaries()
-    X = TfidfVectorizer(ngram_range=(1, 2), min_df=min_df).fit_transform(summaries)
+    X = TfidfVectorizer(ngram_range=(1, 2), min_df=2).fit_transform(summaries)
     return sparse.csr_array(X), np.unique(sections, return_inverse=True)[1]
 
 
@@ -131,8 +131,7 @@ LOADERS = {
     "wide": partial(embeddings, 10_000, 4096, 10),
     "many-classes": partial(embeddings, 20_000, 256, 1000),
     "few-rows": partial(embeddings, 1000, 10_000, 5),
-    "text": partial(tfidf, 2),
-    "all-words": partial(tfidf, 1),
+    "text": tfidf,
 }
 
 

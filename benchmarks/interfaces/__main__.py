@@ -22,7 +22,9 @@ from benchmarks.interfaces import data, plain
 from benchmarks.table import markdown
 from benchmarks.timing import best_time
 
-SIZES = 1_000, 100_000
+SMALL, LARGE = 1_000, 100_000
+# At full size, the plain way takes minutes over these.
+SMALLER_LARGE = dict.fromkeys(("images", "l1", "choose-c"), 10_000)
 FIXED = {"C": 1.0}
 NUMBERS = ("number",)
 # The kinds of field, the file's format, and the options of training.
@@ -118,16 +120,13 @@ def main():
     compileall.compile_dir(Path(logitserve.__file__).parent, quiet=1)
     table = {}
     for name in sys.argv[1:] or FEATURES:
-        for rows in SIZES:
+        for size, rows in (("Small", SMALL), ("Large", SMALLER_LARGE.get(name, LARGE))):
             for interface in (in_python, on_command_line):
                 for work, ours, theirs in interface(name, rows):
                     row = table.setdefault((name, work), {"Feature": name, "Call": f"`{work}`"})
-                    row[f"{rows:,} rows: ms"], row[f"Ratio at {rows:,}"] = (
-                        1000 * ours,
-                        theirs / ours,
-                    )
-                    print(f"{name} {work} {rows}: {ours:.4f} {theirs:.4f}", file=sys.stderr)
-    markdown(sorted(table.values(), key=lambda r: min(r[f"Ratio at {n:,}"] for n in SIZES)))
+                    row[f"{size}, ms"], row[f"{size} ratio"] = 1000 * ours, theirs / ours
+                    print(f"{name} {work} {rows}: {ours:.4g} {theirs:.4g}", file=sys.stderr)
+    markdown(sorted(table.values(), key=lambda r: min(r["Small ratio"], r["Large ratio"])))
 
 
 main()

@@ -55,7 +55,7 @@ def compare(name, options):
             return worker.fit({**request, **shared, "tol": tol}, peers.FIRST_LIMIT_SECONDS)
 
         # The looser runs give the chart its points, and warm the peer up.
-        points = [run(request["tol"] * factor) for factor in (1000, 30, 1)]
+        points = [run(request["tol"] * factor) for factor in (10_000, 300, 1)]
         while gap_of(points[-1][1]) > case.peer_gap:
             request["tol"] /= 3
             points.append(run(request["tol"]))

@@ -42,7 +42,7 @@ def column_for(field: AnyField, series: Any) -> Column:
             return array
     if isinstance(field, Vector) and (vectors := _stacked(np.asarray(series))) is not None:
         return vectors
-    column = Distinct.of(python_values(series))
+    column = _distinct(series)
     if isinstance(field, Text) and {str}.issuperset(map(type, column.values)):
         return Distinct(column.values, column.codes, entries_of_texts(field, column.values))
     if isinstance(field, Number):
@@ -50,6 +50,14 @@ def column_for(field: AnyField, series: Any) -> Column:
         mark = field.decimal or (None if commas else ".")
         return Distinct([_number(value, mark) for value in column.values], column.codes)
     return column
+
+
+def _distinct(series: Any) -> Distinct:
+    # Not for objects, among which pandas would take 1 and True for one value.
+    if hasattr(series, "factorize") and series.dtype != object:
+        codes, values = series.factorize(use_na_sentinel=False)
+        return Distinct(python_values(values), codes)
+    return Distinct.of(python_values(series))
 
 
 def _stacked(cells: np.ndarray) -> np.ndarray | None:

@@ -34,11 +34,12 @@ FEWEST_ROWS_FOR_ROW_NUMBERS = 20
 MOST_STRAY_SPELLINGS = 5
 SERIAL_DAYS = range(36_526, 51_136)  # The years 2000 to 2039.
 
-# Quick tests that spare most texts the full rule.
-MAYBE_NUMBER = r"^[^\pL]*\p{Nd}[^\pL]*([eE][^\pL]+)?$"
+# Quick tests that spare most texts the full rule. One with \pL would take milliseconds to compile.
+MAYBE_NUMBER = r"^[^A-DF-Za-df-z]*\p{Nd}[^A-DF-Za-df-z]*$"
 MAYBE_DATE = (
     r"\d[-/.年]\d\d?[-/.月]\d|(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec).{0,12}\d\d"
 )
+MAYBE_WITH_UNIT = r"^[-+−]?\d"
 WITH_UNIT = r"^[-+−]?(?P<number>\d[\d.,]*)\pZ?(?P<unit>[\pL°][\pL°/²³]{0,9})$"
 
 
@@ -115,6 +116,8 @@ def _matches(texts: pa.Array, pattern: str) -> np.ndarray:
 
 def _refuse_units(name: str, texts: pa.Array, counts: Integers) -> None:
     """12.5 kg is a measurement, though a few values such as 36 months make a fair category."""
+    if not _matches(texts, MAYBE_WITH_UNIT).any():
+        return
     with_unit = _matches(texts, WITH_UNIT)
     if counts[with_unit].sum() <= 0.8 * counts.sum():
         return
