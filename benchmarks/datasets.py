@@ -129,7 +129,6 @@ LOADERS = {
     "tall": tall,
     "embeddings": embeddings,
     "wide": partial(embeddings, 10_000, 4096, 10),
-    "many-classes": partial(embeddings, 20_000, 256, 1000),
     "few-rows": partial(embeddings, 1000, 10_000, 5),
     "text": tfidf,
 }

@@ -46,7 +46,7 @@ CASES = {
     "letter-l1": Case("letter", 3, l1_ratio=1),
     "mnist-l1": Case("mnist", 3, rows=10_000, C=0.1, l1_ratio=1),
     "mnist-choose-c": Case("mnist", 10, chosen=True),
-    **{name: Case(name) for name in ("digits", "few-rows", "wide", "many-classes")},
+    **{name: Case(name) for name in ("digits", "few-rows", "wide")},
 }
 
 
