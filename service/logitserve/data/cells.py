@@ -140,9 +140,8 @@ class CellReader:
         with suppress(BadRows):
             days, clocks = casts.days_and_clocks(text)
             times = casts.to_moments(clocks)
-            return np.asarray(
-                each(days) + (each(clocks) if times is None else times).view(np.int64)
-            )
+            times = each(clocks) if times is None else times
+            return np.asarray(each(days) + times.view("timedelta64[s]"))
         return each(text)
 
     def _text(self) -> pa.Array:
