@@ -9,6 +9,8 @@ from logitserve.data.shards import Shards
 from logitserve.model.schema import Schema
 from logitserve.model.types import Label
 
+MOST_SOLVER_MEMORY = 2**30
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -17,7 +19,7 @@ class Dataset:
     class_rows: how many rows each class has.
     encode: makes the blocks, in the float type that training asks for.
     notes: what the user should hear: columns left out, spellings merged, rows with no label.
-    memory: the bytes that the solver may use beside the blocks, if that is bounded.
+    memory: the bytes that the solver may use beside the blocks.
     """
 
     schema: Schema
@@ -26,7 +28,7 @@ class Dataset:
     encode: Callable[[DTypeLike], Shards]
     target: str | None = None
     notes: tuple[str, ...] = ()
-    memory: int | None = None
+    memory: int = MOST_SOLVER_MEMORY
 
     @property
     def rows(self) -> int:

@@ -1,6 +1,6 @@
 """Stand-ins for the Hessian, from the cheapest to the truest.
 
-Each is given the loss's curvature and adds the L2 penalty. With many columns, most of a class's
+The curvature that each is given includes the L2 penalty's. With many columns, most of a class's
 curvature lies along the mean of the rows that it is unsure about, so the two cheap ones first
 centre each class on that mean, which parts its weights from its intercept.
 """

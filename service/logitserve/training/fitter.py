@@ -31,7 +31,6 @@ MOST_PASSES = 2_000
 MOST_DESCENT_PASSES = 100_000
 DESCENT_DOUBT = 1e6
 STEPS_KEPT = 10
-DEFAULT_MEMORY = 2**30
 MANY_COLUMNS = 2_000
 
 
@@ -50,7 +49,7 @@ class Fitter:
         schema, classes = dataset.schema, len(dataset.classes)
         self.settings, self.dtype = settings, dtype
         self.history: list[int] = []
-        self.memory = dataset.memory or DEFAULT_MEMORY
+        self.memory = dataset.memory
         self.loss = loss_for(settings.method, classes)
         self.census = take_census(shards, classes)
         self.class_factors = _class_factors(dataset, self.census, settings)

@@ -1,4 +1,4 @@
-"""The two matrix products of a pass, for dense and sparse features.
+"""Products with a block's features, each for both dense and sparse ones.
 
 Coefficients have shape (columns + 1, outputs); their last row is the intercept.
 """
@@ -47,7 +47,7 @@ def squared(features: Any) -> Any:
     if isinstance(features, np.ndarray):
         return np.square(features)
     # SciPy's own power would sort the block's indices in place, and they may be read-only.
-    return type(features)((features.data**2, features.indices, features.indptr), features.shape)
+    return _with_values(features, features.data**2)
 
 
 def gram(rows: Any, factors: Floats) -> Any:
@@ -58,7 +58,7 @@ def gram(rows: Any, factors: Floats) -> Any:
     by_cell = (
         np.repeat(factors, np.diff(rows.indptr)) if rows.format == "csr" else factors[rows.indices]
     )
-    rows = type(rows)((rows.data * by_cell, rows.indices, rows.indptr), shape=rows.shape)
+    rows = _with_values(rows, rows.data * by_cell)
     return (rows.T @ rows).toarray()
 
 
@@ -68,6 +68,10 @@ def with_ones(rows: Any, dtype: Any) -> Any:
     if isinstance(rows, np.ndarray):
         return np.concatenate([rows, ones], axis=1, dtype=dtype)
     return sparse.hstack([rows, type(rows)(ones)], format=rows.format, dtype=dtype)
+
+
+def _with_values(matrix: Any, values: Floats) -> Any:
+    return type(matrix)((values, matrix.indices, matrix.indptr), shape=matrix.shape)
 
 
 def _strip_rows(features: Any, outputs: int) -> int:

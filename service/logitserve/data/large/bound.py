@@ -13,6 +13,7 @@ from typing import TypeVar
 
 import pyarrow as pa
 
+from logitserve.data.dataset import MOST_SOLVER_MEMORY
 from logitserve.data.parallel import MOST_THREADS
 from logitserve.errors import InputError
 from logitserve.machine import CGROUP, cgroup_values
@@ -26,7 +27,6 @@ MIB = 2**20
 LIBRARIES, LEAST_ROOM = 80 * MIB, 48 * MIB
 # Rows may fill this share of the room. The rest goes first to batches, and then to the solver.
 ROWS_SHARE = 0.4
-MOST_FOR_THE_SOLVER = 2**30
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Bound:
 
     @property
     def solver(self) -> int:
-        return min(self.working * 3 // 4, MOST_FOR_THE_SOLVER)
+        return min(self.working * 3 // 4, MOST_SOLVER_MEMORY)
 
     def batch_memory(self, cores: int) -> int:
         """Each thread has a batch, and the file's reader needs as much as one more."""
