@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from logitserve.data.options import Reading, Roles
-from logitserve.data.scoring import read_batches
-from logitserve.data.sources import open_dataset
+from logitserve.ingest.files import open_dataset
+from logitserve.ingest.scoring import read_batches
+from logitserve.io.options import Reading, Roles
 from logitserve.model import links
-from logitserve.training import recipe
 from logitserve.training.settings import Settings
+from logitserve.training.train import train as train_model
 
-INPUTS = Path(__file__).parent / "data" / "inputs"
+INPUTS = Path(__file__).parent / "inputs"
 WORDS = ["refund", "invoice", "crash", "login", "slow", "Zürich", "请求退款", "हिन्दी", "again!"]
 
 
@@ -59,7 +59,7 @@ def train_on(*paths, reading=None, **roles):
     with open_dataset(
         paths, reading or Reading(), Roles(**{"target": "grade", **roles})
     ) as dataset:
-        return recipe.train(dataset, Settings(C=1.0))
+        return train_model(dataset, Settings(C=1.0))
 
 
 def scored(model, path, **reading):

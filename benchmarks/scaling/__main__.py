@@ -9,7 +9,7 @@ from distributed import LocalCluster
 
 from benchmarks.scaling import disk, rounds, spark
 from benchmarks.table import markdown
-from logitserve.machine import usable_cpus
+from logitserve.execution.machine import usable_cpus
 
 ON_A_CLUSTER = {"spark": spark.compare, "rounds": rounds.measure}
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from benchmarks.scaling import data
-from logitserve.data.large.resources import claim
-from logitserve.data.options import Reading, Roles
-from logitserve.data.shards import Shards
-from logitserve.data.sources import open_dataset
-from logitserve.training import recipe
+from logitserve.execution.resources import claim
+from logitserve.execution.shards import Shards
+from logitserve.ingest.files import open_dataset
+from logitserve.io.options import Reading, Roles
 from logitserve.training.settings import Settings
+from logitserve.training.train import train as train_model
 
 ROWS, WORKERS, THREADS = 10**9, 100, 4
 LINK_BYTES_A_SECOND = 1e9 / 8
@@ -47,7 +47,7 @@ def _fit(resources, C):
         shards.sum(len)
         loaded = time.perf_counter()
         metered = replace(dataset, encode=lambda _: Metered(shards, sizes))
-        record = recipe.train(metered, Settings(C)).record
+        record = train_model(metered, Settings(C)).record
         fitted = time.perf_counter()
         assert record.converged
         idle = np.median([_seconds(shards.sum, len) for _ in range(50)])

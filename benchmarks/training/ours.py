@@ -7,11 +7,11 @@ import numpy as np
 
 import logitserve
 from benchmarks.training.cases import lower_bound, objective
-from logitserve.data.arrays import array_dataset
+from logitserve.ingest.arrays import array_dataset
 from logitserve.training.fitter import Fitter
-from logitserve.training.folds import make_folds
 from logitserve.training.objective import Objective
 from logitserve.training.settings import Settings
+from logitserve.training.splits import make_folds
 
 
 def fit(case, X, y):

@@ -13,7 +13,7 @@ from itertools import product
 from scipy import sparse
 
 from benchmarks.environments import SKLEARN, environment
-from logitserve.machine import usable_cpus
+from logitserve.execution.machine import usable_cpus
 
 REQUIREMENTS = [SKLEARN, "scikit-learn-intelex", "cyanure"]
 SMALL_CELLS = 1_000_000

@@ -4,13 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from logitserve.api import fit
     from logitserve.errors import ConvergenceWarning, InputError, LogitserveError
     from logitserve.model.model import Model
-    from logitserve.publishing import publish
     from logitserve.serving.app import create_app
     from logitserve.sklearn import from_sklearn
     from logitserve.store import load
-    from logitserve.training.api import fit
+    from logitserve.workflows.publish import publish
 
 __all__ = [
     "ConvergenceWarning",
@@ -31,10 +31,10 @@ _HOMES = {
     "LogitserveError": "errors",
     "Model": "model.model",
     "create_app": "serving.app",
-    "fit": "training.api",
+    "fit": "api",
     "from_sklearn": "sklearn",
     "load": "store",
-    "publish": "publishing",
+    "publish": "workflows.publish",
 }
 
 

@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 
 import logitserve
-from logitserve.data.options import Reading
-from logitserve.data.output.predictions import predict_files
 from logitserve.errors import InputError
+from logitserve.io.options import Reading
 from logitserve.model.answer import Options
+from logitserve.workflows.predict import predict_files
 from tests.tables import INPUTS, scored, tickets, train_on, write_columns
 
 CLEAN = INPUTS / "clean.csv"

@@ -5,7 +5,7 @@ from sklearn import metrics
 
 from logitserve.evaluation.figures import confusion_matrix
 from logitserve.evaluation.tally import MOST_MISTAKES, Tally
-from logitserve.threads import total
+from logitserve.execution.threads import total
 
 
 def scored(rows, classes):

@@ -2,7 +2,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from logitserve import create_app
-from logitserve.serving import ledger
+from logitserve.serving import shared_counters as ledger
 from tests.servers import hosted
 
 BIRD = {"mass": 3800, "bill": 38, "island": "Dream"}

@@ -8,8 +8,10 @@ from scipy import sparse
 
 import logitserve
 from logitserve.errors import ConvergenceWarning
-from logitserve.threads import single_threaded_blas
-from logitserve.training import fitter, ladder, recipe
+from logitserve.execution.threads import single_threaded_blas
+from logitserve.training import fitter
+from logitserve.training import preconditioner_costs as ladder
+from logitserve.training import train as recipe
 from tests.training.problems import hard_problem
 from tests.training.reference import Reference
 
@@ -37,13 +39,13 @@ def test_hard_problems_converge_from_float32(seed, monkeypatch):
 @pytest.mark.parametrize("level", [0, 1], ids=["roughest", "blocks"])
 def test_a_rough_preconditioner_never_claims_too_much(level, monkeypatch):
     """Large problems cannot afford the whole Hessian, so these small ones are denied it."""
-    rungs = ladder.Ladder.rungs
+    rungs = ladder.PreconditionerCosts.rungs
 
     def rough_rungs(self):
         self.pass_cost /= 100
         return rungs(self)[: level + 1]
 
-    monkeypatch.setattr(ladder.Ladder, "rungs", rough_rungs)
+    monkeypatch.setattr(ladder.PreconditionerCosts, "rungs", rough_rungs)
     monkeypatch.setattr(fitter, "MOST_PASSES", 200)
     warnings.simplefilter("ignore", ConvergenceWarning)
     results = [gap_of(X, y, **settings) for X, y, settings, _ in map(hard_problem, range(35))]

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from logitserve.data.blocks import Block
-from logitserve.data.shards import LocalShards
+from logitserve.execution.blocks import Block
+from logitserve.execution.shards import LocalShards
 from logitserve.training.curvature import Curvature
 from logitserve.training.losses import OneVsRest, Softmax
 from logitserve.training.objective import Objective

@@ -7,11 +7,11 @@ import pytest
 from sklearn.datasets import load_breast_cancer, load_digits
 
 import logitserve
-from logitserve.data.arrays import array_dataset
-from logitserve.data.blocks import Block
-from logitserve.data.shards import LocalShards
-from logitserve.training.folds import make_folds
+from logitserve.execution.blocks import Block
+from logitserve.execution.shards import LocalShards
+from logitserve.ingest.arrays import array_dataset
 from logitserve.training.scaling import learn_scales
+from logitserve.training.splits import make_folds
 
 
 def scales_of(X):

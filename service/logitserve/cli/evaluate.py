@@ -6,7 +6,7 @@ import typer
 
 from logitserve.cli.options import DEFAULT_STORE, Json, Name, Store
 from logitserve.cli.reading import reads_files
-from logitserve.data.options import Reading
+from logitserve.io.options import Reading
 
 
 @reads_files
@@ -25,7 +25,9 @@ def evaluate(
     ] = None,
     version: Annotated[
         int | None,
-        typer.Option("--version", metavar="VERSION", help="Judge this version, not the live one."),
+        typer.Option(
+            "--version", metavar="VERSION", help="Validator this version, not the live one."
+        ),
     ] = None,
     against: Annotated[
         int | None,

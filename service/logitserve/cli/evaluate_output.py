@@ -8,7 +8,7 @@ import orjson
 from logitserve.cli.text import columns
 from logitserve.evaluation import figures
 from logitserve.evaluation.evaluate import Comparison, Evaluation
-from logitserve.model.types import Label
+from logitserve.types import Label
 
 MOST_LINES = 30
 

@@ -8,7 +8,7 @@ from typer import Option
 from logitserve.cli.options import DEFAULT_STORE, Name, Store
 from logitserve.cli.reading import reads_files
 from logitserve.cli.text import shown
-from logitserve.data.options import Reading
+from logitserve.io.options import Reading
 
 MOST_KINDS_SHOWN = 10
 
@@ -57,9 +57,9 @@ def predict(
     Example:
       logitserve predict penguins new.csv --output scored.csv
     """
-    from logitserve.data.output.predictions import predict_files
     from logitserve.model.answer import Options
     from logitserve.store import load
+    from logitserve.workflows.predict import predict_files
 
     model = load(name, store, version)
     options = Options(top_k, min_confidence, explain, raw_scores)

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 import typer
 from typer import Option
 
-from logitserve.data.options import KINDS, Case, Reading, Roles
+from logitserve.io.options import KINDS, Case, Reading, Roles
 
 
 def _reading(

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from logitserve.cli.options import DEFAULT_STORE, Store
-from logitserve.machine import usable_cpus
+from logitserve.execution.machine import usable_cpus
 
 BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 

@@ -9,8 +9,8 @@ from logitserve.cli.text import columns
 from logitserve.model.fields import Vector
 from logitserve.model.model import Model
 from logitserve.model.record import Record
-from logitserve.publishing import Publication
 from logitserve.store.reading import command
+from logitserve.workflows.publish import Publication
 
 MOST_NAMES = 12
 

@@ -7,8 +7,8 @@ import typer
 
 from logitserve.cli.options import DEFAULT_STORE, Json, Store
 from logitserve.cli.reading import reads_files
-from logitserve.data.options import Reading, Roles
 from logitserve.errors import InputError
+from logitserve.io.options import Reading, Roles
 
 IRIS = Path(__file__).parent.parent / "examples" / "iris.csv"
 
@@ -107,13 +107,13 @@ def train(
     from msgspec import structs
 
     from logitserve.cli import summary
-    from logitserve.data.large.resources import claim
-    from logitserve.data.sources import open_dataset
-    from logitserve.publishing import store_version
+    from logitserve.execution.resources import claim
+    from logitserve.ingest.files import open_dataset
     from logitserve.store import check_name
     from logitserve.store.writing import check_writable
-    from logitserve.training import recipe
     from logitserve.training.settings import Settings
+    from logitserve.training.train import train as train_model
+    from logitserve.workflows.publish import store_version
 
     name = _default_name(data[0]) if name is None else name
     check_name(name)
@@ -122,7 +122,7 @@ def train(
     with claim(memory, cluster) as resources:
         reading = replace(reading, batch_memory=resources.batch_memory)
         with open_dataset(data, replace(reading, labels=labels), roles, resources) as dataset:
-            model = recipe.train(dataset, settings)
+            model = train_model(dataset, settings)
         notes = dataset.notes
         if test:
             from logitserve.evaluation.marks import mark_files
@@ -137,7 +137,7 @@ def train(
 
 def _default_name(path: Path) -> str:
     """The stem, less what a name cannot start with. That leaves nothing of standard input's `-`."""
-    from logitserve.data.array_files.opening import unpacked
+    from logitserve.io.sources.compression import unpacked
 
     stem = path.resolve().name if path.is_dir() else unpacked(path).stem
     return stem.lstrip(".- ").rstrip() or "model"

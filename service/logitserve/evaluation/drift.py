@@ -8,10 +8,10 @@ import numpy as np
 
 from logitserve.model.encoded import Encoded
 from logitserve.model.fields import Number
-from logitserve.model.guard import Counts
+from logitserve.model.input_checks import Counts
 from logitserve.model.model import Model
 from logitserve.model.summary import column_summary
-from logitserve.model.types import Floats
+from logitserve.types import Floats
 
 # The chance that data drawn as training's was shows a shifted mean in any column.
 FALSE_ALARM = 0.001

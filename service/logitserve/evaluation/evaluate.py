@@ -6,16 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
-from logitserve.data.options import Reading
-from logitserve.data.scoring import read_batches
 from logitserve.errors import InputError
 from logitserve.evaluation.drift import Drift, DriftMeter
 from logitserve.evaluation.marks import Marks
+from logitserve.ingest.scoring import read_batches
+from logitserve.io.options import Reading
 from logitserve.model import links
-from logitserve.model.guard import Counts
+from logitserve.model.input_checks import Counts
 from logitserve.model.model import Model
 from logitserve.model.quality import Quality
-from logitserve.model.types import Integers
+from logitserve.types import Integers
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from logitserve.model.quality import CONFIDENCE_BINS, Quality
-from logitserve.model.types import Floats, Label
+from logitserve.types import Floats, Label
 
 # The first row holds the headings.
 Table: TypeAlias = list[list[str]]

@@ -8,19 +8,19 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from logitserve.data.large.shares import Share, deal
-from logitserve.data.options import Reading
-from logitserve.data.scoring import NO_LABEL, UNKNOWN_LABEL, Scorable, Scoring
-from logitserve.data.tables.opening import find_inputs
 from logitserve.errors import InputError
 from logitserve.evaluation.tally import Tally
+from logitserve.ingest.scoring import NO_LABEL, UNKNOWN_LABEL, Scorable, Scoring
+from logitserve.ingest.shares import Share, deal
+from logitserve.io.options import Reading
+from logitserve.io.sources.opening import find_inputs
 from logitserve.model import links
 from logitserve.model.model import Model
 from logitserve.model.quality import Quality
-from logitserve.model.types import Floats
+from logitserve.types import Floats
 
 if TYPE_CHECKING:
-    from logitserve.data.large.cluster import Cluster
+    from logitserve.execution.cluster import Cluster
 
 MOST_NAMED = 5
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from logitserve.model.quality import CONFIDENCE_BINS, Quality
-from logitserve.model.types import Floats, Integers
+from logitserve.types import Floats, Integers
 
 # Enough for the whole confusion matrix of 50 classes.
 MOST_MISTAKES = 2500

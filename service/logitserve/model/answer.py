@@ -10,11 +10,11 @@ import numpy as np
 
 from logitserve.errors import BadRows, Fault, InputError
 from logitserve.model import links
-from logitserve.model.encoded import Encoded, Notice
+from logitserve.model.encoded import Encoded, RowWarning
 from logitserve.model.explain import Explanation, explain
-from logitserve.model.guard import Counts
+from logitserve.model.input_checks import Counts
 from logitserve.model.model import Model
-from logitserve.model.types import Floats, Integers, Label, Method
+from logitserve.types import Floats, Integers, Label, Method
 
 # Up to this many classes, plain Python turns one row's scores into probabilities faster than NumPy.
 FEW_CLASSES = 32
@@ -44,7 +44,7 @@ class Answer(msgspec.Struct, gc=False):
     probabilities: Floats
     argmax: Integers | list[int]
     predictions: list[Label | None]
-    warnings: list[Notice]
+    warnings: list[RowWarning]
     top_k: list[list[Ranked]] | None = None
     explanations: list[Explanation] | None = None
     raw_scores: Floats | None = None

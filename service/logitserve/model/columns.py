@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from logitserve.errors import MOST_FAULTS, BadRows, BadValue, Fault
-from logitserve.model.encoded import Encoded, Entries, Notice, starts_of
+from logitserve.model.encoded import Encoded, Entries, RowWarning, starts_of
 from logitserve.model.fields import AnyField
-from logitserve.model.types import Floats, Integers
+from logitserve.types import Floats, Integers
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +51,7 @@ def encode_columns(
 ) -> Encoded:
     dense, sparse, shifts = [], [], []
     faults: list[Fault] = []
-    notices: list[Notice] = []
+    notices: list[RowWarning] = []
     for field, span, column in zip(fields, spans, columns, strict=True):
         part = field.encode_array(column) if isinstance(column, np.ndarray) else None
         if part is None:
@@ -81,7 +81,7 @@ def _side_by_side(parts: list[Floats], rows: int) -> Floats:
     return np.concatenate([part.T for part in parts]).T  # Column-major, so that no copy is strided.
 
 
-def _gather(field: AnyField, column: Distinct, notices: list[Notice]) -> Floats | Entries:
+def _gather(field: AnyField, column: Distinct, notices: list[RowWarning]) -> Floats | Entries:
     if not field.is_sparse:
         cells = _apply(field.encode, field.name, column)
         return np.array(cells, np.float64).reshape(-1, field.width)[column.codes]
@@ -99,7 +99,7 @@ def _gather(field: AnyField, column: Distinct, notices: list[Notice]) -> Floats 
         rows = np.flatnonzero(blank[column.codes])
         for row, code in zip(rows.tolist(), column.codes[rows].tolist(), strict=True):
             if warning := said[code]:
-                notices.append(Notice(row, field.name, *warning))
+                notices.append(RowWarning(row, field.name, *warning))
     return entries.take(column.codes)
 
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 import msgspec
 import numpy as np
 
-from logitserve.model.types import Floats, Integers
+from logitserve.types import Floats, Integers
 
 
-class Notice(msgspec.Struct, frozen=True, gc=False):
+class RowWarning(msgspec.Struct, frozen=True, gc=False):
     """A warning about one row, as callers get it. `field` is None when the whole row is odd."""
 
     row: int
@@ -78,7 +78,7 @@ class Encoded:
 
     dense: Floats
     sparse: Entries | None = None
-    notices: list[Notice] = field(default_factory=list)
+    notices: list[RowWarning] = field(default_factory=list)
 
     def __len__(self) -> int:
         return len(self.dense)

@@ -11,7 +11,7 @@ from logitserve.model.encoded import Encoded
 from logitserve.model.model import Model
 from logitserve.model.schema import Schema
 from logitserve.model.summary import column_name, column_owners, column_summary
-from logitserve.model.types import Floats, Integers, Label
+from logitserve.types import Floats, Integers, Label
 
 MOST_PARTS = 10
 

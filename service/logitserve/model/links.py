@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from logitserve.model.types import Floats, Method
+from logitserve.types import Floats, Method
 
 
 def log_sigmoid(scores: Floats) -> Floats:

@@ -9,14 +9,14 @@ import msgspec
 import numpy as np
 
 from logitserve.errors import BadRows
+from logitserve.execution.threads import on_all_cores, single_threaded_blas, total
 from logitserve.model import links
 from logitserve.model.encoded import Encoded, Entries
-from logitserve.model.guard import Guard
+from logitserve.model.input_checks import InputChecks
 from logitserve.model.quality import Quality
 from logitserve.model.record import Record
 from logitserve.model.schema import Schema
-from logitserve.model.types import Floats, Label, Method
-from logitserve.threads import on_all_cores, single_threaded_blas, total
+from logitserve.types import Floats, Label, Method
 
 CHUNK_CELLS = 2**16
 PIECE_CELLS = 2**18
@@ -34,7 +34,7 @@ class Model(msgspec.Struct, frozen=True, kw_only=True, eq=False, dict=True):
     coef: np.ndarray
     centred_intercept: np.ndarray
     target: str | None = None
-    guard: Guard = msgspec.field(default_factory=Guard)
+    guard: InputChecks = msgspec.field(default_factory=InputChecks)
     record: Record | None = None
     quality: Quality | None = None
 

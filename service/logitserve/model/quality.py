@@ -3,7 +3,7 @@
 import msgspec
 import numpy as np
 
-from logitserve.model.types import Floats
+from logitserve.types import Floats
 
 CONFIDENCE_BINS = 100
 

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from logitserve.model.types import Method
+from logitserve.types import Method
 
 
 class Record(msgspec.Struct, frozen=True, kw_only=True):

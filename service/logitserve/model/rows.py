@@ -10,13 +10,13 @@ import numpy as np
 
 from logitserve.errors import MOST_FAULTS, BadRows, BadValue, Fault
 from logitserve.model.columns import Column, Distinct, encode_columns
-from logitserve.model.encoded import Encoded, Entries, Notice
+from logitserve.model.encoded import Encoded, Entries, RowWarning
 from logitserve.model.fields import AnyField, Number, Vector
 from logitserve.model.fields.number import NUMBER_TYPES
 from logitserve.model.fields.spelling import LONGEST_SHOWN, nearest, shown
 from logitserve.model.fields.vector import plain_matrix, plain_numbers
 from logitserve.model.names import listed, match_names
-from logitserve.model.types import Floats
+from logitserve.types import Floats
 
 FEWEST_ROWS_FOR_COLUMNS = 96
 NUMBER_OR_NULL = NUMBER_TYPES | {type(None)}
@@ -105,7 +105,7 @@ class RowEncoder:
                     columns.append(shift + place)
                 values += numbers
                 if not places and (warning := field.notice(value)):
-                    notices.append(Notice(row, field.name, *warning))
+                    notices.append(RowWarning(row, field.name, *warning))
             if len(faults) >= MOST_FAULTS:
                 break
             starts.append(len(columns))

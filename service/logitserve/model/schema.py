@@ -16,7 +16,7 @@ from logitserve.model.fields import AnyField, Number, Vector
 from logitserve.model.fields.number import LARGEST, surely_finite
 from logitserve.model.names import find_columns
 from logitserve.model.rows import RowEncoder
-from logitserve.model.types import Floats, Integers
+from logitserve.types import Floats, Integers
 
 
 class Schema(msgspec.Struct, frozen=True, eq=False, dict=True):

@@ -8,7 +8,7 @@ import numpy as np
 
 from logitserve.model.fields import Number, Vector
 from logitserve.model.schema import Schema
-from logitserve.model.types import Floats, Integers
+from logitserve.types import Floats, Integers
 
 
 class ColumnSummary(NamedTuple):

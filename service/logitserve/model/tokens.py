@@ -8,7 +8,7 @@ import numpy as np
 from logitserve.model.encoded import Entries, starts_of
 from logitserve.model.fields import Text
 from logitserve.model.fields.text import is_missing_text, words_of
-from logitserve.model.types import Integers
+from logitserve.types import Integers
 
 
 def entries_of_texts(field: Text, texts: Sequence[str]) -> Entries:

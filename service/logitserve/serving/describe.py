@@ -5,9 +5,9 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from logitserve.model.fields import AnyField, Vector
-from logitserve.model.types import Label, Method
 from logitserve.serving.codecs.kserve import label_datatype
 from logitserve.serving.served import Served
+from logitserve.types import Label, Method
 
 DATATYPES = {"number": "FP64", "vector": "FP64", "boolean": "BOOL"}
 

@@ -9,10 +9,10 @@ from collections.abc import Hashable, Sequence
 from logitserve import store
 from logitserve.errors import InputError, UnknownModel
 from logitserve.model.answer import answer
-from logitserve.serving.ledger import Page
 from logitserve.serving.metrics import Metrics
 from logitserve.serving.refusal import Refusal
 from logitserve.serving.served import Served
+from logitserve.serving.shared_counters import Page
 
 log = logging.getLogger("logitserve")
 

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from logitserve.model.answer import Answer
-from logitserve.model.guard import Counts
-from logitserve.model.types import Label
-from logitserve.serving.ledger import Page, totals
+from logitserve.model.input_checks import Counts
+from logitserve.serving.shared_counters import Page, totals
+from logitserve.types import Label
 
 if TYPE_CHECKING:
     from prometheus_client import Metric

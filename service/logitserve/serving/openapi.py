@@ -7,15 +7,15 @@ from urllib.parse import quote
 import msgspec
 
 from logitserve.model.answer import Ranked
-from logitserve.model.encoded import Notice
+from logitserve.model.encoded import RowWarning
 from logitserve.model.explain import Explanation
 from logitserve.model.schema import Schema
-from logitserve.model.types import Label
 from logitserve.serving.codecs.instances import PredictRequest
 from logitserve.serving.codecs.npy import MEDIA_TYPE
 from logitserve.serving.pipeline import Pipeline
 from logitserve.serving.refusal import Detail
 from logitserve.serving.served import Served
+from logitserve.types import Label
 
 
 class Prediction(msgspec.Struct):
@@ -27,7 +27,7 @@ class Prediction(msgspec.Struct):
     predictions: list[Label | None]
     argmax: list[int]
     probabilities: list[list[float]]
-    warnings: list[Notice]
+    warnings: list[RowWarning]
     unlisted_warnings: int = 0
     top_k: list[list[Ranked]] | msgspec.UnsetType = msgspec.UNSET
     explanations: list[Explanation] | msgspec.UnsetType = msgspec.UNSET

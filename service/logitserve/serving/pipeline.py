@@ -15,7 +15,7 @@ from starlette.types import Receive, Scope
 
 from logitserve.errors import BadRows, InputError
 from logitserve.model.answer import NO_OPTIONS, Answer, Options, answer, joined
-from logitserve.model.guard import Counts
+from logitserve.model.input_checks import Counts
 from logitserve.model.model import Model
 from logitserve.serving.body import SMALL, Budget, Claim, check_size, inflate, read_rest
 from logitserve.serving.codecs import JSON, Codec, Content, Headers, Rows

@@ -8,12 +8,12 @@ import socket
 from collections.abc import Sequence
 
 from logitserve.errors import InputError
-from logitserve.serving.ledger import Page
 from logitserve.serving.live import LiveModels
 from logitserve.serving.logs import start_logging
 from logitserve.serving.metrics import Metrics
 from logitserve.serving.pipeline import Pipeline
 from logitserve.serving.settings import settings_from_environment
+from logitserve.serving.shared_counters import Page
 from logitserve.serving.supervisor import supervise
 from logitserve.serving.worker import Worker
 from logitserve.store import StorePath

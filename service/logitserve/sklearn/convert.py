@@ -11,13 +11,13 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
-from logitserve.data.labels import index_labels
 from logitserve.errors import InputError
 from logitserve.model.fields import AnyField, Number, Vector
+from logitserve.model.labels import index_labels
 from logitserve.model.model import Model
 from logitserve.model.schema import Schema
-from logitserve.model.types import Floats, Method
 from logitserve.sklearn.estimator import LogisticClassifier
+from logitserve.types import Floats, Method
 
 # Exact types: a subclass may compute something else.
 CLASSIFIERS = (LogisticRegression, LogisticRegressionCV, LogisticClassifier)

@@ -11,12 +11,12 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from logitserve.data.arrays import array_dataset
 from logitserve.errors import InputError
+from logitserve.ingest.arrays import array_dataset
 from logitserve.model import links
-from logitserve.model.types import Floats, Method
-from logitserve.training.recipe import train
 from logitserve.training.settings import Settings
+from logitserve.training.train import train
+from logitserve.types import Floats, Method
 
 FLOATS = (np.float64, np.float32)
 

@@ -15,8 +15,8 @@ import numpy as np
 
 from logitserve.errors import DamagedModel
 from logitserve.model.model import Model
-from logitserve.model.types import Label
 from logitserve.store.layout import MANIFEST, WEIGHTS
+from logitserve.types import Label
 
 FORMAT_VERSION = 1
 

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from logitserve.data.blocks import Block
-from logitserve.data.shards import Shard
-from logitserve.model.types import Floats, Integers
-from logitserve.threads import on_all_cores, total
+from logitserve.execution.blocks import Block
+from logitserve.execution.shards import Shard
+from logitserve.execution.threads import on_all_cores, total
+from logitserve.training.hessian_sampler import HessianSampler, bends_of, groups
 from logitserve.training.losses import Loss
 from logitserve.training.products import gram, scores_of, squared, weighted_sums, with_ones
-from logitserve.training.survey import Survey, bends_of, groups
+from logitserve.types import Floats, Integers
 
 # Sampled rows are multiplied out in pieces of about this many cells.
 PIECE_CELLS = 2**19
@@ -73,7 +73,7 @@ class Curvature:
         The scatter comes as its diagonal, and as the matrix itself or its product with `probes`.
         """
 
-        def of(survey: Survey) -> tuple[Floats, Floats, Floats, Floats]:
+        def of(survey: HessianSampler) -> tuple[Floats, Floats, Floats, Floats]:
             def first_moment(block: Block) -> Any:
                 place = block.start - survey.blocks[0].start
                 return weighted_sums(block.features, survey.bends[:, place : place + len(block)])
@@ -103,10 +103,10 @@ class Curvature:
         size, outputs = len(self.point), sum(contrasts.shape)
         sums = np.zeros((outputs, size, size), self.dtype)
 
-        def square(survey: Survey, bends: Floats, chosen: Integers, counts: Floats) -> Any:
+        def square(survey: HessianSampler, bends: Floats, chosen: Integers, counts: Floats) -> Any:
             return gram(self._gather(survey, chosen), np.sqrt(bends[chosen] * counts))
 
-        def add(survey: Survey, some: Sequence[int]) -> None:
+        def add(survey: HessianSampler, some: Sequence[int]) -> None:
             for output in some:
                 if (contrast := output - len(contrasts)) < 0:
                     bends = survey.bends[output]
@@ -126,7 +126,7 @@ class Curvature:
         """The whole softmax Hessian, Σ weight · (diag p - p pᵀ) ⊗ x xᵀ, output by output."""
         size, outputs = self.point.shape
 
-        def square(survey: Survey, chosen: Integers, counts: Floats) -> Floats:
+        def square(survey: HessianSampler, chosen: Integers, counts: Floats) -> Floats:
             rows, factors = self._gather(survey, chosen), survey.factors.take(chosen, axis=1)
             factors *= np.sqrt(counts)
             if not self.keep_sparse:
@@ -138,7 +138,7 @@ class Curvature:
                 pairs[one, :, other] = pairs[other, :, one] = gram(rows, root)
             return pairs.reshape(outputs * size, -1)
 
-        def of(survey: Survey) -> Any:
+        def of(survey: HessianSampler) -> Any:
             bends = survey.fair_bends() if self.share < 1 else survey.sizes
             return self._over_sample(survey, bends, outputs * size, partial(square, survey))
 
@@ -157,14 +157,14 @@ class Curvature:
             scores *= 1 - self.caution
         return scores
 
-    def _gather(self, survey: Survey, chosen: Integers) -> Any:
+    def _gather(self, survey: HessianSampler, chosen: Integers) -> Any:
         return (survey.gather_sparse if self.keep_sparse else survey.gather)(chosen, self.dtype)
 
-    def _surveys(self, shard: Shard, *, sized: bool) -> Iterator[Survey]:
+    def _surveys(self, shard: Shard, *, sized: bool) -> Iterator[HessianSampler]:
         for group in groups(shard, self.point.shape[1], self.most_scores):
-            yield Survey(group, self._residuals, self.rarity if sized else None)
+            yield HessianSampler(group, self._residuals, self.rarity if sized else None)
 
-    def _over_sample(self, survey: Survey, bends: Floats, width: int, function: Any) -> Any:
+    def _over_sample(self, survey: HessianSampler, bends: Floats, width: int, function: Any) -> Any:
         """The sum of `function(chosen, counts)` over a sample, a piece at a time."""
         chosen, counts = survey.draw(bends, self.share)
         piece_rows = max(PIECE_CELLS // width, FEWEST_PIECE_ROWS)

@@ -7,24 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from logitserve.data.blocks import Block
-from logitserve.data.dataset import Dataset
-from logitserve.data.shards import Shard, Shards
 from logitserve.errors import InputError
+from logitserve.execution.blocks import Block
+from logitserve.execution.shards import Shard, Shards
+from logitserve.ingest.dataset import Dataset
 from logitserve.model.summary import column_summary
-from logitserve.model.types import Floats
-from logitserve.solvers.minimise import minimise
-from logitserve.solvers.preconditioners import Diagonal
-from logitserve.solvers.problem import Rung, Solution
-from logitserve.training.builder import Builder
-from logitserve.training.census import Census, take_census
-from logitserve.training.ladder import Ladder
+from logitserve.optim.minimise import minimise
+from logitserve.optim.preconditioners import Diagonal
+from logitserve.optim.problem import PreconditionerOption, Solution
+from logitserve.training.data_stats import DataStats, data_stats_of
 from logitserve.training.losses import loss_for
 from logitserve.training.merging import find_merger
 from logitserve.training.objective import Objective
+from logitserve.training.preconditioner_builder import PreconditionerBuilder
+from logitserve.training.preconditioner_costs import PreconditionerCosts
 from logitserve.training.sample import thinned
 from logitserve.training.scaling import learn_scales
 from logitserve.training.settings import Settings
+from logitserve.types import Floats
 
 TOLERANCE = 1e-6
 MOST_PASSES = 2_000
@@ -51,15 +51,15 @@ class Fitter:
         self.history: list[int] = []
         self.memory = dataset.memory
         self.loss = loss_for(settings.method, classes)
-        self.census = take_census(shards, classes)
-        self.class_factors = _class_factors(dataset, self.census, settings)
+        self.stats = data_stats_of(shards, classes)
+        self.class_factors = _class_factors(dataset, self.stats, settings)
 
         auto = settings.scale == "auto"
         self.scales = learn_scales(schema, shards) if auto else np.ones(schema.width)
         summary, self.spreads = column_summary(schema), schema.spreads
         extents = np.maximum(summary.high - summary.low, self.spreads)
         self.merger = None
-        if self.census.sparse_blocks and dtype == np.float32 and schema.width > MANY_COLUMNS:
+        if self.stats.sparse_blocks and dtype == np.float32 and schema.width > MANY_COLUMNS:
             self.merger = find_merger(shards, self.scales, join=settings.l1_ratio == 0)
         if self.merger:
             shards = shards.map(self.merger.merge_rows)
@@ -68,15 +68,15 @@ class Fitter:
         if settings.class_weight is not None:
             shards = shards.map(partial(_scale_weights, self.class_factors))
         if self.merger or settings.class_weight is not None:
-            self.census = take_census(shards, classes)
-        self.shards, self.sample = shards, thinned(shards, self.census, self.loss.outputs)
+            self.stats = data_stats_of(shards, classes)
+        self.shards, self.sample = shards, thinned(shards, self.stats, self.loss.outputs)
         self.extents = np.append(extents, 1).astype(dtype)[:, None]
 
     def fit(self, C: float, start: Floats | None = None, tolerance: float = TOLERANCE) -> Solution:
         """Without `start`, begin from a model that knows only how common each class is."""
         if start is None:
             start = np.zeros((len(self.extents), self.loss.outputs), self.dtype)
-            shares = np.maximum(self.census.class_weights / self.census.weight, 1e-12)
+            shares = np.maximum(self.stats.class_weights / self.stats.weight, 1e-12)
             start[-1] = self.loss.baseline(shares / shares.sum())
         elif self.merger:
             start = self.merger.merge_point(start)
@@ -89,33 +89,35 @@ class Fitter:
     def _solve(self, C: float, start: Floats, tolerance: float) -> Solution:
         l2, l1 = penalties(self.scales, C, self.settings.l1_ratio, self.dtype)
         # With no penalty, a loss this low means that every row is on its right side.
-        separable = 1e-3 * min(self.census.least_weights) if math.isinf(C) else -math.inf
+        separable = 1e-3 * min(self.stats.least_weights) if math.isinf(C) else -math.inf
         objective = Objective(self.shards, self.sample, self.loss, l2, l1, self.extents, separable)
         solve = partial(minimise, objective, start, tolerance=tolerance)
         if self.settings.solver == "gd":
             return solve([self._plain_steps()], steps_kept=0, most_passes=MOST_DESCENT_PASSES)
-        builder = Builder(objective, self.census, self.spreads, self.dtype, self.memory)
-        rungs = Ladder(builder, self.census).rungs()
+        builder = PreconditionerBuilder(
+            objective, self.stats, self.spreads, self.dtype, self.memory
+        )
+        rungs = PreconditionerCosts(builder, self.stats).rungs()
         # Where the weights outweigh the data, each step kept costs as much as a pass.
-        heavy = l1 is None and 10 * start.size > self.census.cells + 1_000_000
+        heavy = l1 is None and 10 * start.size > self.stats.cells + 1_000_000
         kept = 1 if heavy else max(1, min(STEPS_KEPT, self.memory // (8 * start.nbytes)))
         return solve(rungs, steps_kept=kept, most_passes=MOST_PASSES, earlier_fits=self.history)
 
-    def _plain_steps(self) -> Rung:
+    def _plain_steps(self) -> PreconditionerOption:
         """Gradient descent on the scaled columns: a multiple of the gradient."""
-        totals = np.full(self.loss.outputs, self.census.weight)
+        totals = np.full(self.loss.outputs, self.stats.weight)
         curvatures = np.outer(self.scales**2, totals)
         steps = Diagonal(totals, np.zeros_like(curvatures), curvatures)
-        return Rung(0, DESCENT_DOUBT, lambda point, caution: steps)
+        return PreconditionerOption(0, DESCENT_DOUBT, lambda point, caution: steps)
 
 
-def _class_factors(dataset: Dataset, census: Census, settings: Settings) -> Floats:
+def _class_factors(dataset: Dataset, stats: DataStats, settings: Settings) -> Floats:
     classes, chosen = dataset.classes, settings.class_weight
     if chosen is None:
         return np.ones(len(classes))
     if chosen == "balanced":
-        present = np.where(census.class_weights > 0, census.class_weights, np.inf)
-        return np.asarray(census.weight / (len(classes) * present))
+        present = np.where(stats.class_weights > 0, stats.class_weights, np.inf)
+        return np.asarray(stats.weight / (len(classes) * present))
     if unknown := [label for label in chosen if label not in classes]:
         raise InputError(f"class_weight names {unknown[0]!r}, which is not one of the classes")
     factors = np.array([chosen.get(label, 1.0) for label in classes], np.float64)

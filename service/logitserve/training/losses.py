@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
-from logitserve.model.types import Floats, Integers, Method
+from logitserve.types import Floats, Integers, Method
 
 
 class Loss(Protocol):

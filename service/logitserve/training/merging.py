@@ -10,11 +10,11 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from logitserve.data.blocks import Block
-from logitserve.data.shards import Shard, Shards
-from logitserve.model.types import Floats
-from logitserve.threads import total
+from logitserve.execution.blocks import Block
+from logitserve.execution.shards import Shard, Shards
+from logitserve.execution.threads import total
 from logitserve.training.products import squared
+from logitserve.types import Floats
 
 # Two columns count as one if their fingerprints agree to this, which is above rounding error.
 GRAIN = 2.0**-20

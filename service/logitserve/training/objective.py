@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from logitserve.data.shards import Shard, Shards
-from logitserve.model.types import Floats
-from logitserve.solvers.problem import Direction
+from logitserve.execution.shards import Shard, Shards
+from logitserve.optim.problem import Direction
 from logitserve.training.losses import Loss
 from logitserve.training.products import scores_of, weighted_sums
+from logitserve.types import Floats
 
 PROBED_LENGTHS = np.array([0, 0.2, 0.5, 1, 2, 4])
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from logitserve.model.types import Floats
+from logitserve.types import Floats
 
 # Up to about a million multiplications, BLAS has kernels that skip packing their operands. With
 # few outputs, packing is half the cost, so the rows go through in strips of that size.

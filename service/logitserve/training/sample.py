@@ -5,9 +5,9 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from logitserve.data.blocks import Block
-from logitserve.data.shards import Shard, Shards
-from logitserve.training.census import Census
+from logitserve.execution.blocks import Block
+from logitserve.execution.shards import Shard, Shards
+from logitserve.training.data_stats import DataStats
 
 THINNING = 16
 FEWEST_ROWS, MOST_ROWS = 700, 4096
@@ -16,12 +16,12 @@ MOST_SCORES = 2**18
 LEAST_WORK = 300_000
 
 
-def thinned(shards: Shards, census: Census, outputs: int) -> Shards | None:
-    if census.cells * outputs < LEAST_WORK:
+def thinned(shards: Shards, stats: DataStats, outputs: int) -> Shards | None:
+    if stats.cells * outputs < LEAST_WORK:
         return None
-    wanted = max(min(census.rows // THINNING, MOST_ROWS, MOST_SCORES // outputs), FEWEST_ROWS)
+    wanted = max(min(stats.rows // THINNING, MOST_ROWS, MOST_SCORES // outputs), FEWEST_ROWS)
     # An odd stride is less likely to fall in step with a pattern in the rows.
-    return shards.map(partial(_every, census.rows // wanted | 1))
+    return shards.map(partial(_every, stats.rows // wanted | 1))
 
 
 def _every(stride: int, shard: Shard) -> list[Block]:

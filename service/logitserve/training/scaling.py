@@ -6,13 +6,13 @@ can learn its scales from its own rows alone.
 
 import numpy as np
 
-from logitserve.data.blocks import Block
-from logitserve.data.shards import Shard, Shards
+from logitserve.execution.blocks import Block
+from logitserve.execution.shards import Shard, Shards
+from logitserve.execution.threads import total
 from logitserve.model.fields import Vector
 from logitserve.model.schema import Schema
-from logitserve.model.types import Floats
-from logitserve.threads import total
 from logitserve.training.products import squared
+from logitserve.types import Floats
 
 # Pixels, embeddings and word counts: many columns, most of whose values are of one size.
 FEWEST_ALIKE = 48

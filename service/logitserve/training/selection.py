@@ -7,14 +7,14 @@ from functools import partial
 
 import numpy as np
 
-from logitserve.data.blocks import Block
-from logitserve.data.shards import Shard, Shards
 from logitserve.evaluation.tally import Tally
+from logitserve.execution.blocks import Block
+from logitserve.execution.shards import Shard, Shards
+from logitserve.execution.threads import total
 from logitserve.model import links
-from logitserve.model.types import Floats, Method
-from logitserve.threads import total
 from logitserve.training.fitter import Fitter
 from logitserve.training.products import scores_of
+from logitserve.types import Floats, Method
 
 log = logging.getLogger("logitserve")
 
@@ -38,14 +38,14 @@ class Trial:
     points: list[Floats]
 
 
-class Judge:
+class Validator:
     """Pairs each fold's fitter with the rows that it has not seen."""
 
     def __init__(self, folds: list[tuple[Fitter, Shards]], link: Method) -> None:
         self.folds, self.link = folds, link
         self.path: dict[float, float] = {}
-        census = folds[0][0].census
-        shares = census.class_weights[census.class_weights > 0] / census.weight
+        stats = folds[0][0].stats
+        shares = stats.class_weights[stats.class_weights > 0] / stats.weight
         self.tie = TIE * min(-float(shares @ np.log(shares)), math.log(2))
 
     def trial(self, C: float, before: Trial | None = None) -> Trial:
@@ -84,11 +84,11 @@ class Judge:
     def _range(self) -> tuple[float, float]:
         """A C at which the penalty is strong for most columns, and one at which it is weak."""
         fitter = self.folds[0][0]
-        strong, weak = min(100 / fitter.census.rows, 0.1), 10.0
+        strong, weak = min(100 / fitter.stats.rows, 0.1), 10.0
         if fitter.settings.scale == "none" and (sizes := fitter.extents[:-1]).any():
             squares = (sizes[sizes > 0].astype(np.float64) / 4) ** 2
             strong, weak = strong / np.median(squares), weak / np.sort(squares)[len(squares) // 10]
-        mean_weight = fitter.census.weight / fitter.census.rows
+        mean_weight = fitter.stats.weight / fitter.stats.rows
         return 10.0 ** round(math.log10(strong / mean_weight)), float(weak / mean_weight)
 
     def _vertex(self, best: float) -> float:

@@ -7,7 +7,7 @@ from numbers import Real
 from typing import Any, Literal
 
 from logitserve.errors import InputError
-from logitserve.model.types import Method
+from logitserve.types import Method
 
 
 @dataclass(frozen=True)

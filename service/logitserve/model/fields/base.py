@@ -8,7 +8,7 @@ import numpy as np
 
 from logitserve.errors import BadValue
 from logitserve.model.encoded import Entries
-from logitserve.model.types import Floats
+from logitserve.types import Floats
 
 # A column whose mean is this many spreads from zero is centred before any arithmetic.
 FAR_FROM_ZERO = 4.0

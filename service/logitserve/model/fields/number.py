@@ -10,7 +10,7 @@ import numpy as np
 from logitserve.errors import BadValue
 from logitserve.model.fields.base import Field
 from logitserve.model.fields.spelling import DecimalMark
-from logitserve.model.types import Floats
+from logitserve.types import Floats
 
 # Far beyond any measurement, and small enough that no score or sum of squares overflows.
 LARGEST = 1e100

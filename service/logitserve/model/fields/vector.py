@@ -13,7 +13,7 @@ from logitserve.errors import BadValue
 from logitserve.model.encoded import Entries
 from logitserve.model.fields.base import Cells, Field
 from logitserve.model.fields.number import LARGEST, NUMBER_TYPES, finite_number, surely_finite
-from logitserve.model.types import Floats
+from logitserve.types import Floats
 
 EXAMPLE_ENTRIES = 8
 

@@ -1,1 +1,0 @@
-"""Rows that outgrow memory: blocks on local disk, or on the workers of a Dask cluster."""

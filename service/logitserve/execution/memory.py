@@ -1,0 +1,126 @@
+"""How much memory training may use, and how that is shared out."""
+
+import logging
+import math
+import mmap
+import os
+import re
+import resource
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from logitserve.errors import InputError
+from logitserve.execution.machine import CGROUP, cgroup_values
+from logitserve.execution.parallel import MOST_THREADS
+
+log = logging.getLogger("logitserve")
+
+T = TypeVar("T")
+PROC = Path("/proc")
+MIB = 2**20
+# The interpreter and its libraries, and the least that work on a batch or a block needs.
+LIBRARIES, LEAST_ROOM = 80 * MIB, 48 * MIB
+# Rows may fill this share of the room. The rest goes first to batches, and then to the solver.
+ROWS_SHARE = 0.4
+MOST_SOLVER_MEMORY = 2**30
+
+
+@dataclass(frozen=True)
+class Bound:
+    """`size` limits a process's private memory, in bytes."""
+
+    size: int
+
+    @classmethod
+    def of(cls, size: str | None) -> "Bound":
+        """From a size such as 1.5GiB or 800MB, or else from what the machine has to spare."""
+        if size is None:
+            return cls(private_memory() + int(0.8 * available_memory()))
+        bound = cls(_bytes(size))
+        if bound.size < (least := LIBRARIES + LEAST_ROOM):
+            log.warning("Training needs about %d MiB, so it will exceed %s.", least // MIB, size)
+        return bound
+
+    def has_room_for_rows(self) -> bool:
+        """Measured rather than counted, so whatever else the process holds is allowed for."""
+        ceiling = self.size - self.working
+        return _settled_memory(ceiling) < ceiling
+
+    def watching(self, items: Iterable[T]) -> Iterator[tuple[T, bool]]:
+        """Each item, and whether there has so far been room to hold them all.
+
+        Freed memory is given back as the bound nears, and at the end. To do so at every item would
+        be slow.
+        """
+        room = True
+        for item in items:
+            room = room and self.has_room_for_rows()
+            _settled_memory(self.size - self.working // 8)
+            yield item, room
+        _settled_memory(self.size - self.working)
+
+    @property
+    def working(self) -> int:
+        return int((1 - ROWS_SHARE) * max(self.size - LIBRARIES, LEAST_ROOM))
+
+    @property
+    def solver(self) -> int:
+        return min(self.working * 3 // 4, MOST_SOLVER_MEMORY)
+
+    def batch_memory(self, cores: int) -> int:
+        """Each thread has a batch, and the file's reader needs as much as one more."""
+        return self.working // (min(cores, MOST_THREADS) + 1)
+
+
+def _settled_memory(ceiling: int) -> int:
+    """Allocators keep what is freed, so past `ceiling` they are first made to give it back."""
+    if (held := private_memory()) < ceiling:
+        return held
+    import pyarrow as pa  # Here, so that fitting an array does not load it.
+
+    for pool in (pa.default_memory_pool(), pa.system_memory_pool()):  # NumPy uses the system's.
+        pool.release_unused()
+    return private_memory()
+
+
+def private_memory() -> int:
+    """The process's resident bytes, less those that a file backs."""
+    if not PROC.exists():  # macOS tells only the peak.
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    _, resident, shared, *_ = map(int, (PROC / "self" / "statm").read_text().split())
+    return (resident - shared) * mmap.PAGESIZE
+
+
+def available_memory(cgroup: Path = CGROUP) -> int:
+    """What the machine has free, cut down to what this process's container has left."""
+    if not PROC.exists():
+        return os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE // 2
+    free = 1024 * _figure("MemAvailable:", (PROC / "meminfo").read_text())
+    versions = (
+        (cgroup, "memory.max", "anon"),
+        (cgroup / "memory", "memory.limit_in_bytes", "total_rss"),
+    )
+    for root, limits, used in versions:
+        # The top group has figures but no limit, so the two lists are lined up from the bottom.
+        groups = (reversed(cgroup_values(root, name)) for name in (limits, "memory.stat"))
+        for limit, figures in zip(*groups, strict=False):
+            free = min(free, int(limit) - _figure(used, figures)) if limit.isdigit() else free
+    return max(free, 0)
+
+
+def _figure(name: str, text: str) -> int:
+    found = re.search(rf"^{name}\s+(\d+)", text, re.MULTILINE)
+    return int(found[1]) if found else 0
+
+
+def _bytes(size: str) -> int:
+    """As in Docker, a bare K, M or G is a power of 1024."""
+    match = re.fullmatch(r"(\d*\.?\d+) ?([kmgt]?)(ib?|b)?", size.strip().lower())
+    # A small bare number is more likely to lack its unit than to mean bytes.
+    if not match or not (0 if match[2] else MIB) < float(match[1]) < math.inf:
+        raise InputError(f"--memory takes a size such as 512MiB or 4GB, not {size!r}")
+    number, prefix, ending = match.groups()
+    base = 1000 if ending == "b" else 1024
+    return int(float(number) * base ** ("kmgt".index(prefix) + 1 if prefix else 0))

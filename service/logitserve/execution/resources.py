@@ -1,0 +1,51 @@
+"""What one training run may use: so much memory, and perhaps a cluster."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from logitserve.execution.machine import usable_cpus
+from logitserve.execution.memory import Bound
+
+if TYPE_CHECKING:
+    from logitserve.execution.cluster import Cluster
+
+
+@dataclass(frozen=True)
+class Resources:
+    bound: Bound
+    cluster: "Cluster | None" = None
+
+    @property
+    def batch_memory(self) -> int:
+        if self.cluster:
+            return self.cluster.bound.batch_memory(max(self.cluster.threads.values()))
+        return self.bound.batch_memory(usable_cpus())
+
+    @property
+    def solver_memory(self) -> int:
+        """The workers build the solver's matrices, and the driver keeps them."""
+        return min(self.bound.solver, (self.cluster or self).bound.solver)
+
+
+UNBOUNDED = Resources(Bound(sys.maxsize))
+
+
+@contextmanager
+def claim(memory: str | None, address: str | None) -> Iterator[Resources]:
+    """From the options --memory and --cluster."""
+    bound = Bound.of(memory)
+    if memory:  # Arrow's own allocator is slow to give back what its threads have freed.
+        pa.set_memory_pool(pa.system_memory_pool())
+    if address is None:
+        yield Resources(bound)
+        return
+
+    from logitserve.execution.connecting import connect
+
+    with connect(address, bound if memory else None) as cluster:
+        yield Resources(bound, cluster)

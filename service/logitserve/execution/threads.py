@@ -1,0 +1,81 @@
+"""Sharing work among the cores, and adding up the results in a fixed order."""
+
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache, reduce
+from itertools import pairwise
+from typing import Any, TypeVar
+
+from logitserve.execution.machine import usable_cpus
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+_thread = threading.local()
+_limit_lock = threading.Lock()
+_limits: list[Any] = []
+
+
+def add(left: Any, right: Any) -> Any:
+    """`+`, but element by element for tuples. So arrays are summed and lists are joined."""
+    if isinstance(left, tuple):
+        return tuple(map(add, left, right))
+    return left + right
+
+
+def total(parts: Iterable[T]) -> T:
+    return reduce(add, parts)
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(usable_cpus(), thread_name_prefix="logitserve")
+
+
+# A forked child inherits the pool but not its threads.
+os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def on_all_cores(function: Callable[[Sequence[T]], U], items: Sequence[T]) -> list[U]:
+    """Cut `items` into one run for each core, and apply `function` to the runs side by side."""
+    if len(items) <= 1 or getattr(_thread, "busy", False):
+        return [function(items)]
+
+    def run_here(run: Sequence[T]) -> U:
+        # The cores are taken, so any call from within `function` stays on its thread.
+        _thread.busy = True
+        try:
+            return function(run)
+        finally:
+            _thread.busy = False
+
+    count = min(usable_cpus(), len(items))
+    edges = [len(items) * part // count for part in range(count + 1)]
+    first, *others = (items[start:stop] for start, stop in pairwise(edges))
+    pending = [_pool().submit(run_here, run) for run in others]
+    return [run_here(first), *(job.result() for job in pending)]
+
+
+@cache
+def _blas(with_scipy: bool) -> Any:
+    """Finding the libraries is slow, so it is done again only once SciPy has loaded its own."""
+    from threadpoolctl import ThreadpoolController  # A server does without it.
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """Our own threads fill the cores. Of calls that overlap, the last to end lifts the limit."""
+    with _limit_lock:
+        _limits.append(None if _limits else _blas("scipy.linalg" in sys.modules).limit(limits=1))
+    try:
+        yield
+    finally:
+        with _limit_lock:
+            if limit := _limits.pop():
+                limit.restore_original_limits()

@@ -1,0 +1,233 @@
+"""From a batch's column, as it was saved, to numbers, moments, vectors or distinct texts.
+
+An Arrow kernel converts the plain spellings. Any other gets the field's own rule, once for each
+distinct value.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import DTypeLike
+
+from logitserve.errors import BadRows, BadValue, Fault
+from logitserve.ingest import casts, conventions
+from logitserve.ingest.vectors import is_list, read_vectors
+from logitserve.io.options import Reading
+from logitserve.io.sources.base import Batch
+from logitserve.io.strings import text_bytes, text_edges
+from logitserve.model.fields.date_spelling import is_date, parse_date
+from logitserve.model.fields.number import finite_number
+from logitserve.model.fields.spelling import (
+    MISSING,
+    MISSING_QUANTITY,
+    Ambiguous,
+    fold,
+    is_number,
+    parse_number,
+)
+from logitserve.types import Floats, Integers
+
+Form: TypeAlias = Literal["number", "date", "vector", "values"]
+
+Rule: TypeAlias = Callable[[str, Callable[[], Any]], object]
+
+TWO_READINGS = r"^\s*[-+]?[1-9]\d?\d?[.,]\d{3}\s*$"
+# A code such as the postcode 02134, whose zero a number would lose.
+ZERO_PADDED = r"^\s*0+[1-9][0-9]*\s*$"
+PROBED_CELLS = 16
+UNREADABLE = (pa.BaseExtensionType, pa.DurationType)
+BYTES = (pa.binary(), pa.large_binary(), pa.binary_view())
+
+
+@dataclass(frozen=True, slots=True)
+class Values:
+    """Row i holds `texts[codes[i]]`. An empty cell holds ""."""
+
+    texts: pa.Array
+    codes: Integers
+
+    @classmethod
+    def of(cls, text: pa.Array) -> "Values":
+        coded = text.dictionary_encode()
+        return cls(coded.dictionary, coded.indices.to_numpy())
+
+
+# An array holds float64 or datetime64[s], with NaN or NaT for a gap.
+Cells: TypeAlias = Values | np.ndarray
+
+
+def form_of(cells: Cells) -> Form:
+    if isinstance(cells, Values):
+        return "values"
+    return "date" if cells.dtype.kind == "M" else "vector" if cells.ndim > 1 else "number"
+
+
+def read_values(batch: Batch, name: str) -> Values:
+    return CellReader(batch, name, Reading()).values()
+
+
+class CellReader:
+    """Reads one column of one batch, and raises BadRows for a cell that does not fit.
+
+    A value with two readings is settled by the user's option, or else by the table's other
+    cells, or else by `remembered`. `choice` then holds what settled it.
+    """
+
+    def __init__(self, batch: Batch, name: str, reading: Reading, remembered: Any = None) -> None:
+        self.table, self.name, self.reading = batch.table, name, reading
+        self.remembered = remembered
+        self.choice: Any = None
+        column = batch.column(name)
+        self.column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+
+    def read(self, form: Form) -> Cells:
+        if form == "vector":
+            return read_vectors(self.column, self.name)
+        if form == "values":
+            return self.values()
+        return self.dates() if form == "date" else self.numbers()
+
+    def guess(self) -> Cells | None:
+        """In the form that all these cells fit. None for a type that no field takes."""
+        kind = self.column.type
+        if pa.types.is_nested(kind) or isinstance(kind, UNREADABLE) or kind in BYTES:
+            return self.read("vector") if is_list(kind) else None
+        if _is_numeric(kind):
+            return self.numbers()
+        if _is_dated(kind):
+            return self.dates()
+        probed = (cell.as_py() for cell in self._text().slice(0, PROBED_CELLS))
+        first = next((text for text in probed if fold(text) not in MISSING_QUANTITY), "")
+        if not first or is_number(first):
+            with suppress(BadRows):
+                numbers = self.numbers()
+                return self.values() if self._may_be_names(numbers) else numbers
+        if not first or is_date(first):
+            with suppress(BadRows):
+                return self.dates()
+        return self.values()
+
+    def values(self) -> Values:
+        return Values.of(self._text())
+
+    def numbers(self) -> Floats:
+        kind = self.column.type
+        if _is_numeric(kind):
+            # Arrow's cast of a decimal is not the nearest float, but that of its text is.
+            plain = casts.to_text(self.column) if pa.types.is_decimal(kind) else self.column
+        else:
+            plain = self._with_decimal_points()
+        numbers = None if plain is None else casts.to_numbers(plain)
+        if numbers is None:
+            return self._each(self._text(), self._number, "decimal", np.float64)
+        return numbers
+
+    def dates(self) -> np.ndarray:
+        if _is_dated(self.column.type):
+            return np.asarray(self.column.to_numpy(zero_copy_only=False), "datetime64[s]")
+        text = self._text()
+        if (moments := casts.to_moments(text)) is not None:
+            return moments
+        each = partial(self._each, rule=self._date, question="dates", dtype="datetime64[s]")
+        # Moments seldom repeat, but their days and their times of day do.
+        with suppress(BadRows):
+            days, clocks = casts.days_and_clocks(text)
+            times = casts.to_moments(clocks)
+            times = each(clocks) if times is None else times
+            return np.asarray(each(days) + times.view("timedelta64[s]"))
+        return each(text)
+
+    def _text(self) -> pa.Array:
+        try:
+            self.column = casts.to_text(self.column)
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            fault = Fault(0, self.name, f"cannot be read from the type {self.column.type}")
+            raise BadRows([fault]) from None
+        return self.column
+
+    def _with_decimal_points(self) -> pa.Array | None:
+        """The text as Arrow reads numbers, if its kernels can make it so."""
+        text = self._text()
+        raw = text_bytes(text).tobytes()
+        points, commas = b"." in raw, b"," in raw
+        if not (commas or (points and self._doubts_points())):
+            return text
+        mark = self._settle("decimal")
+        if mark is None:
+            return None
+        if pc.any(pc.match_substring_regex(text, TWO_READINGS)).as_py():
+            self.choice = mark
+        return casts.with_decimal_points(text, mark)
+
+    def _doubts_points(self) -> bool:
+        said = self.reading.decimal == "comma" or self.remembered == ","
+        return said or conventions.may_use_decimal_commas(self.table)
+
+    def _settle(self, question: conventions.Question, cells: pa.Array | None = None) -> Any:
+        """None if nothing settles it, or if `cells` contradict the rest of the table."""
+        if question == "dates" and self.reading.dates:
+            return self.reading.dates
+        if question == "decimal" and self.reading.decimal:
+            return {"point": ".", "comma": ","}[self.reading.decimal]
+        found = conventions.answers(self.table, question, self.name)
+        if cells is not None:
+            found |= conventions.shown_by(cells, question)
+        return self.remembered if not found else found.pop() if len(found) == 1 else None
+
+    def _each(
+        self, cells: pa.Array, rule: Rule, question: conventions.Question, dtype: DTypeLike
+    ) -> np.ndarray:
+        values, results = Values.of(cells), []
+        settle = cache(partial(self._settle, question, values.texts))
+        for code, text in enumerate(values.texts.to_pylist()):
+            try:
+                results.append(rule(text, settle))
+            except BadValue as error:
+                row = int(np.argmax(values.codes == code))
+                raise BadRows([Fault(row, self.name, str(error))]) from None
+        return np.array(results, dtype)[values.codes]
+
+    def _number(self, text: str, settle: Callable[[], Any]) -> float | None:
+        try:
+            number = parse_number(text, self.choice)
+        except Ambiguous:
+            if settle() == "," or "," in text or self._doubts_points():
+                self.choice = settle()
+                number = parse_number(text, self.choice)
+            else:
+                number = parse_number(text, ".")
+        return None if number is None else finite_number(number)
+
+    def _date(self, text: str, settle: Callable[[], Any]) -> int | None:
+        with suppress(Ambiguous):
+            return parse_date(text, self.choice)
+        self.choice = settle()
+        if self.choice is None:
+            raise BadValue("could have the day first (--dates dmy) or the month (--dates mdy)")
+        return parse_date(text, self.choice)
+
+    def _may_be_names(self, numbers: Floats) -> bool:
+        """Whether a category would make more of these cells: a level None, or a code 02134."""
+        if np.isnan(numbers).all():
+            return not MISSING.issuperset(map(fold, self.values().texts.to_pylist()))
+        text = self._text()
+        firsts = text_bytes(text).take(text_edges(text)[:-1], mode="clip")
+        if not ((firsts <= ord("0")) & (numbers >= 1)).any():
+            return False
+        return bool(pc.any(pc.match_substring_regex(text, ZERO_PADDED)).as_py())
+
+
+def _is_numeric(kind: pa.DataType) -> bool:
+    return bool(
+        pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+    )
+
+
+def _is_dated(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_timestamp(kind) or pa.types.is_date(kind))

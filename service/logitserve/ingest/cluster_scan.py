@@ -1,0 +1,60 @@
+"""Rows that a cluster's workers read, survey, encode and keep."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import accumulate
+from operator import attrgetter, methodcaller
+from typing import TYPE_CHECKING, TypeVar
+
+from numpy.typing import DTypeLike
+
+from logitserve.execution.blocks import Block
+from logitserve.execution.shards import Shard, Shards
+from logitserve.execution.threads import total
+from logitserve.ingest.learning import Learned
+from logitserve.ingest.parsing import Plan
+from logitserve.ingest.profile import Profile
+from logitserve.ingest.scan import TableScan
+from logitserve.ingest.shares import Share
+
+if TYPE_CHECKING:
+    from logitserve.execution.cluster import Cluster, Spread
+
+T = TypeVar("T")
+
+
+class ClusterScan:
+    """A `TableScan` on each worker."""
+
+    def __init__(self, cluster: "Cluster", shares: Sequence[Share], plan: Plan) -> None:
+        makers = [partial(TableScan, share.pieces, plan, cluster.bound) for share in shares]
+        self._surveyed = cluster.keep(makers)
+        self._rows: list[int] = []
+        self.profile: Profile | None = None
+        for profile in self._surveyed.gather(attrgetter("profile")):
+            self._rows.append(profile.rows if profile else 0)
+            if profile:
+                self.profile = profile if self.profile is None else self.profile + profile
+
+    def encode(self, learned: Learned, dtype: DTypeLike) -> "ClusterShards":
+        self.profile = None
+        encoders = [
+            methodcaller("encode", learned, dtype, start) if rows else None
+            for rows, start in zip(self._rows, accumulate(self._rows, initial=0), strict=False)
+        ]
+        return ClusterShards(self._surveyed.derive(encoders))
+
+
+class ClusterShards:
+    """Each worker has Shards of its own, and none of them is empty."""
+
+    def __init__(self, spread: "Spread[Shards]") -> None:
+        self.spread = spread
+
+    def sum(self, function: Callable[[Shard], T], *, split: bool = True) -> T:
+        sums: T = total(self.spread.gather(methodcaller("sum", function, split=split)))
+        return sums
+
+    def map(self, function: Callable[[Shard], list[Block]]) -> "ClusterShards":
+        mappers = [methodcaller("map", function)] * len(self.spread.futures)
+        return ClusterShards(self.spread.derive(mappers))

@@ -1,0 +1,126 @@
+"""From the profile of a table to its Schema and classes."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+from logitserve.errors import InputError
+from logitserve.ingest.cells import Form
+from logitserve.ingest.learning.fields import is_id, make_field
+from logitserve.ingest.learning.forms import (
+    KIND_FORMS,
+    choose_form,
+    is_blank,
+    is_constant,
+    may_be_serial_dates,
+)
+from logitserve.ingest.learning.target import Classes, learn_classes, missing_labels
+from logitserve.ingest.parsing import Plan
+from logitserve.ingest.profile import Profile
+from logitserve.io.options import Kind, Reading, Roles
+from logitserve.io.sources.base import Table
+from logitserve.model.fields.spelling import fold, shown
+from logitserve.model.names import find_columns, listed
+from logitserve.model.schema import Schema
+
+# A pass over all the rows, wherever they are: the sum of each `Profile.of(parse(batch, plan))`.
+Survey: TypeAlias = Callable[[Plan], Profile]
+
+
+@dataclass(frozen=True)
+class Learned:
+    """`plan` reads each of the schema's fields in its final form."""
+
+    schema: Schema
+    classes: Classes
+    plan: Plan
+    notes: tuple[str, ...]
+
+
+def learn(tables: Sequence[Table], reading: Reading, roles: Roles, survey: Survey) -> Learned:
+    """Surveys the rows once, and again only if a batch read a column in what proved the wrong form,
+    or counted rows that proved to have no label."""
+    columns = _all_columns(tables)
+    plan, kinds = _first_plan(columns, tables[0].name, reading, roles)
+    profile = survey(plan)
+    if unlabelled := missing_labels(plan.target, profile.labels, roles.na_label):
+        plan = replace(plan, unlabelled=unlabelled)
+        profile = survey(plan)
+    classes, notes = learn_classes(plan.target, profile.labels, roles.case)
+
+    usable = {name: column for name, column in profile.columns.items() if not is_blank(column)}
+    forms: dict[str, Form] = {
+        name: plan.features[name] or choose_form(name, column) for name, column in usable.items()
+    }
+    unusable = [name for name in profile.columns if name not in usable]
+    if any(list(column.summaries) != [forms[name]] for name, column in usable.items()):
+        profile = survey(replace(plan, features=forms))
+
+    ids = [name for name in forms if name not in kinds and is_id(name, profile.columns[name])]
+    if all(name in ids or is_constant(profile.columns[name]) for name in forms):
+        ids = []
+    fields = []
+    for name in [name for name in forms if name not in ids]:
+        field, said = make_field(name, profile, kinds.get(name), roles.case, reading)
+        fields.append(field)
+        notes += said
+    if not fields:
+        raise InputError("beside the target, there is no column with values to train on")
+    features = {field.name: forms[field.name] for field in fields}
+    schema = Schema(tuple(fields), tuple(name for name in columns if name not in features))
+    notes += _notes(profile, list(features), ids, unusable)
+    return Learned(schema, classes, replace(plan, features=features), tuple(notes))
+
+
+def _all_columns(tables: Sequence[Table]) -> list[str]:
+    """The first table's columns, then any that only others have, for which it will be refused."""
+    columns = list(tables[0].columns)
+    for table in tables[1:]:
+        known = set(map(fold, columns))
+        columns += [name for name in table.columns if fold(name) not in known]
+    return columns
+
+
+def _first_plan(
+    columns: list[str], table: str, reading: Reading, roles: Roles
+) -> tuple[Plan, Mapping[str, Kind]]:
+    if roles.target is None:
+        raise InputError(f"name the column to predict with --target; {table} has {listed(columns)}")
+
+    def column(name: str) -> str:
+        return find_columns([name], columns, table)[0]
+
+    target, weight = column(roles.target), roles.weight and column(roles.weight)
+    if weight == target:
+        raise InputError(f"{shown(target)} cannot be both the target and the weight")
+    kinds = {column(name): kind for name, kind in roles.kinds.items()}
+    others = {target, weight, *map(column, roles.drop)}
+    features = {
+        name: KIND_FORMS[kinds[name]] if name in kinds else None
+        for name in columns
+        if name not in others
+    }
+    return Plan(features, target, weight, reading), kinds
+
+
+def _notes(profile: Profile, features: list[str], ids: list[str], unusable: list[str]) -> list[str]:
+    nested = [name for name in unusable if profile.columns[name].unreadable]
+    empty = [name for name in unusable if name not in nested and not name.startswith("Unnamed: ")]
+    leaks = [name for name in features if profile.columns[name].agreement.gives_away]
+    serials = [name for name in features if may_be_serial_dates(name, profile.columns[name])]
+    notes = {
+        f"Left out {_rows(profile.unlabelled)} with no label.": profile.unlabelled,
+        f"Left out {_rows(profile.weightless)} of weight 0.": profile.weightless,
+        f"Left out as ids: {listed(ids)}. To keep one, give its kind with --kind.": ids,
+        f"Left out as empty: {listed(empty)}.": empty,
+        f"Left out, since no kind of field takes their type: {listed(nested)}.": nested,
+        f"These alone give the target away: {listed(leaks)}. If one is not known until the "
+        "target is, leave it out with --drop.": leaks,
+        f"Read as numbers, but like a spreadsheet's dates: {listed(serials)}. If one is, pass "
+        "--kind COLUMN=date.": serials,
+    }
+    return [note for note, applies in notes.items() if applies]
+
+
+def _rows(count: int) -> str:
+    return f"{count:,} row{'s' * (count != 1)}"

@@ -1,0 +1,130 @@
+"""Whether a column, taken whole, holds numbers, dates, vectors or other values."""
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from logitserve.errors import InputError
+from logitserve.ingest.cells import ZERO_PADDED, Form
+from logitserve.ingest.profile import ColumnProfile
+from logitserve.ingest.profile.counts import Counts
+from logitserve.ingest.profile.moments import Moments
+from logitserve.io.options import Kind
+from logitserve.model.fields.date_spelling import is_date
+from logitserve.model.fields.spelling import MISSING_QUANTITY, is_number, shown
+from logitserve.types import Integers
+
+KIND_FORMS: dict[Kind, Form] = {
+    "number": "number",
+    "date": "date",
+    "vector": "vector",
+    "boolean": "values",
+    "category": "values",
+    "text": "values",
+}
+# A number under such a name is a code, and its size means nothing.
+CODE_NAME = re.compile(
+    r"(?i:(^|[^a-z])(id|uuid|guid|zip|zip.?code|post(al)?.?code)$)|[a-z](Id|ID)$"
+    r"|^(index|Unnamed: 0|__index_level_0__)$"
+)
+FEWEST_ROWS_FOR_ROW_NUMBERS = 20
+MOST_STRAY_SPELLINGS = 5
+SERIAL_DAYS = range(36_526, 51_136)  # The years 2000 to 2039.
+
+# Quick tests that spare most texts the full rule. One with \pL would take milliseconds to compile.
+MAYBE_NUMBER = r"^[^A-DF-Za-df-z]*\p{Nd}[^A-DF-Za-df-z]*$"
+MAYBE_DATE = (
+    r"\d[-/.年]\d\d?[-/.月]\d|(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec).{0,12}\d\d"
+)
+MAYBE_WITH_UNIT = r"^[-+−]?\d"
+WITH_UNIT = r"^[-+−]?(?P<number>\d[\d.,]*)\pZ?(?P<unit>[\pL°][\pL°/²³]{0,9})$"
+
+
+def is_blank(column: ColumnProfile) -> bool:
+    filled = (form != "values" or len(present(each)[0]) for form, each in column.summaries.items())
+    return column.unreadable or not any(filled)
+
+
+def is_constant(column: ColumnProfile) -> bool:
+    ((form, summary),) = column.summaries.items()
+    if form == "values":
+        return len(summary.merged[0]) == 1
+    return bool(np.all(summary.low == summary.high))
+
+
+def is_row_number(name: str, numbers: Moments) -> bool:
+    """Whether they are consecutive integers, in any order, as far as their moments can tell."""
+    count = numbers.count
+    return bool(
+        numbers.whole
+        and count >= (2 if CODE_NAME.search(name) else FEWEST_ROWS_FOR_ROW_NUMBERS)
+        and numbers.high - numbers.low == count - 1
+        and np.isclose(numbers.squares / count, (count**2 - 1) / 12, rtol=1e-9)
+    )
+
+
+def may_be_serial_dates(name: str, column: ColumnProfile) -> bool:
+    numbers = column.summaries.get("number", Moments(name))
+    return bool(numbers.whole and SERIAL_DAYS.start < numbers.low < numbers.high < SERIAL_DAYS.stop)
+
+
+def present(counts: Counts) -> tuple[pa.Array, Integers]:
+    """The texts that could be a quantity or a name, trimmed, and their counts."""
+    texts, rows = counts.merged
+    texts = pc.utf8_trim_whitespace(texts)
+    kept = pc.invert(pc.is_in(pc.ascii_lower(texts), pa.array(MISSING_QUANTITY)))
+    return texts.filter(kept), rows[kept.to_numpy(zero_copy_only=False)]
+
+
+def choose_form(name: str, column: ColumnProfile) -> Form:
+    """A few words among numbers or dates leave the form as it is: they are then refused by line."""
+    summaries = column.summaries
+    if "vector" in summaries:
+        return "vector"
+    numbers, dates = (summaries.get(form, Moments(name)) for form in ("number", "date"))
+    if "values" not in summaries:
+        codes = CODE_NAME.search(name) and numbers.whole and not is_row_number(name, numbers)
+        return "date" if dates.count > numbers.count else "values" if codes else "number"
+    texts, counts = present(summaries["values"])
+    rows = numbers.count + dates.count + counts.sum()
+
+    def mostly(already: int, maybe: str, rule: Callable[[str], bool]) -> bool:
+        fits = _matches(texts, maybe)
+        if 2 * (already + counts[fits].sum()) <= rows:
+            return False
+        fits[fits] = list(map(rule, texts.filter(fits).to_pylist()))
+        share = (already + counts[fits].sum()) / rows
+        return bool(share >= 0.9 or (share > 0.5 and np.sum(~fits) <= MOST_STRAY_SPELLINGS))
+
+    whole = numbers.whole and not _matches(texts, r"^[-+]?\d*[.,]\d*[1-9]\d*$").any()
+    if whole and (CODE_NAME.search(name) or _matches(texts, ZERO_PADDED).any()):
+        return "values"
+    if mostly(numbers.count, MAYBE_NUMBER, is_number):
+        return "number"
+    if mostly(dates.count, MAYBE_DATE, is_date):
+        return "date"
+    _refuse_units(name, texts, counts)
+    return "values"
+
+
+def _matches(texts: pa.Array, pattern: str) -> np.ndarray:
+    return np.array(pc.match_substring_regex(texts, pattern).to_numpy(zero_copy_only=False))
+
+
+def _refuse_units(name: str, texts: pa.Array, counts: Integers) -> None:
+    """12.5 kg is a measurement, though a few values such as 36 months make a fair category."""
+    if not _matches(texts, MAYBE_WITH_UNIT).any():
+        return
+    with_unit = _matches(texts, WITH_UNIT)
+    if counts[with_unit].sum() <= 0.8 * counts.sum():
+        return
+    units = pc.extract_regex(texts.filter(with_unit), WITH_UNIT).field("unit").unique()
+    if len(units) <= 2 and len(texts) > min(20, counts.sum() / 2):
+        raise InputError(
+            f"column {shown(name)} holds numbers with a unit, such as "
+            f"{shown(texts.filter(with_unit)[0].as_py())}; remove the unit, or pass "
+            f"--kind {name!r}=category or --drop {name!r}"
+        )

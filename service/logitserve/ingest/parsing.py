@@ -1,0 +1,93 @@
+"""From a batch of a training table to its labelled rows, with each column in a useful form."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from logitserve.errors import BadRows, Fault, InputError
+from logitserve.ingest.cells import CellReader, Cells, Form, Values, read_values
+from logitserve.io.options import Reading
+from logitserve.io.sources.base import Batch
+from logitserve.model.names import find_columns
+from logitserve.types import Floats
+
+
+@dataclass(frozen=True)
+class Plan:
+    """
+    features: each one's form, or None to let every batch take the form that its cells fit.
+    unlabelled: the spellings, beside a blank, that mean a row has no label.
+    """
+
+    features: Mapping[str, Form | None]
+    target: str
+    weight: str | None
+    reading: Reading
+    unlabelled: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """
+    columns: None stands for a type that no field takes.
+    choices: what settled a column's values with two readings, where it had any.
+    unlabelled, weightless: how many rows were left out for each reason.
+    """
+
+    columns: dict[str, Cells | None]
+    choices: dict[str, Any]
+    labels: Values
+    weights: Floats | None
+    unlabelled: int
+    weightless: int
+
+    def __len__(self) -> int:
+        return len(self.labels.codes)
+
+
+def parse(batch: Batch, plan: Plan) -> Parsed:
+    wanted = [*plan.features, plan.target, *filter(None, [plan.weight])]
+    given = find_columns(wanted, batch.table.columns, batch.table.name)
+    names = dict(zip(wanted, given, strict=True))
+    batch = batch.without_filler()
+    rows = len(batch)
+    batch = _labelled(batch, names[plan.target], plan)
+    labelled, weights = len(batch), None
+    if plan.weight:
+        weights = _weights(batch, names[plan.weight], plan.reading)
+        if not weights.all():
+            batch, weights = batch.take(np.flatnonzero(weights)), weights[weights > 0]
+    columns, choices = {}, {}
+    for name, form in plan.features.items():
+        reader = CellReader(batch, names[name], plan.reading)
+        try:
+            with batch.naming_lines():
+                columns[name] = reader.read(form) if form else reader.guess()
+        except InputError as error:
+            advice = f"mend it, or pass --kind {name!r}=category or --drop {name!r}"
+            raise InputError(f"{error}; {advice}") from None
+        if reader.choice:
+            choices[name] = reader.choice
+    labels = read_values(batch, names[plan.target])
+    return Parsed(columns, choices, labels, weights, rows - labelled, labelled - len(batch))
+
+
+def _labelled(batch: Batch, target: str, plan: Plan) -> Batch:
+    with batch.naming_lines():
+        labels = read_values(batch, target)
+    blank = pc.equal(pc.utf8_trim_whitespace(labels.texts), "")
+    marked = pc.is_in(labels.texts, pa.array(plan.unlabelled, pa.string()))
+    missing = pc.or_(blank, marked).to_numpy(zero_copy_only=False)
+    return batch.take(np.flatnonzero(~missing[labels.codes])) if missing.any() else batch
+
+
+def _weights(batch: Batch, name: str, reading: Reading) -> Floats:
+    with batch.naming_lines():
+        weights = CellReader(batch, name, reading).numbers()
+        if not (sound := weights >= 0).all():
+            raise BadRows([Fault(int(sound.argmin()), name, "a weight must be 0 or more")])
+    return weights

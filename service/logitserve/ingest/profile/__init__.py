@@ -1,0 +1,78 @@
+"""Summaries of rows, in bounded memory, that add with `+` in the rows' order."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from logitserve.ingest.cells import Cells, Form, Values, form_of
+from logitserve.ingest.parsing import Parsed
+from logitserve.ingest.profile.counts import Counts
+from logitserve.ingest.profile.giveaway import Agreement, Sample
+from logitserve.ingest.profile.moments import Moments
+
+
+@dataclass(frozen=True)
+class ColumnProfile:
+    """`summaries` has Counts of the batches that were read as values, and Moments of the others.
+
+    A batch of nothing but gaps fits every form, so it adds none.
+    """
+
+    summaries: dict[Form, Any]
+    choices: frozenset[Any]
+    agreement: Agreement
+    unreadable: bool = False
+
+    @classmethod
+    def of(cls, name: str, cells: Cells | None, choice: Any, sample: Sample) -> "ColumnProfile":
+        if cells is None:
+            return cls({}, frozenset(), Agreement(), unreadable=True)
+        summary = Counts.of(cells) if isinstance(cells, Values) else Moments.of(name, cells)
+        choices = frozenset(filter(None, [choice]))
+        blank = isinstance(summary, Moments) and not summary.count
+        return cls({} if blank else {form_of(cells): summary}, choices, sample.agreement(cells))
+
+    def __add__(self, other: "ColumnProfile") -> "ColumnProfile":
+        shared = self.summaries.keys() & other.summaries.keys()
+        sums = {form: self.summaries[form] + other.summaries[form] for form in shared}
+        return ColumnProfile(
+            self.summaries | other.summaries | sums,
+            self.choices | other.choices,
+            self.agreement + other.agreement,
+            self.unreadable or other.unreadable,
+        )
+
+
+@dataclass(frozen=True)
+class Profile:
+    """`batch_rows` counts the rows to train on in each batch, which gives every Block its start."""
+
+    columns: dict[str, ColumnProfile]
+    labels: Counts
+    batch_rows: tuple[int, ...]
+    unlabelled: int
+    weightless: int
+
+    @classmethod
+    def of(cls, batch: Parsed) -> "Profile":
+        sample = Sample(batch.labels.codes)
+        columns = {
+            name: ColumnProfile.of(name, cells, batch.choices.get(name), sample)
+            for name, cells in batch.columns.items()
+        }
+        labels = Counts.of(batch.labels)
+        return cls(columns, labels, (len(batch),), batch.unlabelled, batch.weightless)
+
+    def __add__(self, other: "Profile") -> "Profile":
+        return Profile(
+            {name: column + other.columns[name] for name, column in self.columns.items()},
+            self.labels + other.labels,
+            self.batch_rows + other.batch_rows,
+            self.unlabelled + other.unlabelled,
+            self.weightless + other.weightless,
+        )
+
+    @property
+    def rows(self) -> int:
+        return int(np.sum(self.batch_rows))

@@ -1,0 +1,104 @@
+"""The passes that one process makes over its rows: a survey, and then the encoding."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import accumulate, chain, zip_longest
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from logitserve.errors import InputError
+from logitserve.execution.blocks import SPARSE_ROWS, Block
+from logitserve.execution.machine import usable_cpus
+from logitserve.execution.memory import Bound
+from logitserve.execution.parallel import ordered_map
+from logitserve.execution.spilling import SpillingShards
+from logitserve.ingest.encoding import blocks_of
+from logitserve.ingest.learning import Learned
+from logitserve.ingest.parsing import Parsed, Plan, parse
+from logitserve.ingest.profile import Profile
+from logitserve.io.sources.base import Piece
+from logitserve.progress import Progress
+
+
+class TableScan:
+    """Holds what the survey parsed if all of it fits, so that the files are parsed only once.
+
+    profile: None if there was no batch. It can be large, so it is let go at the encoding.
+    """
+
+    def __init__(self, pieces: Callable[[], Iterator[Piece]], plan: Plan, bound: Bound) -> None:
+        def read(piece: Piece) -> tuple[Parsed, Profile]:
+            batch = parse(piece(), plan)
+            return batch, Profile.of(batch)
+
+        self._pieces, self._bound = pieces, bound
+        self._held: deque[Parsed] | None = deque()
+        self.profile: Profile | None = None
+        progress = Progress("Read {:,} rows")
+        for (batch, profile), room in bound.watching(ordered_map(read, pieces())):
+            self.profile = profile if self.profile is None else self.profile + profile
+            progress(self.profile.rows)
+            if room and self._held is not None:
+                self._held.append(batch)
+            else:
+                self._held = None
+        self._batch_rows = self.profile.batch_rows if self.profile else ()
+
+    def encode(self, learned: Learned, dtype: DTypeLike, start: int = 0) -> SpillingShards:
+        """`start` counts the data set's rows before these."""
+        progress = Progress("Encoded {:,} rows")
+
+        def encode(job: tuple[Callable[[], Parsed], int]) -> list[Block]:
+            progress(job[1])
+            return blocks_of(job[0](), job[1], learned.schema, learned.classes, dtype)
+
+        self.profile = None
+        starts = accumulate(self._batch_rows, initial=start)
+        batches = ordered_map(encode, zip(self._batches(learned.plan), starts, strict=False))
+        # Enough blocks must be left to share evenly among the cores.
+        rows = min(SPARSE_ROWS // 2, sum(self._batch_rows) // (4 * usable_cpus()))
+        blocks = _joined(chain.from_iterable(batches), rows, self._bound.working // 16)
+        return SpillingShards(blocks, self._bound)
+
+    def _batches(self, plan: Plan) -> Iterator[Callable[[], Parsed]]:
+        """A held batch is let go as it is encoded, so a second encoding reads the files again."""
+        held, self._held = self._held, None
+        if held is None:
+            for piece, rows in zip_longest(self._pieces(), self._batch_rows):
+                yield partial(_parse_again, piece, plan, rows)
+        while held:
+            yield [held.popleft()].pop
+
+
+def _joined(blocks: Iterable[Block], rows: int, size: int) -> Iterator[Block]:
+    """A sparse block costs a whole gradient in each pass however few its rows, so short ones are
+    put together until they reach `rows` rows or `size` bytes."""
+    run: list[Block] = []
+    for block in blocks:
+        run.append(block)
+        dense, cells = isinstance(block.features, np.ndarray), sum(b.features.size for b in run)
+        if dense or sum(map(len, run)) >= rows or 8 * cells >= size:
+            yield _stacked(run)
+            run = []
+    if run:
+        yield _stacked(run)
+
+
+def _stacked(run: list[Block]) -> Block:
+    if len(run) == 1:
+        return run[0]
+
+    from scipy import sparse
+
+    features = sparse.vstack([block.features for block in run], format="csr")
+    weights = [block.weights for block in run if block.weights is not None]
+    labels = np.concatenate([block.labels for block in run])
+    return Block(features, labels, np.concatenate(weights) if weights else None, run[0].start)
+
+
+def _parse_again(piece: Piece | None, plan: Plan, rows: int | None) -> Parsed:
+    if piece is None or len(batch := parse(piece(), plan)) != rows:
+        raise InputError("the data changed while it was being read; train again once it is whole")
+    return batch

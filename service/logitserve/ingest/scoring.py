@@ -1,0 +1,194 @@
+"""Files to be scored, a batch at a time, with their columns matched to a model's fields."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from logitserve.errors import InputError
+from logitserve.execution.parallel import ordered_map
+from logitserve.ingest.array_files import is_array_file, read_arrays
+from logitserve.ingest.cells import CellReader, Cells, read_values
+from logitserve.ingest.encoding import encode_cells
+from logitserve.ingest.learning.target import label_text
+from logitserve.io.options import Reading
+from logitserve.io.sources.base import Batch, Piece, Table, batch_rows, pieces_of
+from logitserve.io.sources.memory import InMemory
+from logitserve.io.sources.opening import Input, find_inputs, open_table
+from logitserve.model.encoded import Encoded
+from logitserve.model.fields import AnyField, Date, Number, Vector
+from logitserve.model.fields.spelling import MISSING_QUANTITY, is_number
+from logitserve.model.labels import index_labels
+from logitserve.model.model import Model
+from logitserve.model.names import find_columns, match_names
+from logitserve.progress import Progress
+from logitserve.types import Integers, Label
+
+T = TypeVar("T")
+NO_LABEL, UNKNOWN_LABEL = -1, -2
+
+
+@dataclass(frozen=True)
+class Scorable:
+    """
+    batch: the rows as they were saved. Those of a bare array have no columns.
+    labels: class indices, NO_LABEL or UNKNOWN_LABEL; empty unless they were asked for.
+    """
+
+    batch: Batch
+    encoded: Encoded
+    labels: Integers
+    unknown_labels: tuple[str, ...]
+
+    def place(self, row: int) -> str:
+        return self.batch.place(row)
+
+
+class _Columns(NamedTuple):
+    """`are_elements`: the columns, in order, make up the one vector that the model takes."""
+
+    features: list[str]
+    label: str | None
+    are_elements: bool
+
+
+class ClassIndex:
+    """Finds labels among a model's classes, in any letter case that leaves no doubt."""
+
+    def __init__(self, classes: Sequence[Label]) -> None:
+        self.exact = {label_text(str(label)): index for index, label in enumerate(classes)}
+        folded = {name.casefold(): index for name, index in self.exact.items()}
+        self.folded = folded if len(folded) == len(classes) else {}
+
+    def find(self, labels: Sequence[Label], codes: Integers) -> tuple[Integers, tuple[str, ...]]:
+        """The class of `labels[code]` for each code, and the labels that are no class."""
+        names = [label_text(str(label)) for label in labels]
+        indices = list(map(self._index, names))
+        unknown = (name for name, i in zip(names, indices, strict=True) if i == UNKNOWN_LABEL)
+        return np.array(indices, np.intp)[codes], tuple(unknown)
+
+    def _index(self, name: str) -> int:
+        absent = NO_LABEL if name.casefold() in MISSING_QUANTITY else UNKNOWN_LABEL
+        return self.exact.get(name, self.folded.get(name.casefold(), absent))
+
+
+def read_batches(
+    model: Model, paths: Sequence[Path], reading: Reading, *, labelled: bool = False
+) -> Iterator[Scorable]:
+    with find_inputs(paths) as inputs:
+        yield from Scoring(model, inputs, reading, labelled=labelled).map(lambda rows: rows)
+
+
+class Scoring:
+    """Refuses a file that lacks a column at once, before any row is read."""
+
+    def __init__(
+        self, model: Model, inputs: Sequence[Input], reading: Reading, *, labelled: bool = False
+    ) -> None:
+        self.model, self.inputs, self.reading, self.labelled = model, inputs, reading, labelled
+        self.tables = {
+            source: self._open(source) for source in inputs if not is_array_file(source.path)
+        }
+        self._columns = {table: self._match(table) for table in self.tables.values()}
+        self._classes = ClassIndex(model.classes)
+
+    def map(
+        self, function: Callable[[Scorable], T], pieces: Iterable[Piece] | None = None
+    ) -> Iterator[T]:
+        """`function` of each batch, or of only `pieces`, in order. It runs on several threads."""
+        jobs = self._jobs() if pieces is None else (partial(self._read, p) for p in pieces)
+        done, progress = 0, Progress("Scored {:,} rows")
+
+        def run(job: Callable[[], Scorable]) -> tuple[int, T]:
+            rows = job()
+            return len(rows.encoded), function(rows)
+
+        for count, result in ordered_map(run, jobs):
+            progress(done := done + count)
+            yield result
+
+    def _jobs(self) -> Iterator[Callable[[], Scorable]]:
+        for source in self.inputs:
+            if source in self.tables:
+                yield from (partial(self._read, p) for p in pieces_of([self.tables[source]]))
+            else:
+                yield from self._array_jobs(source)
+
+    def _open(self, source: Input) -> Table:
+        if self.reading.labels:
+            raise InputError(f"--labels is for IDX images, and {source.name} is a table")
+        schema = self.model.schema
+        wanted = [*(field.name for field in schema.fields), *schema.ignored]
+        return open_table(source, wanted, self.reading)
+
+    def _match(self, table: Table) -> _Columns:
+        schema, label = self.model.schema, None
+        if self.labelled:
+            if self.model.target is None:
+                raise InputError(f"name the column of labels in {table.name} with --target")
+            (label,) = find_columns([self.model.target], table.columns, table.name)
+        names = [field.name for field in schema.fields]
+        if schema.vector is None or match_names(names, table.columns):
+            return _Columns(find_columns(names, table.columns, table.name), label, False)
+        columns = [name for name in table.columns if name != label]
+        if len(columns) != schema.width:
+            raise InputError(
+                f"{table.name} has {len(columns):,} columns, but the model takes {schema.width:,} "
+                f"numbers, or a column of lists named {names[0]!r}"
+            )
+        counting = ([str(n + first) for n in range(len(columns))] for first in (0, 1))
+        if all(map(is_number, columns)) and columns not in counting:
+            raise InputError(f"{table.name} starts with numbers, not names; pass --no-header")
+        return _Columns(columns, label, True)
+
+    def _read(self, piece: Piece) -> Scorable:
+        schema, batch = self.model.schema, piece()
+        names, label, are_elements = self._columns[batch.table]
+        # An empty row is a row of gaps to a model that takes one, and otherwise no row at all.
+        if not all(field.takes_gaps for field in schema.fields):
+            batch = batch.without_filler()
+        with batch.naming_lines():
+            if are_elements:
+                numbers = [CellReader(batch, name, self.reading).numbers() for name in names]
+                encoded = schema.encode_matrix(np.stack(numbers).T)
+            else:
+                cells = map(partial(self._cells, batch), schema.fields, names)
+                encoded = encode_cells(schema, list(cells))
+            if label is None:
+                return Scorable(batch, encoded, np.empty(0, np.intp), ())
+            labels = read_values(batch, label)
+        return Scorable(batch, encoded, *self._classes.find(labels.texts.to_pylist(), labels.codes))
+
+    def _cells(self, batch: Batch, field: AnyField, name: str) -> Cells:
+        if isinstance(field, Number):
+            return CellReader(batch, name, self.reading, field.decimal).numbers()
+        if isinstance(field, Date):
+            return CellReader(batch, name, self.reading, field.order).dates()
+        reader = CellReader(batch, name, self.reading)
+        return reader.read("vector" if isinstance(field, Vector) else "values")
+
+    def _array_jobs(self, source: Input) -> Iterator[Callable[[], Scorable]]:
+        schema, reading = self.model.schema, self.reading
+        X, y = read_arrays(
+            source.path, reading.labels, schema=schema, first_index=reading.first_index
+        )
+        if self.labelled and y is None:
+            raise InputError(
+                f"{source.name} holds no labels; name an IDX file of them with --labels"
+            )
+        classes, codes = index_labels(y) if self.labelled else ((), np.empty(0, np.intp))
+        labels, unknown = self._classes.find(classes, codes)
+        table = InMemory(source.name, pa.table({}))
+        step = batch_rows(X.size / max(X.shape[0], 1))
+
+        def read(start: int) -> Scorable:
+            batch = Batch(table, table.rows, lambda row: f"{source.name}, row {start + row + 1}")
+            with batch.naming_lines():
+                encoded = schema.encode_matrix(X[start : start + step])
+            return Scorable(batch, encoded, labels[start : start + step], unknown)
+
+        return (partial(read, start) for start in range(0, X.shape[0], step))

@@ -1,0 +1,114 @@
+"""Splitting many texts into words with Arrow, and the choice of a text field's vocabulary."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from logitserve.errors import InputError
+from logitserve.model.encoded import Entries, runs, starts_of
+from logitserve.model.fields import Text
+from logitserve.model.fields.spelling import MISSING
+from logitserve.model.fields.text import words_of
+from logitserve.model.tokens import entries_of_tokens, find, pairs_of, tally
+from logitserve.types import Integers
+
+PIECE_BYTES = 2**20
+MOST_WORDS = 200_000
+MOST_PAIRS = 200_000
+FEWEST_TEXTS_FOR_A_PAIR = 2
+# Pairs outnumber words and mostly repeat what the words say, so each counts for less.
+PAIR_WEIGHT = 0.6
+# A word needs a far larger weight than a standardised number does. At this length, one penalty
+# suits both.
+LENGTH = 3.0
+
+
+class Tokens(NamedTuple):
+    """Token i is `words[codes[i]]`, in the text `owners[i]`."""
+
+    words: list[str]
+    codes: Integers
+    owners: Integers
+
+
+def is_missing(texts: pa.Array) -> np.ndarray:
+    marks = pc.is_in(pc.ascii_lower(pc.utf8_trim_whitespace(texts)), pa.array(MISSING))
+    return np.asarray(marks.to_numpy(zero_copy_only=False))
+
+
+def tokens_of(texts: pa.Array) -> Tokens:
+    """Arrow splits at spaces, and `words_of` splits each distinct stretch between them."""
+    split = pc.ascii_split_whitespace(pc.if_else(is_missing(texts), "", texts))
+    stretches = split.flatten().dictionary_encode()
+    found = list(map(words_of, stretches.dictionary.to_pylist()))
+    words = pa.array(chain.from_iterable(found), pa.string()).dictionary_encode()
+    sizes = np.fromiter(map(len, found), np.intp, len(found))
+    which = stretches.indices.to_numpy()
+    places = runs(starts_of(sizes)[which], sizes[which])
+    owners = np.repeat(pc.list_parent_indices(split).to_numpy(), sizes[which])
+    return Tokens(words.dictionary.to_pylist(), words.indices.to_numpy()[places], owners)
+
+
+def text_entries(field: Text, texts: pa.Array) -> Entries:
+    """What `field.entries` gives for each text."""
+    words, codes, owners = tokens_of(texts)
+    columns = np.array([field.word_columns.get(word, -1) for word in words], np.int64)[codes]
+    return entries_of_tokens(field, columns, owners, len(texts))
+
+
+def learn_text(name: str, texts: pa.Array, counts: Integers, gaps: bool) -> Text:
+    """`counts` says how many rows hold each text."""
+    numbers: dict[str, int] = {}
+    pieces = []
+    for span in _spans(texts):
+        words, codes, owners = tokens_of(texts[span])
+        renumbered = np.array([numbers.setdefault(word, len(numbers)) for word in words], np.int32)
+        pieces.append((renumbered[codes], owners.astype(np.int32), counts[span]))
+    if not (words := list(numbers)):
+        raise InputError(f"column {name!r} holds no words; pass --kind {name!r}=category")
+    _, in_texts = _rows_with(pieces)
+    kept = np.lexsort((pc.rank(pa.array(words, pa.string())).to_numpy(), -in_texts))[:MOST_WORDS]
+    columns = np.full(len(words), -1, np.int64)
+    columns[kept] = np.arange(len(kept))
+    pairs, pair_in_texts = _rows_with(
+        (*pairs_of(columns[codes], owners, len(kept)), rows) for codes, owners, rows in pieces
+    )
+    common = np.flatnonzero(pair_in_texts >= FEWEST_TEXTS_FOR_A_PAIR)
+    common = np.sort(common[np.argsort(-pair_in_texts[common], kind="stable")[:MOST_PAIRS]])
+    rarity = 1 + np.log((1 + counts.sum()) / (1 + np.append(in_texts[kept], pair_in_texts[common])))
+    rarity[len(kept) :] *= PAIR_WEIGHT
+    return Text(
+        name=name,
+        words=tuple(words[code] for code in kept),
+        pairs=pairs[common],
+        rarity=rarity,
+        length=LENGTH,
+        gaps=gaps,
+    )
+
+
+def _spans(texts: pa.Array) -> Iterator[slice]:
+    """Splitting takes many times the texts' own size, so it is done a piece at a time."""
+    step = max(len(texts) * PIECE_BYTES // max(texts.nbytes, 1), 1)
+    return (slice(start, start + step) for start in range(0, len(texts), step))
+
+
+def _rows_with(pieces: Iterable[tuple[Integers, Integers, Integers]]) -> tuple[Integers, Integers]:
+    """The distinct terms, sorted, and how many rows have each.
+
+    A piece holds terms, the text that each is in, and how many rows hold each text.
+    """
+    known, rows = np.empty((2, 0), np.int64)
+    for terms, owners, counts in pieces:
+        distinct, codes = np.unique(terms, return_inverse=True)
+        texts, held, _ = tally(owners, codes)
+        found = np.bincount(held, counts[texts]).astype(np.int64)
+        places, old = find(known, distinct)
+        rows[places[old]] += found[old]
+        known = np.insert(known, places[~old], distinct[~old])
+        rows = np.insert(rows, places[~old], found[~old])
+    return known, rows

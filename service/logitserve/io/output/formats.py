@@ -1,0 +1,86 @@
+"""A table as CSV, JSON Lines or Parquet."""
+
+import gzip
+from collections.abc import Iterable
+from typing import IO, Any, Literal, TypeAlias
+
+import orjson
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from logitserve.io.sources.memory import text_column
+from logitserve.io.strings import text_bytes
+
+Format: TypeAlias = Literal["csv", "tsv", "jsonl", "parquet"]
+
+SEPARATORS = {"csv": ",", "tsv": "\t"}
+FORMULA_STARTS = b"=+-@\t\r"
+FORMULA = r"^\s*[=+\-@]|^[\t\r]"
+# A signed number or a bare dash is no formula, and must stay what it is.
+HARMLESS = r"^\s*([-+]?\p{Sc}?[\d.,\pZ']+([eE][-+]?\d+)?\pZ?[%\p{Sc}]?|-+)\s*$"
+
+
+def render(rows: pa.Table, format: Format) -> Any:
+    """As much of the work as any thread can do. `write` takes the results."""
+    if format == "parquet":
+        return rows
+    if format == "jsonl":
+        option = orjson.OPT_APPEND_NEWLINE
+        return b"".join([orjson.dumps(row, str, option) for row in rows.to_pylist()])
+    return _lines([column.combine_chunks() for column in rows.columns], SEPARATORS[format])
+
+
+def write(
+    file: IO[bytes], schema: pa.Schema, parts: Iterable[Any], format: Format, *, gzipped: bool
+) -> None:
+    if gzipped:
+        with gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) as packed:
+            return write(packed, schema, parts, format, gzipped=False)  # type: ignore[arg-type]
+    if format == "parquet":
+        import pyarrow.parquet as pq
+
+        with pq.ParquetWriter(file, schema) as writer:
+            for part in parts:
+                writer.write_table(part)
+        return None
+    if format in SEPARATORS:
+        file.write(_lines([pa.array([name]) for name in schema.names], SEPARATORS[format]))
+    return file.writelines(parts)
+
+
+def _lines(columns: list[pa.Array], separator: str) -> memoryview:
+    """Arrow's own writer would quote every text, and so change every cell that was read as one."""
+    cells = [_cells(column, separator) for column in columns]
+    cells[-1] = pc.binary_join_element_wise(cells[-1], "", "\n", null_handling="replace")
+    lines = pc.binary_join_element_wise(*cells, separator, null_handling="replace")
+    return text_bytes(lines).data
+
+
+def _cells(column: pa.Array, separator: str) -> pa.Array:
+    if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
+        return column.cast(pa.string())
+    try:
+        text = column.cast(pa.string())
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+        text = text_column(column.to_pylist())
+    data = text_bytes(text).tobytes()
+    if any(mark in data for mark in FORMULA_STARTS) and not _plainly_harmless(text, data):
+        formulas = pc.and_not(
+            pc.match_substring_regex(text, FORMULA), pc.match_substring_regex(text, HARMLESS)
+        )
+        text = pc.if_else(formulas, pc.binary_join_element_wise("'", text, ""), text)
+    # A spreadsheet may split at semicolons whatever the file's separator, so they are quoted too.
+    specials = f'{separator};"\r\n'
+    if any(mark in data for mark in specials.encode()):
+        quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
+        text = pc.if_else(pc.match_substring_regex(text, f"[{specials}]"), quoted, text)
+    return text
+
+
+def _plainly_harmless(text: pa.Array, data: bytes) -> bool:
+    """Whether the only risky character is a dash, and each leading one is a number's sign."""
+    if any(mark in data for mark in b"=+@\t\r"):
+        return False
+    dashed = text.filter(pc.starts_with(pc.ascii_ltrim_whitespace(text), "-"))
+    characters = text_bytes(dashed).tobytes()
+    return characters.translate(None, b"0123456789.") == b"-" * len(dashed)

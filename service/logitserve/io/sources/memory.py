@@ -1,0 +1,67 @@
+"""A table that is held whole: a sheet or a DataFrame."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import orjson
+import pyarrow as pa
+
+from logitserve.io.sources.base import Batch, Piece, Table, batch_rows
+from logitserve.model.fields.spelling import as_text
+
+NOT_ONE_TYPE = (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError)
+
+
+class InMemory(Table):
+    def __init__(self, name: str, rows: pa.Table, first_row: int = 0) -> None:
+        super().__init__(name, rows.schema)
+        self.rows, self.first_row = rows, first_row
+
+    def parts(self) -> Iterable[None]:
+        return [None]
+
+    def pieces(self, part: None) -> Iterator[Piece]:
+        step = batch_rows(len(self.columns) / 4)  # Slices cost no memory, so they can be long.
+        for start in range(0, len(self.rows), step):
+
+            def place(row: int, first: int = self.first_row + start) -> str:
+                return f"{self.name}, row {first + row}"
+
+            yield partial(Batch, self, self.rows.slice(start, step), place)
+
+
+def typed_column(cells: Sequence[Any]) -> pa.Array:
+    """A column of the cells' type if they share one, and otherwise of text."""
+    types = set(map(type, cells)) - {type(None)}
+    if len(types) < 2 or types == {int, float}:
+        try:
+            return pa.array(cells)
+        except NOT_ONE_TYPE:
+            pass
+    return text_column(cells)
+
+
+def text_column(cells: Sequence[Any]) -> pa.Array:
+    return pa.array([cell if cell is None else cell_text(cell) for cell in cells], pa.string())
+
+
+def cell_text(cell: object) -> str:
+    if isinstance(cell, list | dict):
+        return orjson.dumps(cell, default=str).decode()
+    return cell if isinstance(cell, str) else as_text(cell)
+
+
+def common_type(one: pa.DataType, other: pa.DataType) -> pa.DataType:
+    """The type that both widen to, or else text."""
+    try:
+        schemas = [pa.schema({"": one}), pa.schema({"": other})]
+        return pa.unify_schemas(schemas, promote_options="permissive").types[0]
+    except NOT_ONE_TYPE:
+        return pa.string()
+
+
+def as_type(column: pa.Array, kind: pa.DataType) -> pa.Array:
+    if column.type == kind:
+        return column
+    return text_column(column.to_pylist()) if kind == pa.string() else column.cast(kind, safe=False)

@@ -1,0 +1,22 @@
+"""An Arrow array of strings, seen as NumPy arrays."""
+
+import numpy as np
+import pyarrow as pa
+
+from logitserve.types import Integers
+
+
+def text_bytes(texts: pa.Array) -> np.ndarray:
+    """All the texts, end to end."""
+    edges = _offsets(texts)
+    return np.frombuffer(texts.buffers()[2] or b"", np.uint8)[edges[0] : edges[-1]]
+
+
+def text_edges(texts: pa.Array) -> Integers:
+    """Text i is `text_bytes(texts)[edges[i] : edges[i + 1]]`."""
+    edges = _offsets(texts)
+    return edges - edges[0] if edges[0] else edges
+
+
+def _offsets(texts: pa.Array) -> Integers:
+    return np.frombuffer(texts.buffers()[1], np.int32, len(texts) + 1, 4 * texts.offset)

@@ -1,0 +1,158 @@
+"""Checks one group of measurements: a vector, or all of a model's numbers."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from logitserve.model.encoded import Encoded, Entries
+from logitserve.model.fields import Vector
+from logitserve.model.input_checks.limits import Sizes, size_scale, value_limits
+from logitserve.model.schema import Schema
+from logitserve.model.summary import column_owners, column_summary
+from logitserve.types import Floats, Integers
+
+# Up to this many values, a Python loop beats NumPy's cost for each call.
+FEW_VALUES = 40
+ALL = slice(None)
+
+
+class Cells(NamedTuple):
+    """Values in row order. `columns` count within the group."""
+
+    rows: Integers
+    columns: Integers
+    values: Floats
+
+    def where(self, chosen: np.ndarray) -> "Cells":
+        return Cells(self.rows[chosen], self.columns[chosen], self.values[chosen])
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Blank rows, rows on the wrong scale with their `sizes`, and other rows' stray values."""
+
+    blank: Integers
+    misscaled: Integers
+    sizes: Floats
+    strays: Cells
+
+
+class Watch:
+    """`is_clean` is the quick screen on every request. Only what fails it meets `inspect`."""
+
+    def __init__(self, schema: Schema, columns: Integers, sizes: Sizes, rows: int) -> None:
+        self.schema = schema
+        self.columns = columns
+        self.sizes = sizes
+        self.floor, self.ceiling = sizes.floor, sizes.ceiling or math.inf
+        self.summary = column_summary(schema).of(columns)
+        self.owners = owners = column_owners(schema)[columns]
+        first = schema.fields[owners[0]]
+        self.vector = first if isinstance(first, Vector) else None
+        self.low, self.high = value_limits(self.summary, rows, pooled=self.vector is not None)
+        self.scale = size_scale(self.summary)
+        self.factors = np.ones(len(columns)) if self.scale is None else self.scale
+        self.is_sparse = first.is_sparse
+        places = np.searchsorted(schema.dense_columns, columns)
+        adjacent = places[-1] - places[0] == len(places) - 1
+        self.places = slice(int(places[0]), int(places[-1]) + 1) if adjacent else places
+        self.plain_limits: list[tuple[int, float, float, float]] = []
+        if len(schema.dense_columns) <= FEW_VALUES and not self.is_sparse:
+            parts = places, self.low, self.high, self.factors**2
+            self.plain_limits = list(zip(*(part.tolist() for part in parts), strict=True))
+
+    def is_clean(self, rows: Encoded) -> bool:
+        """True only if `inspect` would find nothing."""
+        dense = rows.dense
+        if len(dense) != 1:
+            if self.is_sparse:
+                return False
+            values = dense[:, self.places]
+            return not (self._outside(values, ALL).any() or self._odd_sizes(values).any())
+        if self.plain_limits:
+            row, square = dense.tolist()[0], 0.0
+            for place, low, high, factor in self.plain_limits:
+                value = row[place]
+                if not low <= value <= high:
+                    return False
+                square += factor * value * value
+        else:
+            columns, values = self._only_row(rows)
+            if np.count_nonzero(self._outside(values, columns)):
+                return False
+            scaled = values if self.scale is None else values * self.scale[columns]
+            square = float(scaled.dot(scaled))
+        return self.floor <= math.sqrt(square) <= self.ceiling
+
+    def inspect(self, rows: Encoded) -> Findings:
+        suspects, cells = self._suspects(rows)
+
+        def by_row(values: np.ndarray) -> np.ndarray:
+            return np.bincount(cells.rows, values, len(rows))[suspects]
+
+        outside = self._outside(cells.values, cells.columns)
+        scaled = cells.values * self.factors[cells.columns]
+        strays, lit, squares = by_row(outside), by_row(scaled != 0), by_row(scaled**2)
+        sizes = np.sqrt(squares)
+        # The model's example is an average, which can be fainter than any real row.
+        example, example_square = self._example
+        distances = squares - 2 * by_row(scaled * example[cells.columns]) + example_square
+        small = (sizes < self.floor) & (distances >= example_square / 16)
+        # One huge value in a heavy tail does not put a row on another scale.
+        spread_out = by_row(np.abs(scaled)) > 3 * sizes
+        large = sizes > self.ceiling
+        # With a few numbers out of range, their fields are to blame; with most, the row is.
+        most = (strays >= 2) & (2 * strays >= lit)
+        blank = (lit == 0) & (not self.sizes.may_be_blank)
+        fields_to_blame = (strays > 0) & ~most & (self.vector is None)
+        misscaled = (lit > 0) & ~fields_to_blame & (small | (large & (most | spread_out)))
+        blamed = np.zeros(len(rows), bool)
+        blamed[suspects[blank | misscaled]] = True
+        return Findings(
+            suspects[blank],
+            suspects[misscaled],
+            sizes[misscaled],
+            cells.where(outside & ~blamed[cells.rows]),
+        )
+
+    @cached_property
+    def _example(self) -> tuple[Floats, float]:
+        """The example's scaled values and their squared size; zeros if it raises no suspicion."""
+        _, cells = self._suspects(self.schema.encode_rows([self.schema.example()]))
+        example = np.bincount(cells.columns, cells.values, len(self.columns)) * self.factors
+        return example, float(example @ example)
+
+    def _suspects(self, rows: Encoded) -> tuple[Integers, Cells]:
+        """The rows that may be odd, and their values but for harmless zeros."""
+        if self.is_sparse and rows.sparse is not None:
+            return np.arange(len(rows)), self._sparse_cells(rows.sparse)
+        return self._dense_suspects(rows.dense[:, self.places])
+
+    def _only_row(self, rows: Encoded) -> tuple[Integers | slice, Floats]:
+        if self.is_sparse and rows.sparse is not None:
+            return self._sparse_cells(rows.sparse)[1:]
+        return ALL, rows.dense[0][self.places]
+
+    def _odd_sizes(self, values: Floats) -> np.ndarray:
+        scaled = values if self.scale is None else values * self.scale
+        sizes: Floats = np.sqrt(np.vecdot(scaled, scaled))
+        return (sizes < self.floor) | (sizes > self.ceiling)
+
+    def _outside(self, values: Floats, columns: Integers | slice) -> np.ndarray:
+        return (values < self.low[columns]) | (values > self.high[columns])
+
+    def _dense_suspects(self, values: Floats) -> tuple[Integers, Cells]:
+        outside = self._outside(values, ALL)
+        suspects = np.flatnonzero(outside.any(axis=1) | self._odd_sizes(values))
+        values = values[suspects]
+        kept = outside[suspects] | (values != 0)
+        rows, columns = np.nonzero(kept)
+        return suspects, Cells(suspects[rows], columns, values[kept])
+
+    def _sparse_cells(self, entries: Entries) -> Cells:
+        rows = np.repeat(np.arange(len(entries.starts) - 1), np.diff(entries.starts))
+        cells = Cells(rows, entries.columns - self.columns[0], entries.values)
+        return cells.where((cells.columns >= 0) & (cells.columns < len(self.columns)))

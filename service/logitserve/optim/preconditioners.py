@@ -1,0 +1,125 @@
+"""Stand-ins for the Hessian, from the cheapest to the truest.
+
+The curvature that each is given includes the L2 penalty's. With many columns, most of a class's
+curvature lies along the mean of the rows that it is unsure about, so the two cheap ones first
+centre each class on that mean, which parts its weights from its intercept.
+"""
+
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import blas
+
+from logitserve.optim.faces import Face, cholesky, square_of
+from logitserve.optim.problem import Preconditioner
+from logitserve.types import Floats, Integers
+
+
+class Diagonal:
+    """For each output, one curvature for each centred column.
+
+    totals: (outputs,), the intercepts' curvatures.
+    means, curvatures: (columns, outputs).
+    blocks: for L1 steps, each output's columns that have a weight, and their centred Hessian.
+    """
+
+    def __init__(self, totals: Floats, means: Floats, curvatures: Floats) -> None:
+        self.totals, self.means, self.curvatures = totals, means, curvatures
+        self.blocks: list[tuple[Integers, Floats]] = []
+
+    def solve(self, gradient: Floats) -> Floats:
+        step = np.empty_like(gradient)
+        weights = np.multiply(self.means, -gradient[-1], out=step[:-1])
+        weights += gradient[:-1]
+        self._solve_centred(weights)
+        step[-1] = gradient[-1] / self.totals - np.einsum("jk,jk->k", self.means, weights)
+        return step
+
+    def _solve_centred(self, weights: Floats) -> None:
+        weights /= self.curvatures
+
+    def face(self, columns: Integers, outputs: Integers) -> Face:
+        is_weight = columns < len(self.means)
+        at = columns[is_weight], outputs[is_weight]
+        diagonal = self.totals[outputs].astype(np.float64)
+        diagonal[is_weight] = self.curvatures[at]
+        cells = np.flatnonzero(~is_weight)[at[1]], np.flatnonzero(is_weight)
+        centring = sparse.csr_array((self.means[at], cells), shape=(len(columns), len(columns)))
+        blocks = []
+        edges = np.searchsorted(outputs, np.arange(len(self.totals) + 1))
+        for (known, matrix), start, stop in zip(self.blocks, edges, edges[1:], strict=False):
+            _, places, rows = np.intersect1d(columns[start:stop], known, True, True)
+            blocks.append((start + places, square_of(matrix, rows)))
+        return Face(diagonal, blocks, centring)
+
+
+class Spectral(Diagonal):
+    """All outputs share the leading directions of one covariance, each at its own strength.
+
+    curvatures: (columns, 1), the average output's.
+    basis: (columns, rank), orthonormal once columns are scaled to unit curvature.
+    along, across: each output's curvature in those directions (rank, outputs), and in any other.
+    """
+
+    def __init__(self, average: Diagonal, basis: Floats, along: Floats, across: Floats) -> None:
+        super().__init__(average.totals, average.means, average.curvatures * across)
+        self.basis = basis / np.sqrt(average.curvatures)
+        self.complete = basis.shape[0] == basis.shape[1]
+        self.gains = 1 / along if self.complete else 1 / along - 1 / across
+
+    def _solve_centred(self, weights: Floats) -> None:
+        leading = self.basis @ (self.gains * (self.basis.T @ weights))
+        weights[:] = leading if self.complete else leading + weights / self.curvatures
+
+
+class BlockDiagonal:
+    """Dense matrices over a point's entries taken output by output: one each, or one for all."""
+
+    def __init__(self, matrices: Floats) -> None:
+        self.matrices = matrices
+
+    @cached_property
+    def _factors(self) -> list[Floats]:
+        return [cholesky(matrix) for matrix in self.matrices]
+
+    def solve(self, gradient: Floats) -> Floats:
+        kind = self.matrices[0].dtype
+        parts = np.array(gradient.T, kind, order="C").reshape(len(self.matrices), -1)
+        trsv = blas.strsv if kind.itemsize == 4 else blas.dtrsv
+        for factor, part in zip(self._factors, parts, strict=True):
+            part[:] = trsv(factor, trsv(factor, part, lower=1), lower=1, trans=1)
+        return np.array(parts.reshape(gradient.shape[::-1]).T, gradient.dtype, order="C")
+
+    def face(self, columns: Integers, outputs: Integers) -> Face:
+        size = len(self.matrices[0])
+        block, place = np.divmod(outputs * (columns[-1] + 1) + columns, size)
+        edges = np.searchsorted(block, np.arange(len(self.matrices) + 1))
+        spans = map(np.arange, edges, edges[1:])
+        blocks = [(s, square_of(m, place[s])) for s, m in zip(spans, self.matrices, strict=True)]
+        return Face(np.ones(len(columns)), blocks)
+
+
+class Balanced:
+    """Keeps each row of a step summing to zero, as it does at the optimum of softmax with L2."""
+
+    def __init__(self, inner: Preconditioner) -> None:
+        self.inner, self.face = inner, inner.face
+
+    def solve(self, gradient: Floats) -> Floats:
+        step = self.inner.solve(gradient)
+        outputs = step.shape[1]
+        step -= step @ np.full((outputs, 1), 1 / outputs, step.dtype)
+        return step
+
+
+class Additive:
+    """Adds a second preconditioner's step, taken along combinations of the outputs."""
+
+    def __init__(self, main: Preconditioner, extra: Preconditioner, combinations: Floats) -> None:
+        self.main, self.extra, self.combinations, self.face = main, extra, combinations, main.face
+
+    def solve(self, gradient: Floats) -> Floats:
+        extra = self.extra.solve(gradient @ self.combinations) @ self.combinations.T
+        step: Floats = self.main.solve(gradient) + extra
+        return step

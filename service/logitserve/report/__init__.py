@@ -1,0 +1,48 @@
+"""One self-contained HTML page about a model. It is made from the Model, so it holds no row."""
+
+from importlib.resources import files
+
+from markupsafe import Markup
+
+from logitserve.model.model import Model
+from logitserve.report.fitting import training_section
+from logitserve.report.markup import note, tag
+from logitserve.report.quality import quality_sections
+from logitserve.report.regions import region_sections
+from logitserve.report.weights import picture_sections, strongest_section
+
+HEAD = Markup("""<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy"
+  content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+""")
+
+
+def render(model: Model, name: str) -> str:
+    style = Markup((files(__name__) / "style.css").read_text(encoding="utf-8"))
+    body = tag(
+        "main",
+        _heading(model, name),
+        *quality_sections(model),
+        *region_sections(model),
+        *picture_sections(model),
+        strongest_section(model),
+        training_section(model.record),
+    )
+    return str(HEAD + tag("title", f"{name}: model report") + tag("style", style) + body)
+
+
+def _heading(model: Model, name: str) -> Markup:
+    record, schema = model.record, model.schema
+    method = "One-vs-rest logistic regression" if model.link == "ovr" else "Softmax regression"
+    target = "" if model.target is None else f" of {model.target}"
+    inputs = sum(map(len, schema.measurements)) if len(schema.fields) == 1 else len(schema.fields)
+    text = f"{method}: {len(model.classes):,} classes{target}"
+    text += f", from {inputs:,} inputs" if inputs > 1 else f", from {schema.fields[0].name}"
+    text += "." if record is None else f", trained on {record.rows:,} rows."
+    alerts = [] if record is None or record.converged else [f"Not converged: {record.outcome}"]
+    return tag(
+        "header", tag("h1", name), note(text), *(tag("p", a, class_="alert") for a in alerts)
+    )

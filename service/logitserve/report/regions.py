@@ -1,0 +1,67 @@
+"""The report's map of the answers of a model with two features."""
+
+import colorsys
+from collections.abc import Iterator
+
+import numpy as np
+from markupsafe import Markup
+
+from logitserve.model import links
+from logitserve.model.model import Model
+from logitserve.model.schema import Schema
+from logitserve.model.summary import column_name, column_owners, column_summary
+from logitserve.report import png
+from logitserve.report.chart import Axis, Chart
+from logitserve.report.markup import section, side_by_side
+from logitserve.types import Floats, Integers
+
+ACROSS, DOWN = 382, 262
+MOST_SCORES = 2_000_000
+# A smaller share of the map has no room for a name.
+LEAST_NAMED = 0.01
+
+
+def region_sections(model: Model) -> Iterator[Markup]:
+    schema = model.schema
+    columns = np.concatenate([np.zeros(0, int), *schema.measurements])
+    if len(columns) != 2 or len(set(column_owners(schema)[columns])) != len(schema.fields):
+        return
+    chart = Chart(*(_axis(schema, column) for column in columns))
+    detail = min(1.0, (MOST_SCORES / (ACROSS * DOWN * len(model.classes))) ** 0.5)
+    xs = np.linspace(chart.x.low, chart.x.high, int(ACROSS * detail))
+    ys = np.linspace(chart.y.high, chart.y.low, int(DOWN * detail))
+    winners, confidence = _answers(model, columns, xs, ys)
+    pixels = png.tinted(confidence**2 * 0.75, _colours(len(model.classes))[winners])
+    pixels[:, 1:][winners[:, 1:] != winners[:, :-1]] = 70
+    pixels[1:][winners[1:] != winners[:-1]] = 70
+    labels = []
+    for index in np.flatnonzero(np.bincount(winners.ravel()) > LEAST_NAMED * winners.size):
+        down, across = np.nonzero(winners == index)  # A region is convex, so it holds its centre.
+        labels.append(chart.label(xs[across].mean(), ys[down].mean(), model.classes[index]))
+    caption = "The predicted class at each point. Paler is less confident."
+    if model.record is None:
+        caption += " The training data's range is unknown, so these axes may miss it."
+    drawn = chart.draw(caption, chart.backdrop(png.data_url(pixels)), *labels)
+    yield section("Decision regions", side_by_side(drawn))
+
+
+def _axis(schema: Schema, column: int) -> Axis:
+    mean, spread, low, high = (part[column] for part in column_summary(schema))
+    # Outliers would squeeze the part where the rows are, and an imported model has no range.
+    reach = np.array([mean - 4 * spread, mean + 4 * spread])
+    return Axis.around(column_name(schema, column), reach.clip(low, high) if low < high else reach)
+
+
+def _answers(model: Model, columns: Integers, xs: Floats, ys: Floats) -> tuple[Integers, Floats]:
+    """The winning class and its probability, for each y and x."""
+    points = np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2) - model.schema.offsets[columns]
+    scores = points @ model.coef[:, columns].T + model.centred_intercept
+    probabilities = links.probabilities(scores, model.link)
+    shape = len(ys), len(xs)
+    return probabilities.argmax(axis=1).reshape(shape), probabilities.max(axis=1).reshape(shape)
+
+
+def _colours(count: int) -> Floats:
+    """Steps of the golden ratio keep each hue far from those before it."""
+    hues = (0.6 - np.arange(count) * 0.618) % 1
+    return np.array([colorsys.hls_to_rgb(hue, 0.52, 0.62) for hue in hues], np.float64) * 255.0

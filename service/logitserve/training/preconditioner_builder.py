@@ -1,0 +1,177 @@
+"""Builds each kind of preconditioner from sums over the rows."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+
+from logitserve.optim.preconditioners import Additive, Balanced, BlockDiagonal, Diagonal, Spectral
+from logitserve.optim.problem import Preconditioner
+from logitserve.training.curvature import MOST_SCORES, Curvature
+from logitserve.training.data_stats import DataStats
+from logitserve.training.objective import Objective
+from logitserve.types import Floats
+
+# Above this ratio of a column's curvature to its penalty, float32 cannot tell the penalty is there.
+STIFF = 1e6
+FAMILY_CLOSENESS = 0.25
+# With fewer non-zeros than this share, a sparse product XᵀX beats a dense one.
+SPARSE_ENOUGH = 0.05
+
+
+def stiffness(weight: float, spreads: Floats, l2: Floats | None, l1: Floats | None) -> float:
+    """A bound on how many times a column's curvature exceeds what the penalty gives it."""
+    if l2 is None and l1 is None:
+        return np.inf
+    held = (0 if l2 is None else l2[:-1, 0]) + (0 if l1 is None else l1[:-1, 0] * spreads)
+    return weight * float((spreads**2 / np.maximum(held, 1e-300)).max()) / 4
+
+
+class PreconditionerBuilder:
+    """Each public method takes its sizes, then a point and a caution (see `solvers.schedule`).
+
+    `dtype` is the type in which matrices are summed and factored, and `memory` the bytes to hand.
+    """
+
+    def __init__(
+        self, objective: Objective, stats: DataStats, spreads: Floats, dtype: Any, memory: int
+    ) -> None:
+        self.objective, self.memory = objective, memory
+        self.size, self.outputs = len(spreads) + 1, objective.loss.outputs
+        l2, l1 = objective.l2, objective.l1
+        self.smooth = l1 is None
+        self.keep_sparse = stats.cells < SPARSE_ENOUGH * stats.rows * len(spreads)
+        stiff = dtype == np.float64 or stiffness(stats.weight, spreads, l2, l1) > STIFF
+        self.dtype: np.dtype[Any] = np.dtype(np.float64 if stiff else np.float32)
+
+        # A trace of curvature keeps every matrix invertible where no L2 penalty does.
+        units = np.ones(self.size)
+        np.copyto(units[:-1], spreads, where=spreads > 0)
+        self.ridge = 1e-14 * stats.weight / stats.rows * units**2
+        if l2 is not None:
+            self.ridge += l2[:, 0]
+        elif l1 is not None:
+            self.ridge += 1e-6 * l1[:, 0] * units
+        self.rarity = (1 / (spreads**2 + 20 * self.ridge[:-1] / stats.weight)).astype(dtype)
+
+    def diagonal(self, point: Floats, caution: float) -> Preconditioner:
+        return self._balanced(self._diagonal(self._curvature(1, point, caution)))
+
+    def active(self, most: int, point: Floats, caution: float) -> Preconditioner:
+        """The diagonal, with each output's own block among the `most` columns that it uses most."""
+        curvature = self._curvature(1, point, caution)
+        result = self._diagonal(curvature)
+        uses = (np.abs(point[:-1]) * self.objective.extents[:-1]).T
+        used = [use.nonzero()[0] for use in uses]
+        columns = [np.sort(c[use[c].argsort()[-most:]]) for c, use in zip(used, uses, strict=True)]
+        grams = self.objective.shards.sum(partial(curvature.among, columns))
+        for own, gram in zip(columns, grams, strict=True):
+            sums, total = gram[-1, :-1], gram[-1, -1] + self.ridge[-1]
+            block = gram[:-1, :-1] - np.outer(sums, sums / total)
+            np.fill_diagonal(
+                block, block.diagonal() + 1e-12 * gram.diagonal()[:-1] + self.ridge[own]
+            )
+            result.blocks.append((own, block))
+        return result
+
+    def spectral(self, share: float, rank: int, point: Floats, caution: float) -> Preconditioner:
+        columns, ridge = self.size - 1, self.ridge[:-1].astype(self.dtype)
+        probes = None
+        if rank < columns:
+            probes = np.random.default_rng(0).standard_normal((columns, rank), np.float32)
+            probes = (probes * np.sqrt(self.rarity)[:, None]).astype(self.dtype)
+        sums = partial(self._curvature(share, point, caution).pooled, probes)
+        totals, first, diagonal, scatter = self.objective.shards.sum(sums, split=False)
+        totals += self.ridge[-1]
+        diagonal, scatter = diagonal / self.outputs, scatter / self.outputs
+        if probes is None:
+            scale = diagonal + ridge
+            scatter[np.diag_indices(columns)] += ridge
+            values, basis = linalg.eigh(scatter / np.sqrt(np.outer(scale, scale)), driver="evd")
+        else:
+            factor = _nystrom_factor(scatter, probes)
+            rest = np.maximum(diagonal - np.einsum("jr,jr->j", factor, factor), 0.01 * diagonal)
+            scale = rest + ridge
+            factor /= np.sqrt(scale)[:, None]
+            values, turn = linalg.eigh(factor.T @ factor, driver="evd")
+            kept = values > 1e-5 * values.max(initial=0)
+            basis, values = factor @ (turn[:, kept] / np.sqrt(values[kept])), values[kept] + 1
+        # The loss's part of each curvature grows with the output's total bend; the penalty's not.
+        strength = totals / totals.mean()
+        held = (ridge / scale) @ np.square(basis)
+        floor = 10 * np.finfo(self.dtype).eps * values.max(initial=1)
+        along = np.outer(np.maximum(values - held, floor), strength) + held[:, None]
+        across = strength + (1 - strength) * (ridge / scale).mean()
+        average = Diagonal(totals, first / totals, scale[:, None])
+        return self._balanced(Spectral(average, basis, along, across))
+
+    def blocks(self, share: float, point: Floats, caution: float) -> Preconditioner:
+        curvature = self._curvature(share, point, caution)
+        families = self._families(curvature)
+        blocks = self.objective.shards.sum(partial(curvature.blocks, families), split=False)
+        np.einsum("kjj->kj", blocks)[:] += self.ridge
+        own: Preconditioner = BlockDiagonal(blocks[: self.outputs])
+        if families.size:
+            own = Additive(own, BlockDiagonal(blocks[self.outputs :]), families)
+        return self._balanced(own)
+
+    def whole(self, share: float, point: Floats, caution: float) -> Preconditioner:
+        hessian = self.objective.shards.sum(
+            self._curvature(share, point, caution).whole, split=False
+        )
+        grid = hessian.reshape(self.outputs, self.size, self.outputs, self.size)
+        diagonal = np.einsum("kjkj->kj", grid)
+        diagonal += self.ridge
+        # Adding one number to a column's weights for all outputs leaves the loss flat. No gradient
+        # points that way unless L1 does, so curvature there only keeps the matrix well conditioned.
+        flat = slice(None) if self.smooth else slice(-1, None)
+        np.einsum("kjlj->klj", grid)[:, :, flat] += diagonal[:, flat].sum(axis=0) / self.outputs**2
+        return BlockDiagonal(hessian[None])
+
+    def _families(self, curvature: Curvature) -> Floats:
+        """Contrasts between groups of classes that are mistaken for each other, as columns.
+
+        Moving such a group together costs far less than its classes' own blocks say.
+        """
+        if not (self.objective.loss.coupled and self.smooth and self.outputs > 3):
+            return np.empty((self.outputs, 0), curvature.point.dtype)
+        links = (self.objective.sample or self.objective.shards).sum(curvature.confusion)
+        np.fill_diagonal(links, 0)
+        scale = (links.sum(axis=1) + 1e-30) ** -0.5
+        closeness, vectors = np.linalg.eigh(links * np.outer(scale, scale))
+        contrasts = (vectors * scale[:, None])[:, :-1][:, closeness[:-1] > FAMILY_CLOSENESS]
+        contrasts -= contrasts.mean(axis=0)
+        return np.asarray(contrasts / np.linalg.norm(contrasts, axis=0), curvature.point.dtype)
+
+    def _diagonal(self, curvature: Curvature) -> Diagonal:
+        totals, first, second = self.objective.shards.sum(curvature.moments)
+        totals += self.ridge[-1]
+        means = first / totals
+        second -= np.multiply(first, means, out=first)
+        np.abs(second, out=second)
+        second += self.ridge[:-1, None].astype(second.dtype)
+        return Diagonal(totals, means, second)
+
+    def _curvature(self, share: float, point: Floats, caution: float) -> Curvature:
+        return Curvature(
+            self.objective.loss,
+            point,
+            caution,
+            share,
+            self.rarity,
+            self.dtype,
+            self.keep_sparse,
+            min(MOST_SCORES, self.memory // 64),
+        )
+
+    def _balanced(self, preconditioner: Preconditioner) -> Preconditioner:
+        return Balanced(preconditioner) if self.objective.loss.coupled else preconditioner
+
+
+def _nystrom_factor(product: Floats, probes: Floats) -> Floats:
+    """F such that F Fᵀ approximates the matrix M from below, given `product` = M · probes."""
+    values, vectors = linalg.eigh(probes.T @ product, driver="evd")
+    kept = values > 1e-5 * values.max(initial=0)
+    factor: Floats = product @ (vectors[:, kept] / np.sqrt(values[kept]))
+    return factor

@@ -1,0 +1,101 @@
+"""The preconditioners that suit a problem's shape, and what each costs to build."""
+
+import math
+from functools import partial
+
+from logitserve.optim.problem import PreconditionerOption
+from logitserve.optim.schedule import CHEAP
+from logitserve.training.data_stats import DataStats
+from logitserve.training.preconditioner_builder import PreconditionerBuilder
+
+# Nanoseconds on one core, in float32. Only their ratios matter.
+CALL, CELL, DENSE_PRODUCT, SPARSE_PRODUCT, SCORE, WEIGHT = 60_000, 0.1, 0.02, 0.4, 3.0, 10.0
+GATHER, GRAM, SPARSE_GRAM, CHOLESKY, EIGEN = 1.0, 0.0045, 2.0, 0.008, 0.09
+# In passes.
+DIAGONAL_COST, ACTIVE_COST = 1.5, 7.0
+
+ROWS_FOR_EACH_COLUMN, SPARSE_ROWS_FOR_EACH_COLUMN = 4, 60
+MOST_EIGENVECTORS, SKETCHED_EIGENVECTORS = 1024, 256
+MOST_ACTIVE_COLUMNS = 1000
+
+# How many times too small an estimate of the gap may be: with L2 alone, and with L1, under which
+# nothing but the loss may curve the directions that a rough preconditioner misjudges.
+DOUBTS = {"exact": (4, 4), "whole": (20, 100), "blocks": (300, 3e4), "rough": (1e4, 1e5)}
+
+
+class PreconditionerCosts:
+    def __init__(self, builder: PreconditionerBuilder, stats: DataStats) -> None:
+        self.builder, self.rows, self.memory = builder, stats.rows, builder.memory
+        self.is_sparse, self.row_cells = stats.sparse_blocks > 0, stats.cells / stats.rows + 1
+        self.doubts = {kind: pair[not builder.smooth] for kind, pair in DOUBTS.items()}
+        product = SPARSE_PRODUCT if self.is_sparse else DENSE_PRODUCT
+        self.pass_cost = (
+            CALL * (1 + stats.blocks / 2)
+            + stats.cells * (CELL + product * (builder.outputs + 3 * self.is_sparse))
+            + stats.rows * (builder.outputs + 3) * SCORE
+            + builder.size * builder.outputs * WEIGHT
+        )
+
+    def rungs(self) -> list[PreconditionerOption]:
+        """From the roughest to the truest that fits in memory."""
+        exact = self._dense(whole=True, sampled=False)
+        if exact and exact[0].cost <= CHEAP:
+            return exact
+        builder = self.builder
+        diagonal = PreconditionerOption(DIAGONAL_COST, self.doubts["rough"], builder.diagonal)
+        if builder.smooth:
+            rungs = [diagonal if self.is_sparse else self._spectral()]
+            if builder.objective.coupled:
+                rungs += self._dense(whole=False, sampled=True)
+        else:
+            most = min(MOST_ACTIVE_COLUMNS, int((self.memory / (32 * builder.outputs)) ** 0.5) + 1)
+            rungs = [
+                diagonal,
+                PreconditionerOption(
+                    ACTIVE_COST, self.doubts["blocks"], partial(builder.active, most)
+                ),
+            ]
+        return rungs + [r for r in self._dense(whole=True, sampled=True) if not r.exact] + exact
+
+    def _dense(self, *, whole: bool, sampled: bool) -> list[PreconditionerOption]:
+        """The whole Hessian or each output's block, if it fits. But for softmax they are one."""
+        builder = self.builder
+        count, order, build = builder.outputs, builder.size, builder.blocks
+        if whole and builder.objective.coupled:
+            count, order, build = 1, count * order, builder.whole
+        if 4 * count * order**2 * builder.dtype.itemsize > self.memory:
+            return []
+        slowness = builder.dtype.itemsize / 4
+        row_cost, rows = count * order * (GATHER + order * GRAM) * slowness, float(self.rows)
+        wanted = ROWS_FOR_EACH_COLUMN * order
+        if builder.keep_sparse:
+            # A rare column is in few rows, so the sample must be large to hold each several times.
+            grams = (
+                builder.outputs
+                if count > 1 or order == builder.size
+                else math.comb(builder.outputs, 2)
+            )
+            row_cost, wanted = (
+                grams * self.row_cells**2 * SPARSE_GRAM,
+                SPARSE_ROWS_FOR_EACH_COLUMN * builder.size,
+            )
+        if sampled:
+            # A sample that costs less than the pass which draws it may as well be larger.
+            rows = min(max(wanted, self.pass_cost / row_cost / 2), rows)
+        cost = rows * row_cost + count * (order**3 * CHOLESKY * slowness + CALL / 3)
+        exact = whole and rows == self.rows
+        doubt = self.doubts["exact" if exact else "whole" if whole else "blocks"]
+        return [
+            PreconditionerOption(
+                1 + cost / self.pass_cost, doubt, partial(build, rows / self.rows), whole, exact
+            )
+        ]
+
+    def _spectral(self) -> PreconditionerOption:
+        columns = self.builder.size - 1
+        rank = columns if columns <= MOST_EIGENVECTORS else SKETCHED_EIGENVECTORS
+        rows = min(ROWS_FOR_EACH_COLUMN * max(rank, 512), self.rows)
+        cost = rows * columns * (2 * GATHER + rank * GRAM * (1 if rank == columns else 4))
+        cost += columns * rank**2 * EIGEN + 3 * CALL
+        build = partial(self.builder.spectral, rows / self.rows, rank)
+        return PreconditionerOption(1 + cost / self.pass_cost, self.doubts["rough"], build)

@@ -1,0 +1,80 @@
+"""Scoring files into a file."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from logitserve.ingest.scoring import Scorable, Scoring
+from logitserve.io.options import Reading
+from logitserve.io.output import formats
+from logitserve.io.output.destination import format_of, is_gzipped, staged
+from logitserve.io.output.scored import Layout, warning_text
+from logitserve.io.sources.opening import find_inputs
+from logitserve.model.answer import Options, answer
+from logitserve.model.model import Model
+
+
+@dataclass
+class Outcome:
+    """`warnings` counts them by field and kind, and `first_warning` says where one is."""
+
+    rows: int = 0
+    warnings: Counter[tuple[str | None, str]] = field(default_factory=Counter)
+    first_warning: str | None = None
+
+
+class _WarningsNeedAColumn(Exception):
+    pass
+
+
+def predict_files(
+    model: Model,
+    paths: Sequence[Path],
+    reading: Reading,
+    options: Options,
+    output: Path | None,
+    format: formats.Format | None = None,
+    warnings: bool | None = None,
+) -> Outcome:
+    """With `warnings=None`, the output has a column of warnings only if there are any."""
+    format = format or format_of(output)
+    with find_inputs(paths) as inputs:
+        scoring = Scoring(model, inputs, reading)
+
+        def write(with_column: bool) -> Outcome:
+            layout = Layout(model, list(scoring.tables.values()), options, warnings=with_column)
+            outcome = Outcome()
+            parts = _parts(
+                scoring, layout, format, outcome, strict=warnings is None and not with_column
+            )
+            with staged(output, [source.path for source in inputs]) as file:
+                formats.write(file, layout.schema, parts, format, gzipped=is_gzipped(output))
+            return outcome
+
+        try:
+            return write(bool(warnings))
+        except _WarningsNeedAColumn:
+            return write(True)
+
+
+def _parts(
+    scoring: Scoring, layout: Layout, format: formats.Format, outcome: Outcome, *, strict: bool
+) -> Iterator[Any]:
+    def score(rows: Scorable) -> tuple[Scorable, Any, Any]:
+        if not len(rows.encoded):
+            return rows, [], None
+        with rows.batch.naming_lines():
+            result = answer(scoring.model, rows.encoded, layout.options)
+        if strict and result.warnings:
+            raise _WarningsNeedAColumn
+        return rows, result.warnings, formats.render(layout.rows(rows.batch, result), format)
+
+    for rows, notices, part in scoring.map(score):
+        outcome.rows += len(rows.encoded)
+        outcome.warnings.update((notice.field, notice.kind) for notice in notices)
+        if notices and outcome.first_warning is None:
+            outcome.first_warning = f"{rows.place(notices[0].row)}: {warning_text(notices[0])}"
+        if part is not None:
+            yield part

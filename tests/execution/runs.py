@@ -1,0 +1,40 @@
+"""Training within given resources, and what counts as the same model."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+
+from logitserve.execution.resources import UNBOUNDED
+from logitserve.ingest.files import open_dataset
+from logitserve.io.options import Reading, Roles
+from logitserve.training.settings import Settings
+from logitserve.training.train import train as train_model
+
+CASES = {
+    "dense-chosen-C": ("dense", Settings()),
+    "dense-l1-ovr": ("dense", Settings(C=0.1, l1_ratio=1.0, method="ovr")),
+    "sparse-balanced": ("sparse", Settings(C=0.1, class_weight="balanced", assess=True)),
+}
+
+
+def train(folder, settings, resources=UNBOUNDED):
+    reading = Reading(batch_memory=resources.batch_memory)
+    with open_dataset([folder], reading, Roles("grade", "weight"), resources) as dataset:
+        return train_model(dataset, settings)
+
+
+in_memory = cache(train)
+
+
+def assert_same(model, expected):
+    assert model.record.converged
+    assert (model.record.C, model.record.rows) == (expected.record.C, expected.record.rows)
+    assert model.record.objective == pytest.approx(expected.record.objective, rel=1e-6)
+    assert model.classes == expected.classes
+    for field, other in zip(model.schema.fields, expected.schema.fields, strict=True):
+        assert (field.name, field.width) == (other.name, other.width)
+    np.testing.assert_allclose(model.coef, expected.coef, atol=0.02)
+    if expected.quality:
+        assert model.quality.rows == expected.quality.rows
+        assert model.quality.log_loss == pytest.approx(expected.quality.log_loss, abs=2e-3)
