@@ -16,7 +16,7 @@ import numpy as np
 import pytest
 
 from logitserve.errors import InputError, ResourceError
-from logitserve.evaluation.marks import mark_files
+from logitserve.evaluation.evaluate import quality_on_files
 from logitserve.execution.machine import usable_cpus
 from logitserve.execution.memory import Bound
 from logitserve.execution.resources import claim
@@ -112,8 +112,8 @@ def test_blocks_that_dask_moves_are_read_again_where_they_land(resources, folder
 def test_workers_score_the_test_rows(resources, folders):
     name, settings = CASES["sparse-balanced"]
     arguments = in_memory(folders[name], settings), [folders[name]], Reading()
-    quality, notes = mark_files(*arguments, resources.cluster)
-    expected, expected_notes = mark_files(*arguments, None)
+    quality, notes = quality_on_files(*arguments, resources.cluster)
+    expected, expected_notes = quality_on_files(*arguments, None)
     assert (quality.rows, notes) == (expected.rows, expected_notes)
     assert quality.log_loss == pytest.approx(expected.log_loss, rel=1e-12)
     np.testing.assert_array_equal(quality.by_class, expected.by_class)

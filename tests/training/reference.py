@@ -33,7 +33,7 @@ class Reference:
         penalty = self.l2 * point**2 / 2 + self.l1 * np.hypot(point, rounding)
         return self.weights @ losses + penalty.sum()
 
-    def gap(self, model):
+    def suboptimality(self, model):
         """How far the model's objective is above the lowest that Newton's method finds from it."""
         point = self.point_of(model)
         lowest = ours = self.value(point)
@@ -73,5 +73,5 @@ class Reference:
             hessian = -((spread.T * self.weights) @ spread).reshape(hessian.shape)
         for k in range(outputs):
             hessian[k, :, k] = (self.rows.T * self.weights * p[:, k] * (1 - p[:, k])) @ self.rows
-        bend = self.l2 + self.l1 * rounding**2 / smooth**3
-        return gradient.ravel(), hessian.reshape(point.size, -1) + np.diag(bend.ravel())
+        curvature = self.l2 + self.l1 * rounding**2 / smooth**3
+        return gradient.ravel(), hessian.reshape(point.size, -1) + np.diag(curvature.ravel())

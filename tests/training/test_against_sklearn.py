@@ -77,5 +77,5 @@ def test_gradient_descent_reaches_the_same_optimum(method, l1_ratio):
     X, y = blobs(3)
     settings = {"C": 1.0, "method": method, "l1_ratio": l1_ratio}
     slow = logitserve.fit(X, y, scale="none", solver="gd", **settings)
-    assert Reference(X, y, **settings).gap(slow) <= 1e-6
+    assert Reference(X, y, **settings).suboptimality(slow) <= 1e-6
     assert slow.record.passes > 2 * logitserve.fit(X, y, scale="none", **settings).record.passes

@@ -9,8 +9,7 @@ from scipy import sparse
 import logitserve
 from logitserve.errors import ConvergenceWarning
 from logitserve.execution.threads import single_threaded_blas
-from logitserve.training import fitter
-from logitserve.training import preconditioner_costs as ladder
+from logitserve.training import fitter, preconditioner_costs
 from logitserve.training import train as recipe
 from tests.training.problems import hard_problem
 from tests.training.reference import Reference
@@ -19,7 +18,7 @@ from tests.training.reference import Reference
 def gap_of(X, y, **settings):
     model = logitserve.fit(X, y, scale="none", **settings)
     with np.errstate(over="ignore"), single_threaded_blas():
-        return model, Reference(X, y, **settings).gap(model)
+        return model, Reference(X, y, **settings).suboptimality(model)
 
 
 # The seeds past the range each broke an earlier rule.
@@ -39,19 +38,19 @@ def test_hard_problems_converge_from_float32(seed, monkeypatch):
 @pytest.mark.parametrize("level", [0, 1], ids=["roughest", "blocks"])
 def test_a_rough_preconditioner_never_claims_too_much(level, monkeypatch):
     """Large problems cannot afford the whole Hessian, so these small ones are denied it."""
-    rungs = ladder.PreconditionerCosts.rungs
+    options = preconditioner_costs.PreconditionerCosts.options
 
-    def rough_rungs(self):
+    def rough_options(self):
         self.pass_cost /= 100
-        return rungs(self)[: level + 1]
+        return options(self)[: level + 1]
 
-    monkeypatch.setattr(ladder.PreconditionerCosts, "rungs", rough_rungs)
+    monkeypatch.setattr(preconditioner_costs.PreconditionerCosts, "options", rough_options)
     monkeypatch.setattr(fitter, "MOST_PASSES", 200)
     warnings.simplefilter("ignore", ConvergenceWarning)
     results = [gap_of(X, y, **settings) for X, y, settings, _ in map(hard_problem, range(35))]
-    gaps = [gap for model, gap in results if model.converged]
-    assert len(gaps) >= 20
-    assert max(gaps) <= 1e-6
+    suboptimalities = [suboptimality for model, suboptimality in results if model.converged]
+    assert len(suboptimalities) >= 20
+    assert max(suboptimalities) <= 1e-6
 
 
 def test_a_fit_that_stops_short_says_so(monkeypatch, iris):

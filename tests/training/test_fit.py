@@ -108,7 +108,7 @@ def test_separable_classes_have_no_optimum_without_a_penalty(method, iris):
 
 def test_a_weak_penalty_on_well_separated_classes_reaches_the_optimum():
     model = logitserve.fit(X, Y, C=10_000, scale="none")
-    assert Reference(X, Y, C=10_000).gap(model) < 1e-9
+    assert Reference(X, Y, C=10_000).suboptimality(model) < 1e-9
 
 
 def test_a_whole_weight_is_that_many_copies_of_the_row(iris):

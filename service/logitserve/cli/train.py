@@ -125,10 +125,10 @@ def train(
             model = train_model(dataset, settings)
         notes = dataset.notes
         if test:
-            from logitserve.evaluation.marks import mark_files
+            from logitserve.evaluation.evaluate import quality_on_files
 
             reading = replace(reading, labels=test_labels)
-            quality, remarks = mark_files(model, [test], reading, resources.cluster)
+            quality, remarks = quality_on_files(model, [test], reading, resources.cluster)
             model, notes = structs.replace(model, quality=quality), notes + remarks
     publication = store_version(model, name, store, promote=not no_promote)
     outcome = summary.Outcome(name, store, model, publication, notes)

@@ -1,21 +1,28 @@
 """Judging a model on files of labelled rows, a batch at a time."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from logitserve.errors import InputError
+from logitserve.evaluation.accumulator import MetricsAccumulator
 from logitserve.evaluation.drift import Drift, DriftMeter
-from logitserve.evaluation.marks import Marks
-from logitserve.ingest.scoring import read_batches
+from logitserve.ingest.scoring import NO_LABEL, Scorable, Scoring, read_batches
+from logitserve.ingest.shares import Share, deal
 from logitserve.io.options import Reading
+from logitserve.io.sources.opening import find_inputs
 from logitserve.model import links
 from logitserve.model.input_checks import Counts
 from logitserve.model.model import Model
 from logitserve.model.quality import Quality
-from logitserve.types import Integers
+from logitserve.types import Floats, Integers
+
+if TYPE_CHECKING:
+    from logitserve.execution.cluster import Cluster
 
 
 @dataclass(frozen=True)
@@ -61,18 +68,72 @@ class Comparison:
         other: Model, renumbered: Integers, paths: Sequence[Path], reading: Reading
     ) -> Iterator[Integers]:
         for batch in read_batches(other, paths, reading, labelled=True):
-            predicted = links.log_probabilities(other.scores(batch.encoded), other.link).argmax(1)
+            predicted = _log_probabilities(other, batch).argmax(1)
             yield np.stack([renumbered[predicted], predicted == batch.labels])
 
 
 def evaluate_files(
     model: Model, paths: Sequence[Path], reading: Reading, comparison: Comparison | None = None
 ) -> Evaluation:
-    marks, meter = Marks.none(model), DriftMeter(model)
+    metrics, meter = _no_rows(model), DriftMeter(model)
     for batch in read_batches(model, paths, reading, labelled=True):
-        log_probabilities = links.log_probabilities(model.scores(batch.encoded), model.link)
-        marks += Marks.of(batch, log_probabilities)
+        log_probabilities = _log_probabilities(model, batch)
+        metrics += _metrics(batch, log_probabilities)
         meter.add(batch.encoded)
         if comparison is not None:
             comparison.add(log_probabilities.argmax(axis=1), batch.labels)
-    return Evaluation(*marks.verdict(paths), meter.drifted(), meter.warnings)
+    return Evaluation(*_quality(metrics, paths), meter.drifted(), meter.warnings)
+
+
+def quality_on_files(
+    model: Model, paths: Sequence[Path], reading: Reading, cluster: "Cluster | None"
+) -> tuple[Quality, tuple[str, ...]]:
+    """A cluster's workers score tables. A bare array cannot be shared out, so it is scored here."""
+    with find_inputs(paths) as inputs:
+        scoring = Scoring(model, inputs, reading, labelled=True)
+        if cluster is None or len(scoring.tables) < len(inputs):
+            return _quality(_score(scoring), paths)
+        shares = deal(inputs, list(scoring.tables.values()), cluster)
+        parts = cluster.run([partial(_score, scoring, share) for share in shares])
+        return _quality(sum(parts, _no_rows(model)), paths)
+
+
+def _score(scoring: Scoring, share: Share | None = None) -> MetricsAccumulator:
+    def of(batch: Scorable) -> MetricsAccumulator:
+        return _metrics(batch, _log_probabilities(scoring.model, batch))
+
+    return sum(scoring.map(of, share.pieces() if share else None), _no_rows(scoring.model))
+
+
+def _log_probabilities(model: Model, batch: Scorable) -> Floats:
+    return links.log_probabilities(model.scores(batch.encoded), model.link)
+
+
+def _no_rows(model: Model) -> MetricsAccumulator:
+    return MetricsAccumulator.of(np.zeros((0, len(model.classes))), np.zeros(0, int))
+
+
+def _metrics(batch: Scorable, log_probabilities: Floats) -> MetricsAccumulator:
+    labelled = batch.labels != NO_LABEL
+    metrics = MetricsAccumulator.of(log_probabilities[labelled], batch.labels[labelled])
+    return replace(metrics, unknown_labels=batch.unknown_labels, unlabelled=int(np.sum(~labelled)))
+
+
+def _quality(metrics: MetricsAccumulator, paths: Sequence[Path]) -> tuple[Quality, tuple[str, ...]]:
+    """The quality, and what the user should hear about rows with no label or an unknown one."""
+    source = "standard input" if str(paths[0]) == "-" else paths[0].absolute().name
+    source = f"{len(paths):,} files" if len(paths) > 1 else source
+    named = ", ".join(map(repr, metrics.unknown_labels))
+    if not metrics.rows:
+        raise InputError(f"there are no labelled rows in {source}")
+    if metrics.unknown == metrics.rows:
+        raise InputError(f"the labels of {source}, such as {named}, are not the model's classes")
+    notes = []
+    if metrics.unlabelled:
+        notes.append(f"Rows of {source} with no label, which are left out: {metrics.unlabelled:,}.")
+    if metrics.unknown:
+        notes.append(
+            f"Rows of {source} whose label the model lacks (such as {named}): {metrics.unknown:,}."
+            " They count as wrong, and are left out of the log-loss."
+        )
+    return metrics.quality(source=source), tuple(notes)

@@ -13,7 +13,7 @@ from logitserve.types import Floats
 FORGOTTEN = 1.5
 
 
-class Pair(NamedTuple):
+class SecantPair(NamedTuple):
     """A past step, the gradient's change over it, their dot product, and the objective before."""
 
     step: Floats
@@ -26,7 +26,7 @@ class History:
     """The last few steps, and the `scale` by which the preconditioner's steps have been off."""
 
     def __init__(self, size: int) -> None:
-        self.pairs: deque[Pair] = deque(maxlen=size)
+        self.pairs: deque[SecantPair] = deque(maxlen=size)
         self.scale = 1.0
 
     def clear(self) -> None:
@@ -37,11 +37,11 @@ class History:
         """Learn from a move along `direction`, whose step it takes over."""
         step = np.multiply(direction.step, move.length, out=direction.step)
         if (curvature := dot(step, move.change)) > 0:
-            self.pairs.append(Pair(step, move.change, curvature, before))
+            self.pairs.append(SecantPair(step, move.change, curvature, before))
             if rescale:
                 best_length = move.length**2 * -direction.slope / curvature
                 self.scale *= min(max(best_length, 0.25), 4) ** 0.5
-        while self.pairs and self.pairs[0].value > FORGOTTEN * move.place.value:
+        while self.pairs and self.pairs[0].value > FORGOTTEN * move.iterate.value:
             self.pairs.popleft()
 
     def direction(self, gradient: Floats, preconditioner: Preconditioner) -> Direction:

@@ -7,11 +7,11 @@ import numpy as np
 
 from logitserve.optim.problem import (
     Direction,
-    Place,
+    Iterate,
     Problem,
     add_multiple,
     dot,
-    reach,
+    largest_move,
 )
 from logitserve.types import Floats
 
@@ -26,13 +26,13 @@ SMALL_MOVE = 0.5
 class Move(NamedTuple):
     """Where a search ended, `length` times the direction away, and the gradient's change."""
 
-    place: Place
+    iterate: Iterate
     length: float
     change: Floats
 
 
 def search(
-    problem: Problem, start: Place, direction: Direction, length: float, *, interpolate: bool
+    problem: Problem, start: Iterate, direction: Direction, length: float, *, interpolate: bool
 ) -> tuple[int, Move | None]:
     """Backtrack from `length` until the objective falls. Also returns the passes made.
 
@@ -46,7 +46,7 @@ def search(
     passes = 0
     while passes < MOST_BACKTRACKS:
         point = add_multiple(start.point.copy(), length, direction.step)
-        trial = Place(point, *problem.evaluate(point))
+        trial = Iterate(point, *problem.evaluate(point))
         passes += 1
         expected, rise = length * direction.slope, trial.value - start.value
         end_slope = length * dot(trial.gradient, direction.step)
@@ -62,18 +62,22 @@ def search(
         lowest = expected / (expected - end_slope) if end_slope > expected else math.inf
         fits = 0.2 < lowest < 3 and abs(rise - parabola) <= rounding - PARABOLIC * expected
         beyond = (lowest - 1) * length
-        if interpolate and fits and abs(beyond) * reach(problem, direction.step) <= SMALL_MOVE:
+        if (
+            interpolate
+            and fits
+            and abs(beyond) * largest_move(problem, direction.step) <= SMALL_MOVE
+        ):
             change = np.subtract(trial.gradient, start.gradient, out=trial.gradient)
             change *= lowest
             add_multiple(point, beyond, direction.step)
             value = trial.value + (lowest - 1) * end_slope / 2
-            place = Place(point, value, start.gradient + change, interpolated=True)
-            return passes, Move(place, lowest * length, change)
+            iterate = Iterate(point, value, start.gradient + change, interpolated=True)
+            return passes, Move(iterate, lowest * length, change)
         if rise <= ENOUGH_DECREASE * expected:
             return passes, Move(trial, length, trial.gradient - start.gradient)
         if start.interpolated and passes > 1:
             # The fault may lie with the start, whose figures were never measured.
-            measured = Place(start.point, *problem.evaluate(start.point))
+            measured = Iterate(start.point, *problem.evaluate(start.point))
             return passes + 1, Move(measured, 0.0, np.zeros_like(point))
         shrink = -expected / (2 * (rise - expected)) if math.isfinite(rise) else 0.0
         length *= min(max(shrink, 0.1), 0.5)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from logitserve.optim.history import History
 from logitserve.optim.line_search import search
-from logitserve.optim.problem import Outcome, Place, PreconditionerOption, Problem, Solution
+from logitserve.optim.problem import Iterate, PreconditionerOption, Problem, Solution, Termination
 from logitserve.optim.proximal import proximal_direction, recentred
 from logitserve.optim.schedule import Schedule
 from logitserve.optim.stopping import ConvergenceTest
@@ -23,75 +23,84 @@ VANISHING_GAIN = 1e-11
 def minimise(
     problem: Problem,
     start: Floats,
-    ladder: Sequence[PreconditionerOption],
+    options: Sequence[PreconditionerOption],
     *,
     tolerance: float,
-    steps_kept: int,
+    history_size: int,
     most_passes: int,
     earlier_fits: Sequence[int] = (),
 ) -> Solution:
     """Step from `start` until the objective is within `tolerance` of its minimum, relatively.
 
-    With no steps kept and a constant preconditioner, this is gradient descent.
+    With no history and a constant preconditioner, this is gradient descent.
     """
-    place, passes = Place(start, *problem.evaluate(start)), 1
-    trace = [(passes, place.value)]
-    schedule, memory = Schedule(ladder, earlier_fits), History(steps_kept)
-    gauge = ConvergenceTest(problem, tolerance)
+    iterate, passes = Iterate(start, *problem.evaluate(start)), 1
+    trace = [(passes, iterate.value)]
+    schedule, history = Schedule(options, earlier_fits), History(history_size)
+    test = ConvergenceTest(problem, tolerance)
     unpenalised = problem.l1 is None and problem.l2 is None
     stuck_at, progress = math.inf, Progress("Pass {:,}: objective {:.9g}")
 
     while passes < most_passes:
-        point, value, gradient, _ = place
+        point, value, gradient, _ = iterate
         progress(passes, value)
         if value < problem.separable_below:
-            return Solution(point, Outcome.UNBOUNDED, trace)
-        newton = schedule.advance(point, value, passes) and schedule.rung.whole
+            return Solution(point, Termination.UNBOUNDED, trace)
+        newton = schedule.advance(point, value, passes) and schedule.option.whole
         if newton:
-            memory.clear()
+            history.clear()
         if problem.l1 is None:
-            direction = memory.direction(gradient, schedule.preconditioner)
+            direction = history.direction(gradient, schedule.preconditioner)
         else:
-            direction = proximal_direction(place, problem.l1, schedule.preconditioner, memory)
+            direction = proximal_direction(iterate, problem.l1, schedule.preconditioner, history)
 
-        gauge.read(place, direction, schedule.doubt / min(memory.scale, 1), schedule.built_point)
-        if gauge.converged:
-            if newton and schedule.rung.exact and gauge.is_small(direction.step):
+        test.update(
+            iterate, direction, schedule.safety_factor / min(history.scale, 1), schedule.built_point
+        )
+        if test.converged:
+            if newton and schedule.option.exact and test.is_small(direction.step):
                 # A last Newton step squares the error, and needs no pass.
                 point, trace[-1] = point + direction.step, (passes, value - direction.gain)
-            return Solution(point, Outcome.CONVERGED, trace)
+            return Solution(point, Termination.CONVERGED, trace)
         if unpenalised and newton and direction.gain < VANISHING_GAIN * value:
-            return Solution(point, Outcome.UNBOUNDED, trace)
+            return Solution(point, Termination.UNBOUNDED, trace)
 
         length = 1.0
-        if steps_kept and -direction.slope > 2 * LONG_STEP * value:
-            # With no probe, make up for the caution, which shortens a step.
-            length = problem.probe(point, direction) or 1 + 2.5 * schedule.built_caution
+        if history_size and -direction.slope > 2 * LONG_STEP * value:
+            # With no probe, make up for the damping, which shortens a step.
+            length = problem.probe(point, direction) or 1 + 2.5 * schedule.built_damping
             # An L1 step ends where weights reach zero, and must not carry them past it.
             length = length if problem.l1 is None else min(length, 1.0)
-        # Only a place that was measured can end the fit, so the last steps are never interpolated.
-        conjugate = steps_kept == 1 and problem.l1 is None and not newton and gauge.gap > NEAR
-        tries, move = search(problem, place, direction, length, interpolate=conjugate)
+        # Only a measured iterate can end the fit, so the last steps are never interpolated.
+        conjugate = (
+            history_size == 1 and problem.l1 is None and not newton and test.suboptimality > NEAR
+        )
+        tries, move = search(problem, iterate, direction, length, interpolate=conjugate)
         passes += tries
-        misled = tries > 1 or gauge.hoped <= 1 < gauge.gap
-        schedule.note(
-            passes, min(gauge.gap, gauge.hoped), -direction.slope / 2 / value, misled=misled
+        misled = tries > 1 or test.estimate <= 1 < test.suboptimality
+        schedule.record(
+            passes,
+            min(test.suboptimality, test.estimate),
+            -direction.slope / 2 / value,
+            misled=misled,
         )
 
-        if move is None or gauge.stalls(value, passes):
+        if move is None or test.stalls(value, passes):
             # Start afresh. If that brought nothing either, try a truer preconditioner.
-            if gauge.streak or (value > stuck_at * (1 - tolerance) and not schedule.climb()):
-                outcome = (
-                    Outcome.CONVERGED if min(gauge.gap, 1e3 * gauge.hoped) <= 1 else Outcome.STALLED
+            if test.streak or (value > stuck_at * (1 - tolerance) and not schedule.upgrade()):
+                termination = (
+                    Termination.CONVERGED
+                    if min(test.suboptimality, 1e3 * test.estimate) <= 1
+                    else Termination.STALLED
                 )
-                return Solution(point, outcome, [*trace, (passes, value)])
+                return Solution(point, termination, [*trace, (passes, value)])
             stuck_at = value
-            memory.clear()
+            history.clear()
             schedule.expire()
             continue
-        memory.add(direction, move, value, rescale=problem.l1 is None or not schedule.rung.whole)
-        place = move.place
+        history.add(direction, move, value, rescale=problem.l1 is None or not schedule.option.whole)
+        iterate = move.iterate
         if problem.l1 is not None and problem.coupled:
-            place = recentred(problem, place)
-        trace.append((passes, place.value))
-    return Solution(place.point, Outcome.OUT_OF_PASSES, trace)
+            iterate = recentred(problem, iterate)
+        trace.append((passes, iterate.value))
+    return Solution(iterate.point, Termination.OUT_OF_PASSES, trace)

@@ -11,8 +11,8 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import blas
 
-from logitserve.optim.faces import Face, cholesky, square_of
 from logitserve.optim.problem import Preconditioner
+from logitserve.optim.reduced_hessian import ReducedHessian, cholesky, submatrix
 from logitserve.types import Floats, Integers
 
 
@@ -39,7 +39,7 @@ class Diagonal:
     def _solve_centred(self, weights: Floats) -> None:
         weights /= self.curvatures
 
-    def face(self, columns: Integers, outputs: Integers) -> Face:
+    def reduced(self, columns: Integers, outputs: Integers) -> ReducedHessian:
         is_weight = columns < len(self.means)
         at = columns[is_weight], outputs[is_weight]
         diagonal = self.totals[outputs].astype(np.float64)
@@ -49,9 +49,9 @@ class Diagonal:
         blocks = []
         edges = np.searchsorted(outputs, np.arange(len(self.totals) + 1))
         for (known, matrix), start, stop in zip(self.blocks, edges, edges[1:], strict=False):
-            _, places, rows = np.intersect1d(columns[start:stop], known, True, True)
-            blocks.append((start + places, square_of(matrix, rows)))
-        return Face(diagonal, blocks, centring)
+            _, indices, rows = np.intersect1d(columns[start:stop], known, True, True)
+            blocks.append((start + indices, submatrix(matrix, rows)))
+        return ReducedHessian(diagonal, blocks, centring)
 
 
 class Spectral(Diagonal):
@@ -91,20 +91,20 @@ class BlockDiagonal:
             part[:] = trsv(factor, trsv(factor, part, lower=1), lower=1, trans=1)
         return np.array(parts.reshape(gradient.shape[::-1]).T, gradient.dtype, order="C")
 
-    def face(self, columns: Integers, outputs: Integers) -> Face:
+    def reduced(self, columns: Integers, outputs: Integers) -> ReducedHessian:
         size = len(self.matrices[0])
-        block, place = np.divmod(outputs * (columns[-1] + 1) + columns, size)
+        block, index = np.divmod(outputs * (columns[-1] + 1) + columns, size)
         edges = np.searchsorted(block, np.arange(len(self.matrices) + 1))
         spans = map(np.arange, edges, edges[1:])
-        blocks = [(s, square_of(m, place[s])) for s, m in zip(spans, self.matrices, strict=True)]
-        return Face(np.ones(len(columns)), blocks)
+        blocks = [(s, submatrix(m, index[s])) for s, m in zip(spans, self.matrices, strict=True)]
+        return ReducedHessian(np.ones(len(columns)), blocks)
 
 
 class Balanced:
     """Keeps each row of a step summing to zero, as it does at the optimum of softmax with L2."""
 
     def __init__(self, inner: Preconditioner) -> None:
-        self.inner, self.face = inner, inner.face
+        self.inner, self.reduced = inner, inner.reduced
 
     def solve(self, gradient: Floats) -> Floats:
         step = self.inner.solve(gradient)
@@ -117,7 +117,12 @@ class Additive:
     """Adds a second preconditioner's step, taken along combinations of the outputs."""
 
     def __init__(self, main: Preconditioner, extra: Preconditioner, combinations: Floats) -> None:
-        self.main, self.extra, self.combinations, self.face = main, extra, combinations, main.face
+        self.main, self.extra, self.combinations, self.reduced = (
+            main,
+            extra,
+            combinations,
+            main.reduced,
+        )
 
     def solve(self, gradient: Floats) -> Floats:
         extra = self.extra.solve(gradient @ self.combinations) @ self.combinations.T

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from scipy.linalg import blas
 
-from logitserve.optim.faces import Face
+from logitserve.optim.reduced_hessian import ReducedHessian
 from logitserve.types import Floats, Integers
 
 
-class Place(NamedTuple):
+class Iterate(NamedTuple):
     point: Floats
     value: float
     gradient: Floats
@@ -38,7 +38,7 @@ class Preconditioner(Protocol):
 
     def solve(self, gradient: Floats) -> Floats: ...
 
-    def face(self, columns: Integers, outputs: Integers) -> Face:
+    def reduced(self, columns: Integers, outputs: Integers) -> ReducedHessian:
         """The entries come sorted by output, then by column, and include every intercept."""
 
 
@@ -46,13 +46,13 @@ class PreconditionerOption(NamedTuple):
     """One way to build a preconditioner at a point.
 
     cost: the work to build it, in passes over the data.
-    doubt: how many times smaller than the true gap an estimate made with it may be.
-    build: takes the point and a caution (see `schedule`).
+    safety_factor: how many times too small its estimate of the suboptimality may be.
+    build: takes the point and a damping (see `schedule`).
     whole: whether it has the Hessian's form; exact: whether it is also summed over every row.
     """
 
     cost: float
-    doubt: float
+    safety_factor: float
     build: Callable[[Floats, float], Preconditioner]
     whole: bool = False
     exact: bool = False
@@ -87,7 +87,7 @@ class Problem(Protocol):
         """A guess at the best length for a step, if one can be had for much less than a pass."""
 
 
-class Outcome(Enum):
+class Termination(Enum):
     CONVERGED = "converged"
     UNBOUNDED = (
         "no finite optimum exists: with no penalty, some classes can be separated perfectly, "
@@ -108,7 +108,7 @@ class Solution:
     """`trace` holds (passes so far, objective) after each step."""
 
     point: Floats
-    outcome: Outcome
+    termination: Termination
     trace: Sequence[tuple[int, float]]
 
     @property
@@ -120,7 +120,7 @@ class Solution:
         return self.trace[-1][1]
 
 
-def reach(problem: Problem, step: Floats) -> float:
+def largest_move(problem: Problem, step: Floats) -> float:
     """The most that any one weight's step moves a score."""
     moves = step * problem.extents
     return float(max(moves.max(), -moves.min()))

@@ -6,13 +6,13 @@ method that needs no pass over the data. Weights that should be zero land on exa
 
 import numpy as np
 
-from logitserve.optim.faces import Face
 from logitserve.optim.history import History
-from logitserve.optim.problem import Direction, Place, Preconditioner, Problem, dot
+from logitserve.optim.problem import Direction, Iterate, Preconditioner, Problem, dot
+from logitserve.optim.reduced_hessian import ReducedHessian
 from logitserve.types import Floats
 
-MOST_ROUNDS = 12
-FEWEST_NEWCOMERS = 100
+MOST_ITERATIONS = 12
+FEWEST_ENTERING = 100
 
 
 def least_subgradient(point: Floats, gradient: Floats, l1: Floats) -> Floats:
@@ -23,10 +23,10 @@ def least_subgradient(point: Floats, gradient: Floats, l1: Floats) -> Floats:
 
 
 def proximal_direction(
-    place: Place, l1: Floats, preconditioner: Preconditioner, memory: History
+    iterate: Iterate, l1: Floats, preconditioner: Preconditioner, history: History
 ) -> Direction:
-    point, gradient = place.point, place.gradient
-    pairs, movable = memory.pairs, _movable(point, gradient, l1)
+    point, gradient = iterate.point, iterate.gradient
+    pairs, movable = history.pairs, _movable(point, gradient, l1)
     involved = movable.copy()
     for pair in pairs:
         involved |= pair.step != 0
@@ -37,7 +37,7 @@ def proximal_direction(
     signs = np.where(start != 0, np.sign(start), -np.sign(gradient[at])) * (strength > 0)
     slopes = gradient[at] + strength * signs
     model = _Model(
-        preconditioner.face(*at), [(p.step[at], p.change[at]) for p in pairs], memory.scale
+        preconditioner.reduced(*at), [(p.step[at], p.change[at]) for p in pairs], history.scale
     )
     end, gain = _descend_in_orthant(model, start, slopes, signs, movable[at])
 
@@ -46,13 +46,13 @@ def proximal_direction(
     return Direction(step, dot(slopes, end - start), gain)
 
 
-def recentred(problem: Problem, place: Place) -> Place:
+def recentred(problem: Problem, iterate: Iterate) -> Iterate:
     """Shift each row of the point to where its penalty is least, for a loss that cannot tell.
 
     The shift is the median of the row's weights and of one knot for each slope of the L1 term.
     """
     assert problem.l1 is not None
-    point, value, gradient, _ = place
+    point, value, gradient, _ = iterate
     rows = np.flatnonzero(point[:-1].any(axis=1))
     weights, l1, outputs = point[rows], problem.l1[rows], point.shape[1]
     slopes = np.arange(-outputs, outputs + 1, 2, dtype=point.dtype) / outputs
@@ -66,7 +66,7 @@ def recentred(problem: Problem, place: Place) -> Place:
     change = l1 * (np.abs(shifted) - np.abs(weights)) - l2 * shifts * (shifted + weights) / 2
     point[rows] = shifted
     gradient[rows] -= l2 * shifts
-    return Place(point, value + float(change.sum(dtype=np.float64)), gradient)
+    return Iterate(point, value + float(change.sum(dtype=np.float64)), gradient)
 
 
 def _movable(point: Floats, gradient: Floats, l1: Floats) -> np.ndarray:
@@ -74,10 +74,10 @@ def _movable(point: Floats, gradient: Floats, l1: Floats) -> np.ndarray:
     movable: np.ndarray = point != 0
     movable[-1] = True
     candidates = np.flatnonzero((np.abs(gradient) > l1) & ~movable)
-    room = max(FEWEST_NEWCOMERS, int(np.count_nonzero(movable)))
+    room = max(FEWEST_ENTERING, int(np.count_nonzero(movable)))
     if len(candidates) > room:
-        urge = np.abs(gradient.ravel()[candidates]) / l1[candidates // point.shape[1], 0]
-        candidates = candidates[np.argpartition(urge, -room)[-room:]]
+        violation = np.abs(gradient.ravel()[candidates]) / l1[candidates // point.shape[1], 0]
+        candidates = candidates[np.argpartition(violation, -room)[-room:]]
     movable.ravel()[candidates] = True
     return movable
 
@@ -85,26 +85,30 @@ def _movable(point: Floats, gradient: Floats, l1: Floats) -> np.ndarray:
 class _Model:
     """The BFGS matrix in compact form: B = B₀ - N M⁻¹ Nᵀ (Byrd, Nocedal and Schnabel, 1994)."""
 
-    def __init__(self, face: Face, pairs: list[tuple[Floats, Floats]], scale: float) -> None:
-        self.face, self.scale, self.updated = face, scale, bool(pairs)
+    def __init__(
+        self, reduced: ReducedHessian, pairs: list[tuple[Floats, Floats]], scale: float
+    ) -> None:
+        self.reduced, self.scale, self.updated = reduced, scale, bool(pairs)
         if pairs:
             steps, changes = np.array(pairs, np.float64).transpose(1, 2, 0)
             units = np.sqrt(np.abs(np.einsum("ij,ij->j", steps, changes)))
             steps, changes = steps / units, changes / units
-            bent, earlier = face.times(steps) / scale, np.tril(steps.T @ changes, -1)
-            self.tall = np.hstack([bent, changes])
-            self.middle = np.block([[steps.T @ bent, earlier], [earlier.T, -np.eye(len(pairs))]])
+            products, earlier = reduced.times(steps) / scale, np.tril(steps.T @ changes, -1)
+            self.tall = np.hstack([products, changes])
+            self.middle = np.block(
+                [[steps.T @ products, earlier], [earlier.T, -np.eye(len(pairs))]]
+            )
 
     def times(self, vector: Floats) -> Floats:
-        product = self.face.times(vector[:, None])[:, 0] / self.scale
+        product = self.reduced.times(vector[:, None])[:, 0] / self.scale
         if self.updated:
             product -= self.tall @ np.linalg.solve(self.middle, vector @ self.tall)
         return product
 
     def solve(self, vector: Floats, free: np.ndarray) -> Floats:
         if not self.updated:
-            return self.scale * self.face.solve(vector[:, None], free)[:, 0]
-        solved = self.scale * self.face.solve(np.column_stack([vector, self.tall]), free)
+            return self.scale * self.reduced.solve(vector[:, None], free)[:, 0]
+        solved = self.scale * self.reduced.solve(np.column_stack([vector, self.tall]), free)
         plain, tall = solved[:, 0], solved[:, 1:]
         inner = self.middle - self.tall.T @ tall
         result: Floats = plain + tall @ np.linalg.lstsq(inner, plain @ self.tall, rcond=1e-15)[0]
@@ -116,26 +120,26 @@ def _descend_in_orthant(
 ) -> tuple[Floats, float]:
     """Lower the model with no weight changing sign. Returns the point reached, and the gain.
 
-    Each round takes a Newton step on the free weights, stops any that would cross zero there,
+    Each iteration takes a Newton step on the free weights, stops any that would cross zero there,
     and shortens the step until that is an improvement.
     """
-    place, gain, pull = start, 0.0, slopes
-    for _ in range(MOST_ROUNDS):
-        newton = -model.solve(pull, free)
-        crossing = (place + newton) * signs < 0
+    point, gain, gradient = start, 0.0, slopes
+    for _ in range(MOST_ITERATIONS):
+        newton = -model.solve(gradient, free)
+        crossing = (point + newton) * signs < 0
         if not crossing.any():
-            return place + newton, gain - dot(pull, newton) / 2
-        reaches_zero = np.full(len(place), np.inf)
-        reaches_zero[crossing] = -place[crossing] / newton[crossing]
+            return point + newton, gain - dot(gradient, newton) / 2
+        reaches_zero = np.full(len(point), np.inf)
+        reaches_zero[crossing] = -point[crossing] / newton[crossing]
         first, length = reaches_zero.min(), 1.0
         while True:
-            trial = np.where(reaches_zero <= length, 0.0, place + length * newton)
-            bend = model.times(trial - place)
-            extra = -dot(trial - place, pull + bend / 2)
+            trial = np.where(reaches_zero <= length, 0.0, point + length * newton)
+            change = model.times(trial - point)
+            extra = -dot(trial - point, gradient + change / 2)
             if extra > 0 or length <= first:
                 break
             length = max(length / 3, first) if length > 1e-6 else first
-        place, gain, pull = trial, gain + extra, pull + bend
+        point, gain, gradient = trial, gain + extra, gradient + change
         free = free & (reaches_zero > length)
     # Unfinished: the gain so far must not pass for all that there is to gain.
-    return place, np.inf
+    return point, np.inf

@@ -11,7 +11,7 @@ import numpy as np
 from logitserve.execution.blocks import Block
 from logitserve.execution.shards import Shard
 from logitserve.execution.threads import on_all_cores, total
-from logitserve.training.hessian_sampler import HessianSampler, bends_of, groups
+from logitserve.training.hessian_sampler import HessianSampler, curvatures_of, groups
 from logitserve.training.losses import Loss
 from logitserve.training.products import gram, scores_of, squared, weighted_sums, with_ones
 from logitserve.types import Floats, Integers
@@ -26,7 +26,7 @@ WORTH_A_THREAD = 10**7
 
 @dataclass(frozen=True)
 class Curvature:
-    """With h a row's bend for an output (see `survey`), and x the row.
+    """With h a row's curvature for an output (see `hessian_sampler`), and x the row.
 
     share: the share of rows to sample.
     rarity: for each column, how much a large value makes a row matter.
@@ -37,7 +37,7 @@ class Curvature:
 
     loss: Loss
     point: Floats
-    caution: float
+    damping: float
     share: float
     rarity: Floats
     dtype: Any
@@ -48,9 +48,9 @@ class Curvature:
         """Σh, Σh·x and Σh·x² for each output, over every row."""
 
         def of(block: Block) -> tuple[Floats, Floats, Floats]:
-            bends = bends_of(self._residuals(block), block)
-            first = weighted_sums(block.features, bends)
-            return bends.sum(axis=1), first, weighted_sums(squared(block.features), bends)
+            curvatures = curvatures_of(self._residuals(block), block)
+            first = weighted_sums(block.features, curvatures)
+            return curvatures.sum(axis=1), first, weighted_sums(squared(block.features), curvatures)
 
         return total(map(of, shard))
 
@@ -58,7 +58,7 @@ class Curvature:
         """Σh·x xᵀ for each output, among its own `columns` and a last one of ones."""
 
         def of(block: Block) -> tuple[Floats, ...]:
-            roots = np.sqrt(bends_of(self._residuals(block), block), dtype=float)
+            roots = np.sqrt(curvatures_of(self._residuals(block), block), dtype=float)
             values = (
                 block.features if type(block.features) is np.ndarray else block.features.tocsc()
             )
@@ -73,61 +73,69 @@ class Curvature:
         The scatter comes as its diagonal, and as the matrix itself or its product with `probes`.
         """
 
-        def of(survey: HessianSampler) -> tuple[Floats, Floats, Floats, Floats]:
+        def of(sampler: HessianSampler) -> tuple[Floats, Floats, Floats, Floats]:
             def first_moment(block: Block) -> Any:
-                place = block.start - survey.blocks[0].start
-                return weighted_sums(block.features, survey.bends[:, place : place + len(block)])
+                first = block.start - sampler.blocks[0].start
+                return weighted_sums(
+                    block.features, sampler.curvatures[:, first : first + len(block)]
+                )
 
-            totals, first = survey.bends.sum(axis=1), total(survey.each(first_moment))
+            totals, first = sampler.curvatures.sum(axis=1), total(sampler.each(first_moment))
             means = first / np.maximum(totals, 1e-30)
-            pooled = survey.bends.sum(axis=0)
+            pooled = sampler.curvatures.sum(axis=0)
 
             def scatter(chosen: Integers, counts: Floats) -> tuple[Floats, Floats]:
-                rows = survey.gather(chosen, self.dtype)[:, :-1]
-                rows -= (survey.bends[:, chosen] / np.maximum(pooled[chosen], 1e-30)).T @ means.T
+                rows = sampler.gather(chosen, self.dtype)[:, :-1]
+                rows -= (
+                    sampler.curvatures[:, chosen] / np.maximum(pooled[chosen], 1e-30)
+                ).T @ means.T
                 rows *= np.sqrt(pooled[chosen] * counts)[:, None]
                 matrix = rows.T @ (rows if probes is None else rows @ probes)
                 return np.einsum("ij,ij->j", rows, rows), matrix
 
-            return totals, first, *self._over_sample(survey, pooled, len(first), scatter)
+            return totals, first, *self._over_sample(sampler, pooled, len(first), scatter)
 
-        return total(map(of, self._surveys(shard, sized=False)))
+        return total(map(of, self._samplers(shard, sized=False)))
 
     def confusion(self, shard: Shard) -> Floats:
         """Σ weight · p pᵀ."""
-        surveys = self._surveys(shard, sized=False)
-        return total((survey.factors @ survey.factors.T).astype(np.float64) for survey in surveys)
+        samplers = self._samplers(shard, sized=False)
+        return total(
+            (sampler.factors @ sampler.factors.T).astype(np.float64) for sampler in samplers
+        )
 
     def blocks(self, contrasts: Floats, shard: Shard) -> Floats:
         """Σh·x xᵀ, intercept last: the Hessian's block for each output, then for each contrast."""
         size, outputs = len(self.point), sum(contrasts.shape)
         sums = np.zeros((outputs, size, size), self.dtype)
 
-        def square(survey: HessianSampler, bends: Floats, chosen: Integers, counts: Floats) -> Any:
-            return gram(self._gather(survey, chosen), np.sqrt(bends[chosen] * counts))
+        def square(
+            sampler: HessianSampler, curvatures: Floats, chosen: Integers, counts: Floats
+        ) -> Any:
+            return gram(self._gather(sampler, chosen), np.sqrt(curvatures[chosen] * counts))
 
-        def add(survey: HessianSampler, some: Sequence[int]) -> None:
+        def add(sampler: HessianSampler, some: Sequence[int]) -> None:
             for output in some:
                 if (contrast := output - len(contrasts)) < 0:
-                    bends = survey.bends[output]
+                    curvatures = sampler.curvatures[output]
                 else:
-                    bends = survey.bends_along(contrasts[:, contrast])
-                each = partial(square, survey, bends)
-                sums[output] += self._over_sample(survey, bends, size, each)
+                    curvatures = sampler.curvatures_along(contrasts[:, contrast])
+                each = partial(square, sampler, curvatures)
+                sums[output] += self._over_sample(sampler, curvatures, size, each)
 
-        for survey in self._surveys(shard, sized=self.share < 1):
-            if size * size * len(survey.sizes) * self.share > WORTH_A_THREAD:
-                on_all_cores(partial(add, survey), range(outputs))
+        for sampler in self._samplers(shard, sized=self.share < 1):
+            if size * size * len(sampler.sizes) * self.share > WORTH_A_THREAD:
+                on_all_cores(partial(add, sampler), range(outputs))
             else:
-                add(survey, range(outputs))
+                add(sampler, range(outputs))
         return sums
 
     def whole(self, shard: Shard) -> Floats:
         """The whole softmax Hessian, Σ weight · (diag p - p pᵀ) ⊗ x xᵀ, output by output."""
         size, outputs = self.point.shape
 
-        def square(survey: HessianSampler, chosen: Integers, counts: Floats) -> Floats:
-            rows, factors = self._gather(survey, chosen), survey.factors.take(chosen, axis=1)
+        def square(sampler: HessianSampler, chosen: Integers, counts: Floats) -> Floats:
+            rows, factors = self._gather(sampler, chosen), sampler.factors.take(chosen, axis=1)
             factors *= np.sqrt(counts)
             if not self.keep_sparse:
                 spread: Floats = (factors[:, None] * rows.T.copy()).reshape(outputs * size, -1)
@@ -138,11 +146,11 @@ class Curvature:
                 pairs[one, :, other] = pairs[other, :, one] = gram(rows, root)
             return pairs.reshape(outputs * size, -1)
 
-        def of(survey: HessianSampler) -> Any:
-            bends = survey.fair_bends() if self.share < 1 else survey.sizes
-            return self._over_sample(survey, bends, outputs * size, partial(square, survey))
+        def of(sampler: HessianSampler) -> Any:
+            curvatures = sampler.fair_curvatures() if self.share < 1 else sampler.sizes
+            return self._over_sample(sampler, curvatures, outputs * size, partial(square, sampler))
 
-        hessian: Floats = -total(map(of, self._surveys(shard, sized=self.share < 1)))
+        hessian: Floats = -total(map(of, self._samplers(shard, sized=self.share < 1)))
         # Each row of blocks sums to zero. Filling the diagonal so avoids p - p², which cancels.
         grid = hessian.reshape(outputs, size, outputs, size)
         own = np.einsum("kikj->kij", grid)
@@ -153,20 +161,22 @@ class Curvature:
     def _residuals(self, block: Block) -> Floats:
         scores = scores_of(block.features, self.point)
         self.loss.to_residuals(scores, block.labels)
-        if self.caution:
-            scores *= 1 - self.caution
+        if self.damping:
+            scores *= 1 - self.damping
         return scores
 
-    def _gather(self, survey: HessianSampler, chosen: Integers) -> Any:
-        return (survey.gather_sparse if self.keep_sparse else survey.gather)(chosen, self.dtype)
+    def _gather(self, sampler: HessianSampler, chosen: Integers) -> Any:
+        return (sampler.gather_sparse if self.keep_sparse else sampler.gather)(chosen, self.dtype)
 
-    def _surveys(self, shard: Shard, *, sized: bool) -> Iterator[HessianSampler]:
+    def _samplers(self, shard: Shard, *, sized: bool) -> Iterator[HessianSampler]:
         for group in groups(shard, self.point.shape[1], self.most_scores):
             yield HessianSampler(group, self._residuals, self.rarity if sized else None)
 
-    def _over_sample(self, survey: HessianSampler, bends: Floats, width: int, function: Any) -> Any:
+    def _over_sample(
+        self, sampler: HessianSampler, curvatures: Floats, width: int, function: Any
+    ) -> Any:
         """The sum of `function(chosen, counts)` over a sample, a piece at a time."""
-        chosen, counts = survey.draw(bends, self.share)
+        chosen, counts = sampler.draw(curvatures, self.share)
         piece_rows = max(PIECE_CELLS // width, FEWEST_PIECE_ROWS)
         count = 2 if self.keep_sparse else len(chosen) // (2 * piece_rows) * 2
         if not count:

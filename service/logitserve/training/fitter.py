@@ -29,8 +29,8 @@ from logitserve.types import Floats
 TOLERANCE = 1e-6
 MOST_PASSES = 2_000
 MOST_DESCENT_PASSES = 100_000
-DESCENT_DOUBT = 1e6
-STEPS_KEPT = 10
+DESCENT_SAFETY_FACTOR = 1e6
+HISTORY_SIZE = 10
 MANY_COLUMNS = 2_000
 
 
@@ -93,22 +93,22 @@ class Fitter:
         objective = Objective(self.shards, self.sample, self.loss, l2, l1, self.extents, separable)
         solve = partial(minimise, objective, start, tolerance=tolerance)
         if self.settings.solver == "gd":
-            return solve([self._plain_steps()], steps_kept=0, most_passes=MOST_DESCENT_PASSES)
+            return solve([self._plain_steps()], history_size=0, most_passes=MOST_DESCENT_PASSES)
         builder = PreconditionerBuilder(
             objective, self.stats, self.spreads, self.dtype, self.memory
         )
-        rungs = PreconditionerCosts(builder, self.stats).rungs()
+        options = PreconditionerCosts(builder, self.stats).options()
         # Where the weights outweigh the data, each step kept costs as much as a pass.
         heavy = l1 is None and 10 * start.size > self.stats.cells + 1_000_000
-        kept = 1 if heavy else max(1, min(STEPS_KEPT, self.memory // (8 * start.nbytes)))
-        return solve(rungs, steps_kept=kept, most_passes=MOST_PASSES, earlier_fits=self.history)
+        kept = 1 if heavy else max(1, min(HISTORY_SIZE, self.memory // (8 * start.nbytes)))
+        return solve(options, history_size=kept, most_passes=MOST_PASSES, earlier_fits=self.history)
 
     def _plain_steps(self) -> PreconditionerOption:
         """Gradient descent on the scaled columns: a multiple of the gradient."""
         totals = np.full(self.loss.outputs, self.stats.weight)
         curvatures = np.outer(self.scales**2, totals)
         steps = Diagonal(totals, np.zeros_like(curvatures), curvatures)
-        return PreconditionerOption(0, DESCENT_DOUBT, lambda point, caution: steps)
+        return PreconditionerOption(0, DESCENT_SAFETY_FACTOR, lambda point, damping: steps)
 
 
 def _class_factors(dataset: Dataset, stats: DataStats, settings: Settings) -> Floats:

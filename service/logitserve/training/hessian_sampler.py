@@ -1,6 +1,6 @@
-"""How much each row bends the loss, and samples of the rows that bend it most.
+"""How much each row adds to the Hessian, and samples of the rows that add most.
 
-A row adds h · x xᵀ to an output's block of the Hessian, where its bend h is weight · p (1 - p).
+A row adds h · x xᵀ to an output's block of the Hessian, with curvature h = weight · p (1 - p).
 Most rows add next to nothing. So each is drawn with a chance in proportion to what it adds, and
 counted in inverse proportion to that chance.
 """
@@ -21,29 +21,29 @@ from logitserve.types import Floats, Integers
 FEWEST_DRAWN = 8
 
 
-def bends_of(residuals: Floats, block: Block) -> Floats:
+def curvatures_of(residuals: Floats, block: Block) -> Floats:
     """With r = p - y, p (1 - p) is |r| (1 - |r|), which stays accurate as p nears the label."""
-    bends = np.abs(residuals)
-    bends *= np.abs(1 - bends)
+    curvatures = np.abs(residuals)
+    curvatures *= np.abs(1 - curvatures)
     if block.weights is not None:
-        bends *= block.weights
-    return bends
+        curvatures *= block.weights
+    return curvatures
 
 
 def groups(shard: Shard, outputs: int, most_scores: int) -> Iterator[Shard]:
-    """Runs of blocks that are small enough to survey at once."""
+    """Runs of blocks that are small enough to sample from at once."""
     count = max(most_scores // (max(1, *map(len, shard)) * (outputs + 2)), 1)
     return (shard[start : start + count] for start in range(0, len(shard), count))
 
 
 class HessianSampler:
     """
-    bends: (outputs, rows).
+    curvatures: (outputs, rows).
     factors: (outputs, rows), the probabilities times the root of the row's weight.
     sizes: each row's squared length, its columns weighted by `rarity`; 1 where none is drawn.
     """
 
-    bends: Floats
+    curvatures: Floats
     factors: Floats
     sizes: Floats
 
@@ -52,41 +52,43 @@ class HessianSampler:
     ) -> None:
         def of(block: Block) -> tuple[Floats, Floats, Floats]:
             factors = residuals(block)
-            bends = bends_of(factors, block)
+            curvatures = curvatures_of(factors, block)
             cells, own = own_cells(factors, block.labels)
             cells[own] += 1
             if block.weights is not None:
                 factors *= np.sqrt(block.weights)
             if rarity is None:
-                return bends, factors, np.ones(len(block), bends.dtype)
-            return bends, factors, 1 + squared(block.features) @ rarity
+                return curvatures, factors, np.ones(len(block), curvatures.dtype)
+            return curvatures, factors, 1 + squared(block.features) @ rarity
 
         self.blocks, self.width = blocks, blocks[0].features.shape[1] + 1
         parts = self.each(of)
-        self.bends, self.factors, self.sizes = (
+        self.curvatures, self.factors, self.sizes = (
             parts[0] if len(parts) == 1 else map(np.hstack, zip(*parts, strict=True))
         )
 
     def each(self, function: Callable[[Block], Any]) -> list[Any]:
         return total(on_all_cores(lambda run: [function(block) for block in run], self.blocks))
 
-    def bends_along(self, contrast: Floats) -> Floats:
+    def curvatures_along(self, contrast: Floats) -> Floats:
         """Under softmax, each row's weight times the contrast's variance over its classes."""
         root_weights = self.factors.sum(axis=0)
-        bends: Floats = root_weights * (contrast**2 @ self.factors) - (contrast @ self.factors) ** 2
-        return np.abs(bends)
+        curvatures: Floats = (
+            root_weights * (contrast**2 @ self.factors) - (contrast @ self.factors) ** 2
+        )
+        return np.abs(curvatures)
 
-    def fair_bends(self) -> Floats:
-        """Each row's bend over all outputs, a rare class counting as much as a common one."""
-        fair: Floats = (1 / (self.bends @ self.sizes + 1e-30)) @ self.bends
+    def fair_curvatures(self) -> Floats:
+        """Each row's curvature over all outputs, a rare class counting as much as a common one."""
+        fair: Floats = (1 / (self.curvatures @ self.sizes + 1e-30)) @ self.curvatures
         return fair
 
-    def draw(self, bends: Floats, share: float) -> tuple[Integers, Floats]:
+    def draw(self, curvatures: Floats, share: float) -> tuple[Integers, Floats]:
         """About `share` of the rows, by systematic sampling, and how many each stands for."""
         if share >= 1:
-            return np.arange(len(bends)), np.ones(len(bends), bends.dtype)
-        wanted = max(share * len(bends), FEWEST_DRAWN)
-        chances = np.multiply(bends, self.sizes, dtype=np.float64)
+            return np.arange(len(curvatures)), np.ones(len(curvatures), curvatures.dtype)
+        wanted = max(share * len(curvatures), FEWEST_DRAWN)
+        chances = np.multiply(curvatures, self.sizes, dtype=np.float64)
         chances *= wanted / max(chances.sum(), 1e-290)
         np.minimum(chances, 1, out=chances)
         # The chances that certain rows cannot use go to the others.
@@ -97,7 +99,7 @@ class HessianSampler:
         passed = (chances.cumsum() + 0.5).astype(np.intp)
         passed[1:] -= passed[:-1].copy()
         chosen = (passed > 0).nonzero()[0]
-        return chosen, (1 / chances[chosen]).astype(bends.dtype)
+        return chosen, (1 / chances[chosen]).astype(curvatures.dtype)
 
     def gather(self, chosen: Integers, dtype: Any) -> Floats:
         """The chosen rows, dense, each with a 1 at its end for the intercept."""

@@ -18,7 +18,7 @@ PROBED_LENGTHS = np.array([0, 0.2, 0.5, 1, 2, 4])
 
 @dataclass(frozen=True)
 class Objective:
-    """Σ weight · loss over the rows, plus the penalty. See `solvers.problem.Problem`.
+    """Σ weight · loss over the rows, plus the penalty. See `optim.problem.Problem`.
 
     `sample` holds a few of the rows, weighted to stand for all.
     """

@@ -29,7 +29,7 @@ def stiffness(weight: float, spreads: Floats, l2: Floats | None, l1: Floats | No
 
 
 class PreconditionerBuilder:
-    """Each public method takes its sizes, then a point and a caution (see `solvers.schedule`).
+    """Each public method takes its sizes, then a point and a damping (see `optim.schedule`).
 
     `dtype` is the type in which matrices are summed and factored, and `memory` the bytes to hand.
     """
@@ -55,12 +55,12 @@ class PreconditionerBuilder:
             self.ridge += 1e-6 * l1[:, 0] * units
         self.rarity = (1 / (spreads**2 + 20 * self.ridge[:-1] / stats.weight)).astype(dtype)
 
-    def diagonal(self, point: Floats, caution: float) -> Preconditioner:
-        return self._balanced(self._diagonal(self._curvature(1, point, caution)))
+    def diagonal(self, point: Floats, damping: float) -> Preconditioner:
+        return self._balanced(self._diagonal(self._curvature(1, point, damping)))
 
-    def active(self, most: int, point: Floats, caution: float) -> Preconditioner:
+    def active(self, most: int, point: Floats, damping: float) -> Preconditioner:
         """The diagonal, with each output's own block among the `most` columns that it uses most."""
-        curvature = self._curvature(1, point, caution)
+        curvature = self._curvature(1, point, damping)
         result = self._diagonal(curvature)
         uses = (np.abs(point[:-1]) * self.objective.extents[:-1]).T
         used = [use.nonzero()[0] for use in uses]
@@ -75,13 +75,13 @@ class PreconditionerBuilder:
             result.blocks.append((own, block))
         return result
 
-    def spectral(self, share: float, rank: int, point: Floats, caution: float) -> Preconditioner:
+    def spectral(self, share: float, rank: int, point: Floats, damping: float) -> Preconditioner:
         columns, ridge = self.size - 1, self.ridge[:-1].astype(self.dtype)
         probes = None
         if rank < columns:
             probes = np.random.default_rng(0).standard_normal((columns, rank), np.float32)
             probes = (probes * np.sqrt(self.rarity)[:, None]).astype(self.dtype)
-        sums = partial(self._curvature(share, point, caution).pooled, probes)
+        sums = partial(self._curvature(share, point, damping).pooled, probes)
         totals, first, diagonal, scatter = self.objective.shards.sum(sums, split=False)
         totals += self.ridge[-1]
         diagonal, scatter = diagonal / self.outputs, scatter / self.outputs
@@ -97,7 +97,7 @@ class PreconditionerBuilder:
             values, turn = linalg.eigh(factor.T @ factor, driver="evd")
             kept = values > 1e-5 * values.max(initial=0)
             basis, values = factor @ (turn[:, kept] / np.sqrt(values[kept])), values[kept] + 1
-        # The loss's part of each curvature grows with the output's total bend; the penalty's not.
+        # The loss's part of each curvature grows with the output's total; the penalty's does not.
         strength = totals / totals.mean()
         held = (ridge / scale) @ np.square(basis)
         floor = 10 * np.finfo(self.dtype).eps * values.max(initial=1)
@@ -106,8 +106,8 @@ class PreconditionerBuilder:
         average = Diagonal(totals, first / totals, scale[:, None])
         return self._balanced(Spectral(average, basis, along, across))
 
-    def blocks(self, share: float, point: Floats, caution: float) -> Preconditioner:
-        curvature = self._curvature(share, point, caution)
+    def blocks(self, share: float, point: Floats, damping: float) -> Preconditioner:
+        curvature = self._curvature(share, point, damping)
         families = self._families(curvature)
         blocks = self.objective.shards.sum(partial(curvature.blocks, families), split=False)
         np.einsum("kjj->kj", blocks)[:] += self.ridge
@@ -116,9 +116,9 @@ class PreconditionerBuilder:
             own = Additive(own, BlockDiagonal(blocks[self.outputs :]), families)
         return self._balanced(own)
 
-    def whole(self, share: float, point: Floats, caution: float) -> Preconditioner:
+    def whole(self, share: float, point: Floats, damping: float) -> Preconditioner:
         hessian = self.objective.shards.sum(
-            self._curvature(share, point, caution).whole, split=False
+            self._curvature(share, point, damping).whole, split=False
         )
         grid = hessian.reshape(self.outputs, self.size, self.outputs, self.size)
         diagonal = np.einsum("kjkj->kj", grid)
@@ -153,11 +153,11 @@ class PreconditionerBuilder:
         second += self.ridge[:-1, None].astype(second.dtype)
         return Diagonal(totals, means, second)
 
-    def _curvature(self, share: float, point: Floats, caution: float) -> Curvature:
+    def _curvature(self, share: float, point: Floats, damping: float) -> Curvature:
         return Curvature(
             self.objective.loss,
             point,
-            caution,
+            damping,
             share,
             self.rarity,
             self.dtype,

@@ -18,16 +18,18 @@ ROWS_FOR_EACH_COLUMN, SPARSE_ROWS_FOR_EACH_COLUMN = 4, 60
 MOST_EIGENVECTORS, SKETCHED_EIGENVECTORS = 1024, 256
 MOST_ACTIVE_COLUMNS = 1000
 
-# How many times too small an estimate of the gap may be: with L2 alone, and with L1, under which
-# nothing but the loss may curve the directions that a rough preconditioner misjudges.
-DOUBTS = {"exact": (4, 4), "whole": (20, 100), "blocks": (300, 3e4), "rough": (1e4, 1e5)}
+# How many times too small an estimate of the suboptimality may be: with L2 alone, and with L1,
+# under which nothing but the loss may curve the directions that a rough preconditioner misjudges.
+SAFETY_FACTORS = {"exact": (4, 4), "whole": (20, 100), "blocks": (300, 3e4), "rough": (1e4, 1e5)}
 
 
 class PreconditionerCosts:
     def __init__(self, builder: PreconditionerBuilder, stats: DataStats) -> None:
         self.builder, self.rows, self.memory = builder, stats.rows, builder.memory
         self.is_sparse, self.row_cells = stats.sparse_blocks > 0, stats.cells / stats.rows + 1
-        self.doubts = {kind: pair[not builder.smooth] for kind, pair in DOUBTS.items()}
+        self.safety_factors = {
+            kind: pair[not builder.smooth] for kind, pair in SAFETY_FACTORS.items()
+        }
         product = SPARSE_PRODUCT if self.is_sparse else DENSE_PRODUCT
         self.pass_cost = (
             CALL * (1 + stats.blocks / 2)
@@ -36,26 +38,28 @@ class PreconditionerCosts:
             + builder.size * builder.outputs * WEIGHT
         )
 
-    def rungs(self) -> list[PreconditionerOption]:
+    def options(self) -> list[PreconditionerOption]:
         """From the roughest to the truest that fits in memory."""
         exact = self._dense(whole=True, sampled=False)
         if exact and exact[0].cost <= CHEAP:
             return exact
         builder = self.builder
-        diagonal = PreconditionerOption(DIAGONAL_COST, self.doubts["rough"], builder.diagonal)
+        diagonal = PreconditionerOption(
+            DIAGONAL_COST, self.safety_factors["rough"], builder.diagonal
+        )
         if builder.smooth:
-            rungs = [diagonal if self.is_sparse else self._spectral()]
+            options = [diagonal if self.is_sparse else self._spectral()]
             if builder.objective.coupled:
-                rungs += self._dense(whole=False, sampled=True)
+                options += self._dense(whole=False, sampled=True)
         else:
             most = min(MOST_ACTIVE_COLUMNS, int((self.memory / (32 * builder.outputs)) ** 0.5) + 1)
-            rungs = [
+            options = [
                 diagonal,
                 PreconditionerOption(
-                    ACTIVE_COST, self.doubts["blocks"], partial(builder.active, most)
+                    ACTIVE_COST, self.safety_factors["blocks"], partial(builder.active, most)
                 ),
             ]
-        return rungs + [r for r in self._dense(whole=True, sampled=True) if not r.exact] + exact
+        return options + [r for r in self._dense(whole=True, sampled=True) if not r.exact] + exact
 
     def _dense(self, *, whole: bool, sampled: bool) -> list[PreconditionerOption]:
         """The whole Hessian or each output's block, if it fits. But for softmax they are one."""
@@ -84,10 +88,14 @@ class PreconditionerCosts:
             rows = min(max(wanted, self.pass_cost / row_cost / 2), rows)
         cost = rows * row_cost + count * (order**3 * CHOLESKY * slowness + CALL / 3)
         exact = whole and rows == self.rows
-        doubt = self.doubts["exact" if exact else "whole" if whole else "blocks"]
+        safety_factor = self.safety_factors["exact" if exact else "whole" if whole else "blocks"]
         return [
             PreconditionerOption(
-                1 + cost / self.pass_cost, doubt, partial(build, rows / self.rows), whole, exact
+                1 + cost / self.pass_cost,
+                safety_factor,
+                partial(build, rows / self.rows),
+                whole,
+                exact,
             )
         ]
 
@@ -98,4 +106,4 @@ class PreconditionerCosts:
         cost = rows * columns * (2 * GATHER + rank * GRAM * (1 if rank == columns else 4))
         cost += columns * rank**2 * EIGEN + 3 * CALL
         build = partial(self.builder.spectral, rows / self.rows, rank)
-        return PreconditionerOption(1 + cost / self.pass_cost, self.doubts["rough"], build)
+        return PreconditionerOption(1 + cost / self.pass_cost, self.safety_factors["rough"], build)

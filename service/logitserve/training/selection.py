@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from logitserve.evaluation.tally import Tally
+from logitserve.evaluation.accumulator import MetricsAccumulator
 from logitserve.execution.blocks import Block
 from logitserve.execution.shards import Shard, Shards
 from logitserve.execution.threads import total
@@ -34,7 +34,7 @@ class Trial:
 
     C: float
     log_loss: float
-    tally: Tally
+    metrics: MetricsAccumulator
     points: list[Floats]
 
 
@@ -55,10 +55,10 @@ class Validator:
             start = before.points[index] if before else None
             points.append(fitter.fit(C, start, TOLERANCE).point)
             results.append(judged.sum(partial(_judge, points[-1], self.link, fitter.class_factors)))
-        tally, (loss, weight) = total(results)
+        metrics, (loss, weight) = total(results)
         self.path[C] = float(loss / weight)
         log.info("C = %g: held-out log-loss %.4f", C, self.path[C])
-        return Trial(C, self.path[C], tally, points)
+        return Trial(C, self.path[C], metrics, points)
 
     def choose(self) -> Trial:
         """Walk from a strong penalty in whichever direction helps, then refine by a parabola."""
@@ -97,20 +97,22 @@ class Validator:
         if not 0 < place < len(tried) - 1:
             return best
         below, middle, above = (self.path[C] for C in tried[place - 1 : place + 2])
-        bend = below - 2 * middle + above
-        if bend <= 0 or (below - above) ** 2 / (8 * bend) < self.tie / 3:
+        curvature = below - 2 * middle + above
+        if curvature <= 0 or (below - above) ** 2 / (8 * curvature) < self.tie / 3:
             return best
-        return _rounded(best * RATIO ** ((below - above) / (2 * bend)))
+        return _rounded(best * RATIO ** ((below - above) / (2 * curvature)))
 
 
 def _rounded(C: float) -> float:
     return float(f"{C:.2g}")
 
 
-def _judge(point: Floats, link: Method, factors: Floats, shard: Shard) -> tuple[Tally, Floats]:
-    """The tally, and the summed loss and weight with the classes weighted as in training."""
+def _judge(
+    point: Floats, link: Method, factors: Floats, shard: Shard
+) -> tuple[MetricsAccumulator, Floats]:
+    """The metrics, and the summed loss and weight with the classes weighted as in training."""
 
-    def of(block: Block) -> tuple[Tally, Floats]:
+    def of(block: Block) -> tuple[MetricsAccumulator, Floats]:
         weights = np.ones(len(block)) if block.weights is None else block.weights
         rows = weights.nonzero()[0]
         scores = scores_of(block.features[rows], point).T.astype(np.float64)
@@ -119,6 +121,6 @@ def _judge(point: Floats, link: Method, factors: Floats, shard: Shard) -> tuple[
         logs, labels = links.log_probabilities(scores, link), block.labels[rows]
         counted = weights[rows] * factors[labels]
         sums = np.array([-counted @ logs[np.arange(len(rows)), labels], counted.sum()])
-        return Tally.of(logs, labels, weights[rows]), sums
+        return MetricsAccumulator.of(logs, labels, weights[rows]), sums
 
     return total(map(of, shard))

@@ -11,7 +11,7 @@ from logitserve.execution.threads import single_threaded_blas
 from logitserve.ingest.dataset import Dataset
 from logitserve.model.model import Model
 from logitserve.model.record import Record
-from logitserve.optim.problem import Outcome, Solution
+from logitserve.optim.problem import Solution, Termination
 from logitserve.training.fitter import Fitter, penalties
 from logitserve.training.input_checks import learn_input_checks
 from logitserve.training.preconditioner_builder import stiffness
@@ -55,7 +55,7 @@ def _train(dataset: Dataset, settings: Settings) -> Model:
         )
         trial = judge.choose() if settings.C is None else judge.trial(C)
         source = "held-out rows" if len(folds) == 1 else f"{len(folds)}-fold cross-validation"
-        C, start, quality = trial.C, trial.points[0], trial.tally.quality(source=source)
+        C, start, quality = trial.C, trial.points[0], trial.metrics.quality(source=source)
         path = judge.path if settings.C is None else {}
         fitter.history = judge.folds[0][0].history
         del folds, judge, trial
@@ -100,7 +100,7 @@ def _rounding_may_matter(
     weights = solution.point[:-1]
     strongest = np.maximum(weights.max(axis=1), -weights.min(axis=1)) * dataset.schema.spreads
     return (
-        solution.outcome is Outcome.STALLED
+        solution.termination is Termination.STALLED
         or strongest.max() > LARGEST_FLOAT32_TERM
         or _precision(dataset, settings, C) != np.float32
     )
@@ -130,8 +130,8 @@ def _record(
         solver=settings.solver,
         rows=dataset.rows,
         class_rows=dataset.class_rows,
-        converged=solution.outcome is Outcome.CONVERGED,
-        outcome=solution.outcome.value,
+        converged=solution.termination is Termination.CONVERGED,
+        outcome=solution.termination.value,
         objective=solution.value,
         passes=solution.passes,
         path=tuple(sorted(path.items())),

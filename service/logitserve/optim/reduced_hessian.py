@@ -11,10 +11,10 @@ from logitserve.types import Floats, Integers
 
 
 @dataclass(frozen=True)
-class Face:
+class ReducedHessian:
     """The matrix (I + N)ᵀ D (I + N). Vectors are columns.
 
-    D is `diagonal`, but for the dense `blocks`, each given with its places. N is the `centring`,
+    D is `diagonal`, but for the dense `blocks`, each given with its indices. N is the `centring`,
     which adds the means' share to each intercept, so N² = 0.
     """
 
@@ -26,8 +26,8 @@ class Face:
         if self.centring is not None:
             vectors = vectors + self.centring @ vectors
         product = self.diagonal[:, None] * vectors
-        for places, matrix in self.blocks:
-            product[places] = matrix @ vectors[places]
+        for indices, matrix in self.blocks:
+            product[indices] = matrix @ vectors[indices]
         if self.centring is not None:
             product += self.centring.T @ product
         return product
@@ -37,18 +37,18 @@ class Face:
         if self.centring is not None:
             vectors = vectors - self.centring.T @ vectors
         solved: Floats = vectors * (free / self.diagonal)[:, None]
-        for places, matrix in self.blocks:
-            if len(kept := free[places].nonzero()[0]):
-                factor = cholesky(square_of(matrix, kept))
-                solved[places[kept]] = lapack.dpotrs(factor, vectors[places[kept]], lower=1)[0]
+        for indices, matrix in self.blocks:
+            if len(kept := free[indices].nonzero()[0]):
+                factor = cholesky(submatrix(matrix, kept))
+                solved[indices[kept]] = lapack.dpotrs(factor, vectors[indices[kept]], lower=1)[0]
         if self.centring is not None:
             solved -= self.centring @ solved
         return solved
 
 
-def square_of(matrix: Floats, places: Integers) -> Floats:
-    if len(places) < len(matrix):
-        matrix = matrix.take(places, axis=0).take(places, axis=1)
+def submatrix(matrix: Floats, indices: Integers) -> Floats:
+    if len(indices) < len(matrix):
+        matrix = matrix.take(indices, axis=0).take(indices, axis=1)
     return matrix.astype(np.float64, copy=False)
 
 
@@ -56,13 +56,13 @@ def cholesky(matrix: Floats) -> Floats:
     """The lower factor, after as little is added to the diagonal as rounding calls for."""
     single = matrix.itemsize == 4
     potrf = lapack.spotrf if single else lapack.dpotrf
-    damping = 1e-6 if single else 1e-14
-    while damping < 1e3:
-        damped = matrix.copy()
-        damped.ravel()[:: len(matrix) + 1] *= 1 + damping
+    jitter = 1e-6 if single else 1e-14
+    while jitter < 1e3:
+        jittered = matrix.copy()
+        jittered.ravel()[:: len(matrix) + 1] *= 1 + jitter
         factor: Floats
-        factor, failed = potrf(damped.T, lower=1, clean=0, overwrite_a=1)
+        factor, failed = potrf(jittered.T, lower=1, clean=0, overwrite_a=1)
         if not failed:
             return factor
-        damping *= 30
+        jitter *= 30
     raise linalg.LinAlgError("the curvature is not finite")

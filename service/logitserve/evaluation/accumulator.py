@@ -10,6 +10,7 @@ from logitserve.types import Floats, Integers
 
 # Enough for the whole confusion matrix of 50 classes.
 MOST_MISTAKES = 2500
+MOST_UNKNOWN_LABELS = 5
 
 
 class Mistakes(NamedTuple):
@@ -26,19 +27,25 @@ def _merged(runs: tuple[Mistakes, ...]) -> Mistakes:
 
 
 @dataclass(frozen=True, slots=True)
-class Tally:
-    """The arrays are Quality's. Mistakes stay sparse, as a full matrix is 8 MB at 1,000 classes."""
+class MetricsAccumulator:
+    """The arrays are Quality's. Mistakes stay sparse, as a full matrix is 8 MB at 1,000 classes.
+
+    `unknown` counts the rows whose label the model lacks, and `unknown_labels` names a few.
+    """
 
     rows: int
     loss: float
     by_class: Floats
     by_confidence: Floats
     mistakes: tuple[Mistakes, ...]
+    unknown: int
+    unknown_labels: tuple[str, ...] = ()
+    unlabelled: int = 0
 
     @classmethod
     def of(
         cls, log_probabilities: Floats, labels: Integers, weights: Floats | None = None
-    ) -> "Tally":
+    ) -> "MetricsAccumulator":
         """A negative label is a class that the model lacks: a wrong answer, with no log-loss."""
         rows, classes = log_probabilities.shape
         weights = np.ones(rows) if weights is None else weights.astype(np.float64)
@@ -47,7 +54,7 @@ class Tally:
         confidence = np.exp(log_probabilities[each, predicted], dtype=np.float64)
         bins = np.minimum(confidence * CONFIDENCE_BINS, CONFIDENCE_BINS - 1).astype(np.intp)
         right, known = weights * (predicted == labels), weights * (labels >= 0)
-        labels, wrong = np.maximum(labels, 0), known > right
+        unknown, labels, wrong = int(np.sum(labels < 0)), np.maximum(labels, 0), known > right
         by_class = ((labels, known), (predicted, weights), (labels, right))
         by_confidence = (weights, weights * confidence, right)
         cells = labels[wrong].astype(np.int64) * classes + predicted[wrong]
@@ -57,18 +64,22 @@ class Tally:
             np.array([np.bincount(index, part, classes) for index, part in by_class], float),
             np.array([np.bincount(bins, part, CONFIDENCE_BINS) for part in by_confidence], float),
             (Mistakes(cells, weights[wrong]),),
+            unknown,
         )
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: "MetricsAccumulator") -> "MetricsAccumulator":
         first, *pending = runs = self.mistakes + other.mistakes
         # Merging only once the rest outgrow the first keeps a long sum linear in time.
         due = len(pending) > 64 or sum(len(run.cells) for run in pending) > len(first.cells)
-        return Tally(
+        return MetricsAccumulator(
             self.rows + other.rows,
             self.loss + other.loss,
             self.by_class + other.by_class,
             self.by_confidence + other.by_confidence,
             (_merged(runs),) if due else runs,
+            self.unknown + other.unknown,
+            tuple(dict.fromkeys(self.unknown_labels + other.unknown_labels))[:MOST_UNKNOWN_LABELS],
+            self.unlabelled + other.unlabelled,
         )
 
     def quality(self, *, source: str) -> Quality:
