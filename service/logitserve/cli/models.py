@@ -1,6 +1,5 @@
 import json
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from logitserve.cli.options import DEFAULT_STORE, Json, Store
@@ -29,7 +28,7 @@ def models(store: Store = DEFAULT_STORE, as_json: Json = False) -> None:
         print(f"There are no models in {store}. Make one with: logitserve train --example iris")
 
 
-def _model(name: str, store: Path) -> dict[str, Any]:
+def _model(name: str, store: str) -> dict[str, Any]:
     from logitserve.store import current_version, versions
 
     current = None
@@ -39,7 +38,7 @@ def _model(name: str, store: Path) -> dict[str, Any]:
     return {"name": name, "current": current, "versions": described}
 
 
-def _version(name: str, store: Path, version: int) -> dict[str, Any]:
+def _version(name: str, store: str, version: int) -> dict[str, Any]:
     from logitserve.store import summary
 
     try:

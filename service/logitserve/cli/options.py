@@ -1,14 +1,13 @@
 """Options and arguments that several commands take."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-DEFAULT_STORE = Path("model_store")
+DEFAULT_STORE = "model_store"
 
 Store = Annotated[
-    Path,
+    str,
     typer.Option(envvar="LOGITSERVE_STORE", metavar="DIR", help="The folder that holds models."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON value and nothing else.")]

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from logitserve.cli.text import columns
@@ -18,7 +17,7 @@ MOST_NAMES = 12
 @dataclass(frozen=True)
 class Outcome:
     name: str
-    store: Path
+    store: str
     model: Model
     publication: Publication
     notes: tuple[str, ...]
@@ -35,7 +34,7 @@ def as_json(outcome: Outcome) -> dict[str, Any]:
     return {
         "name": outcome.name,
         "version": publication.version,
-        "path": str(publication.folder),
+        "path": publication.folder,
         "promoted": publication.promoted,
         "objections": publication.objections,
         "converged": record.converged,

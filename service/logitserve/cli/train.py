@@ -110,14 +110,14 @@ def train(
     from logitserve.execution.resources import claim
     from logitserve.ingest.files import open_dataset
     from logitserve.store import check_name
-    from logitserve.store.writing import check_writable
+    from logitserve.store.backends import backend
     from logitserve.training.settings import Settings
     from logitserve.training.train import train as train_model
     from logitserve.workflows.publish import store_version
 
     name = _default_name(data[0]) if name is None else name
     check_name(name)
-    check_writable(store)
+    backend(store).check_writable()
     settings = Settings(C, method, l1_ratio, scale, class_weight, solver, assess=test is None)
     with claim(memory, cluster) as resources:
         reading = replace(reading, batch_memory=resources.batch_memory)

@@ -1,4 +1,4 @@
-"""Versions of models on disk. Readers take no lock: every change appears by one rename."""
+"""Versions of models over a back end. Readers take no lock and write nothing."""
 
 from logitserve.store.files import Summary
 from logitserve.store.layout import DEFAULT_STORE, StorePath, check_name

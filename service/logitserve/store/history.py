@@ -1,51 +1,45 @@
-"""Which versions have been live."""
+"""Which versions have been live, and the one step that changes it."""
 
-from dataclasses import dataclass
-from pathlib import Path
-
-from logitserve.store.layout import CURRENT, HISTORY, ROLLBACKS
-from logitserve.store.reading import read_numbers
+from logitserve.store.backends import backend
+from logitserve.store.layout import CURRENT, HISTORY, ROLLBACKS, StorePath, key, numbers
+from logitserve.store.reading import read_if_there
 
 
-@dataclass(frozen=True)
 class History:
-    """`rollbacks` holds the line numbers, in `versions`, of those that a rollback made live."""
+    """As it stood when it was read. ROLLBACKS holds the lines of HISTORY that were rollbacks."""
 
-    versions: tuple[int, ...]
-    rollbacks: tuple[int, ...]
-
-    @classmethod
-    def read(cls, folder: Path) -> "History":
-        logged = cls(tuple(read_numbers(folder / HISTORY)), tuple(read_numbers(folder / ROLLBACKS)))
+    def __init__(self, name: str, store: StorePath) -> None:
+        self._name, self._store = name, store
+        self._files = {f: read_if_there(name, store, f) for f in (HISTORY, ROLLBACKS, CURRENT)}
+        self.versions, marks, current = map(numbers, self._files.values())
         # CURRENT is ahead of HISTORY after a crash between the two, or an edit by hand.
-        current = read_numbers(folder / CURRENT)
-        return logged.then(current[0]) if current else logged
-
-    @property
-    def live(self) -> int | None:
-        return self.versions[-1] if self.versions else None
+        if current[:1] != self.versions[-1:]:
+            self.versions += current[:1]
+        self._rollbacks = [line for line in marks if line <= len(self.versions)]
 
     @property
     def previous(self) -> int | None:
         """What was live before. A rollback undoes a promotion, so each one goes further back."""
         standing: list[int] = []
         for line, version in enumerate(self.versions, start=1):
-            if line in self.rollbacks:
+            if line in self._rollbacks:
                 del standing[-2:]
             standing.append(version)
         return standing[-2] if len(standing) > 1 else None
 
-    def then(self, version: int, *, rollback: bool = False) -> "History":
-        if version == self.live:
-            return self
-        marks = (len(self.versions) + 1,) if rollback else ()
-        return History((*self.versions, version), self.rollbacks + marks)
+    def make_live(self, version: int, *, rollback: bool = False) -> bool:
+        """False if another writer came first. Only the write to CURRENT decides: a mark made
+        before it counts once its line exists, and HISTORY is caught up by any later writer."""
+        marks = self._rollbacks + [len(self.versions) + 1] * rollback
+        steps = {HISTORY: self.versions, ROLLBACKS: marks, CURRENT: [version]}
+        done = all(self._write(file, lines) for file, lines in steps.items())
+        if done and self.versions[-1:] != [version]:
+            self._write(HISTORY, [*self.versions, version])
+        return done
 
-    def files(self) -> dict[str, bytes]:
-        """CURRENT comes first, so that HISTORY never lists a version that did not go live."""
-        numbers = {CURRENT: self.versions[-1:], HISTORY: self.versions, ROLLBACKS: self.rollbacks}
-        return {
-            name: "".join(f"{number}\n" for number in lines).encode()
-            for name, lines in numbers.items()
-            if lines
-        }
+    def _write(self, file: str, lines: list[int]) -> bool:
+        old, new = self._files[file], "".join(f"{number}\n" for number in lines).encode()
+        if new == (old or b""):
+            return True
+        self._files[file] = new
+        return backend(self._store).swap(key(self._name, file), old, new)

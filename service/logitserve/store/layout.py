@@ -1,7 +1,6 @@
 """Where things are in a store."""
 
 import os
-from pathlib import Path
 from typing import TypeAlias
 
 from logitserve.errors import InputError
@@ -38,9 +37,14 @@ def check_name(name: str) -> None:
         )
 
 
-def model_folder(name: str, store: StorePath) -> Path:
+def key(name: str, *parts: object) -> str:
+    """Of a model's folder, or of something in it."""
     check_name(name)
-    return Path(store) / name
+    return "/".join(map(str, (name, *parts)))
+
+
+def numbers(content: bytes | None) -> list[int]:
+    return [int(word) for word in (content or b"").split() if is_number(word.decode("latin-1"))]
 
 
 def is_number(text: str) -> bool:

@@ -1,17 +1,19 @@
 """Storing a model as a new version, which goes live unless that is unsafe."""
 
 import logging
+import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from logitserve.errors import DamagedModel, UnknownModel
 from logitserve.model.model import Model
 from logitserve.report import render
-from logitserve.store import DEFAULT_STORE, StorePath, Summary, files, summary
-from logitserve.store.layout import MANIFEST, REPORT, model_folder
+from logitserve.store import DEFAULT_STORE, StorePath, Summary, check_name, files, summary
+from logitserve.store.backends import backend
+from logitserve.store.history import History
+from logitserve.store.layout import MANIFEST, REPORT, key
 from logitserve.store.reading import command
-from logitserve.store.writing import add_version, locked
+from logitserve.store.writing import add_version
 
 log = logging.getLogger("logitserve")
 
@@ -23,7 +25,7 @@ class Publication:
     """`objections` say why it is unsafe for this version to go live by itself."""
 
     version: int
-    folder: Path
+    folder: str
     promoted: bool
     objections: tuple[str, ...]
 
@@ -49,21 +51,23 @@ def publish(
 
 
 def store_version(model: Model, name: str, store: StorePath, *, promote: bool) -> Publication:
-    folder = model_folder(name, store)
+    check_name(name)
     contents = files.encode(model)
     contents[REPORT] = render(model, name).encode()
     candidate = files.decode_summary(contents[MANIFEST])
     objections = [] if model.converged else ["the fit did not converge"]
-    with locked(store):
+    with backend(store).writing():
+        history = History(name, store)
         try:
             objections += breaking_changes(summary(name, store), candidate)
         except UnknownModel:
             pass
         except DamagedModel as error:
             objections.append(f"it cannot be compared with the live version ({error})")
-        promoted = promote and not objections
-        version = add_version(name, store, contents, live=promoted)
-    return Publication(version, folder / str(version), promoted, tuple(objections))
+        version = add_version(name, store, contents)
+        promoted = promote and not objections and history.make_live(version)
+    folder = posixpath.join(store, key(name, version))
+    return Publication(version, folder, promoted, tuple(objections))
 
 
 def breaking_changes(live: Summary, new: Summary) -> list[str]:
