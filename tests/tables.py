@@ -9,6 +9,7 @@ import pandas as pd
 from logitserve.ingest.files import open_dataset
 from logitserve.ingest.scoring import read_batches
 from logitserve.io.options import Reading, Roles
+from logitserve.io.sources.registry import open_sources
 from logitserve.model import links
 from logitserve.training.settings import Settings
 from logitserve.training.train import train as train_model
@@ -53,6 +54,15 @@ def dataset_of(*paths, reading=None, **roles):
         paths, reading or Reading(), Roles(**{"target": "grade", **roles})
     ) as dataset:
         return dataset
+
+
+def source_of(path, **reading):
+    with open_sources([path], Reading(**reading)) as [source]:
+        return source
+
+
+def array_file_dataset(paths, labels=None):
+    return dataset_of(*paths, reading=Reading(labels=labels), target=None)
 
 
 def train_on(*paths, reading=None, **roles):

@@ -21,7 +21,7 @@ from logitserve.execution.resources import Resources
 from logitserve.execution.spilling import SpillingShards
 from logitserve.ingest.files import open_dataset
 from logitserve.io.options import Reading, Roles
-from logitserve.io.sources.wide_parquet import read_row_group
+from logitserve.io.sources.parquet import read_row_group
 from tests.execution.runs import CASES, assert_same, in_memory, train
 from tests.servers import wait_until
 

@@ -13,8 +13,8 @@ from logitserve.errors import BadValue, InputError
 from logitserve.ingest.cells import CellReader
 from logitserve.ingest.words import learn_text, text_entries
 from logitserve.io.options import Reading
-from logitserve.io.sources.base import pieces_of
-from logitserve.io.sources.memory import InMemory
+from logitserve.io.sources.base import batches_of
+from logitserve.io.sources.memory import MemorySource
 from logitserve.model import links
 from logitserve.model.fields.date_spelling import parse_date
 from logitserve.model.fields.number import finite_number
@@ -101,9 +101,9 @@ def test_the_vocabulary_is_the_same_when_learned_in_pieces(monkeypatch):
 
 
 def cell(text, form, decimal="point"):
-    (piece,) = pieces_of([InMemory("t", pa.table({"x": [text]}))])
+    (load,) = batches_of([MemorySource("t", pa.table({"x": [text]}))])
     try:
-        return CellReader(piece(), "x", Reading(decimal=decimal, dates="dmy")).read(form).item()
+        return CellReader(load(), "x", Reading(decimal=decimal, dates="dmy")).read(form).item()
     except InputError:
         return "refused"
 

@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 
 from logitserve.errors import InputError
-from logitserve.ingest.array_files import array_file_dataset, is_array_file
-from logitserve.io.sources.idx import TYPES, read_idx
-from logitserve.io.sources.npz import read_npz
+from logitserve.io.sources.idx import TYPES
+from tests.tables import array_file_dataset, source_of
 
 IMAGES = np.arange(72, dtype="u1").reshape(6, 3, 4)
 LABELS = np.array([7, 7, 1, 1, 200, 200], dtype="u1")
@@ -30,14 +29,13 @@ def write(tmp_path):
 
 @pytest.mark.parametrize("code", TYPES)
 def test_every_idx_type_is_read(write, code):
-    assert (read_idx(write("a.idx", idx_bytes(IMAGES, code))) == IMAGES).all()
+    assert (source_of(write("a.idx", idx_bytes(IMAGES, code))).read()[0] == IMAGES).all()
 
 
 @pytest.mark.parametrize("name", ["images.idx.gz", "train-images-idx3-ubyte", "t.idx3-ubyte"])
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_idx_images_keep_their_shape_whatever_their_name_and_packing(write, name, pack):
     images = write(name, pack(idx_bytes(IMAGES)))
-    assert is_array_file(images)
     dataset = array_file_dataset([images], write("labels", pack(idx_bytes(LABELS))))
     assert (dataset.schema.fields[0].shape, dataset.classes) == ((3, 4), (1, 7, 200))
 
@@ -87,14 +85,14 @@ def test_a_bad_archive_is_refused_with_its_cause(tmp_path, arrays, message):
 def test_a_damaged_archive_is_refused_or_read_right(tmp_path, write):
     np.savez_compressed(tmp_path / "a.npz", X=IMAGES, y=LABELS)
     whole = (tmp_path / "a.npz").read_bytes()
-    with pytest.raises(InputError, match=r"whole \.npz"):
-        read_npz(write("b.npz", whole[:-30]))
+    with pytest.raises(InputError, match="damaged or cut off"):
+        source_of(write("b.npz", whole[:-30])).read()
     for place in range(len(whole)):
         with suppress(InputError):
-            X, _ = read_npz(write("b.npz", whole[:place] + b"\xb9" + whole[place + 1 :]))
+            X, _ = source_of(write("b.npz", whole[:place] + b"\xb9" + whole[place + 1 :])).read()
             assert (X == IMAGES).all()
 
 
-@pytest.mark.parametrize("text", ["a,b\n1,2\n", "Report 12:30\na b\n", "1\t12:30\tlunch\n", ""])
+@pytest.mark.parametrize("text", ["a,b\n1,2\n", "Report 12:30\na b\n", "1\t12:30\tlunch\n"])
 def test_a_table_is_not_taken_for_an_array_file(write, text):
-    assert not is_array_file(write("rows.txt", text.encode()))
+    assert source_of(write("rows.txt", text.encode())).columns

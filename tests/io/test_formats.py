@@ -13,10 +13,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from logitserve.errors import InputError
+from logitserve.io.inputs import Input
 from logitserve.io.options import Reading
 from logitserve.io.sources import delimited
-from logitserve.io.sources.base import partitions_of, pieces_of
-from logitserve.io.sources.opening import Input, open_table
+from logitserve.io.sources.registry import open_sources
 from tests.tables import INPUTS, dataset_of, tickets, training_matrix
 
 TICKETS = tickets()
@@ -174,9 +174,9 @@ def test_a_folder_may_mix_formats_and_layouts(clean, tmp_path):
 
 @pytest.mark.parametrize("form", ["tabs", "gzip", "parquet", "json lines"])
 def test_partitions_can_be_read_elsewhere(form, tmp_path):
-    table = open_table(Input("data", saved(tmp_path, SAVED[form])), ["grade"], Reading())
-    sent = pickle.loads(pickle.dumps(list(partitions_of([table]))))
-    batches = [piece() for partition in sent for piece in partition.pieces()]
+    with open_sources([saved(tmp_path, SAVED[form])], Reading(), ["grade"]) as [source]:
+        source, keys = pickle.loads(pickle.dumps((source, list(source.partitions()))))
+        batches = [load() for key in keys for load in source.batches(key)]
     found = [ticket for batch in batches for ticket in batch.rows["ticket"].to_pylist()]
     assert found == TICKETS["ticket"].tolist()
 
@@ -184,18 +184,17 @@ def test_partitions_can_be_read_elsewhere(form, tmp_path):
 @settings(derandomize=True, max_examples=150, deadline=None)
 @given(
     cells=st.lists(st.text('a", \n', max_size=6), min_size=1, max_size=8),
-    run_bytes=st.integers(1, 24),
+    chunk_bytes=st.integers(1, 24),
     line_end=st.sampled_from(["\n", "\r\n"]),
 )
-def test_runs_end_only_between_rows(cells, run_bytes, line_end, tmp_path_factory):
+def test_chunks_end_only_between_rows(cells, chunk_bytes, line_end, tmp_path_factory):
     text = io.StringIO()
     csv.writer(text, lineterminator=line_end).writerows([cell, 1] for cell in ["x", *cells])
     path = tmp_path_factory.getbasetemp() / "runs.csv"
     path.write_bytes(f'{text.getvalue()}5" nail,2{line_end}'.encode())
-    table = open_table(Input("f", path), ["x"], Reading())
-    assert isinstance(table, delimited.Delimited)
-    table.run_bytes = run_bytes
-    batches = [piece() for piece in pieces_of([table])]
+    table = delimited.Delimited(Input("f", path), Reading(), ["x"])
+    table.chunk_bytes = chunk_bytes
+    batches = [load() for load in table.batches()]
     assert [x for batch in batches for x in batch.rows["x"].to_pylist()] == [*cells, '5" nail']
     last_line = text.getvalue().count("\n") + 1
     assert batches[-1].place(len(batches[-1]) - 1) == f"f, line {last_line}"

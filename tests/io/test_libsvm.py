@@ -6,12 +6,16 @@ from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 
 from logitserve.errors import InputError
-from logitserve.ingest.array_files import array_file_dataset, is_array_file, read_arrays
 from logitserve.io.sources import libsvm
+from tests.tables import array_file_dataset, source_of
 
 CLEAN = "1 1:0.5 3:-2\n-1 2:1e-3\n1\n"
 FROM_ZERO = "1 0:0.5 2:-2\n-1 1:1e-3\n1\n"
 ROWS = [[0.5, 0, -2], [0, 0.001, 0], [0, 0, 0]]
+
+
+def read_arrays(path, schema, **reading):
+    return source_of(path, **reading).load(labelled=False, schema=schema)
 
 
 @pytest.fixture
@@ -48,7 +52,6 @@ def score(write):
 )
 def test_every_spelling_gives_the_same_rows(write, content):
     path = write(content, "rows.txt")
-    assert is_array_file(path)
     dataset = array_file_dataset([path])
     assert (dataset.classes, dataset.class_rows) == ((-1, 1), (1, 2))
     assert read_arrays(path, schema=dataset.schema)[0].toarray().tolist() == ROWS

@@ -137,7 +137,7 @@ def train(
 
 def _default_name(path: Path) -> str:
     """The stem, less what a name cannot start with. That leaves nothing of standard input's `-`."""
-    from logitserve.io.sources.compression import unpacked
+    from logitserve.io.inputs import plain_name
 
-    stem = path.resolve().name if path.is_dir() else unpacked(path).stem
+    stem = path.resolve().name if path.is_dir() else plain_name(path).stem
     return stem.lstrip(".- ").rstrip() or "model"

@@ -11,10 +11,10 @@ import numpy as np
 from logitserve.errors import InputError
 from logitserve.evaluation.accumulator import MetricsAccumulator
 from logitserve.evaluation.drift import Drift, DriftMeter
-from logitserve.ingest.scoring import NO_LABEL, Scorable, Scoring, read_batches
-from logitserve.ingest.shares import Share, deal
+from logitserve.ingest.scoring import NO_LABEL, Scorable, Scoring, open_scoring, read_batches
+from logitserve.ingest.shares import Share, share_out
+from logitserve.io.inputs import Address
 from logitserve.io.options import Reading
-from logitserve.io.sources.opening import find_inputs
 from logitserve.model import links
 from logitserve.model.input_checks import Counts
 from logitserve.model.model import Model
@@ -44,7 +44,9 @@ class Comparison:
     The other model reads them for itself, in step, as its fields and batches may differ.
     """
 
-    def __init__(self, model: Model, other: Model, paths: Sequence[Path], reading: Reading) -> None:
+    def __init__(
+        self, model: Model, other: Model, paths: Sequence[Address], reading: Reading
+    ) -> None:
         if "-" in map(str, paths):
             raise InputError("--against reads the data twice, so save standard input to a file")
         self.rows = self.changed = self.now_right = self.now_wrong = 0
@@ -65,7 +67,7 @@ class Comparison:
 
     @staticmethod
     def _answers(
-        other: Model, renumbered: Integers, paths: Sequence[Path], reading: Reading
+        other: Model, renumbered: Integers, paths: Sequence[Address], reading: Reading
     ) -> Iterator[Integers]:
         for batch in read_batches(other, paths, reading, labelled=True):
             predicted = _log_probabilities(other, batch).argmax(1)
@@ -73,7 +75,7 @@ class Comparison:
 
 
 def evaluate_files(
-    model: Model, paths: Sequence[Path], reading: Reading, comparison: Comparison | None = None
+    model: Model, paths: Sequence[Address], reading: Reading, comparison: Comparison | None = None
 ) -> Evaluation:
     metrics, meter = _no_rows(model), DriftMeter(model)
     for batch in read_batches(model, paths, reading, labelled=True):
@@ -86,14 +88,13 @@ def evaluate_files(
 
 
 def quality_on_files(
-    model: Model, paths: Sequence[Path], reading: Reading, cluster: "Cluster | None"
+    model: Model, paths: Sequence[Address], reading: Reading, cluster: "Cluster | None"
 ) -> tuple[Quality, tuple[str, ...]]:
     """A cluster's workers score tables. A bare array cannot be shared out, so it is scored here."""
-    with find_inputs(paths) as inputs:
-        scoring = Scoring(model, inputs, reading, labelled=True)
-        if cluster is None or len(scoring.tables) < len(inputs):
+    with open_scoring(model, paths, reading, labelled=True) as scoring:
+        if cluster is None or not all(source.columns for source in scoring.sources):
             return _quality(_score(scoring), paths)
-        shares = deal(inputs, list(scoring.tables.values()), cluster)
+        shares = share_out(scoring.sources, cluster)
         parts = cluster.run([partial(_score, scoring, share) for share in shares])
         return _quality(sum(parts, _no_rows(model)), paths)
 
@@ -102,7 +103,7 @@ def _score(scoring: Scoring, share: Share | None = None) -> MetricsAccumulator:
     def of(batch: Scorable) -> MetricsAccumulator:
         return _metrics(batch, _log_probabilities(scoring.model, batch))
 
-    return sum(scoring.map(of, share.pieces() if share else None), _no_rows(scoring.model))
+    return sum(scoring.map(of, share.batches() if share else None), _no_rows(scoring.model))
 
 
 def _log_probabilities(model: Model, batch: Scorable) -> Floats:
@@ -119,9 +120,11 @@ def _metrics(batch: Scorable, log_probabilities: Floats) -> MetricsAccumulator:
     return replace(metrics, unknown_labels=batch.unknown_labels, unlabelled=int(np.sum(~labelled)))
 
 
-def _quality(metrics: MetricsAccumulator, paths: Sequence[Path]) -> tuple[Quality, tuple[str, ...]]:
+def _quality(
+    metrics: MetricsAccumulator, paths: Sequence[Address]
+) -> tuple[Quality, tuple[str, ...]]:
     """The quality, and what the user should hear about rows with no label or an unknown one."""
-    source = "standard input" if str(paths[0]) == "-" else paths[0].absolute().name
+    source = "standard input" if str(paths[0]) == "-" else Path(paths[0]).absolute().name
     source = f"{len(paths):,} files" if len(paths) > 1 else source
     named = ", ".join(map(repr, metrics.unknown_labels))
     if not metrics.rows:

@@ -80,7 +80,7 @@ class CellReader:
     """
 
     def __init__(self, batch: Batch, name: str, reading: Reading, remembered: Any = None) -> None:
-        self.table, self.name, self.reading = batch.table, name, reading
+        self.source, self.name, self.reading = batch.source, name, reading
         self.remembered = remembered
         self.choice: Any = None
         column = batch.column(name)
@@ -167,7 +167,7 @@ class CellReader:
 
     def _doubts_points(self) -> bool:
         said = self.reading.decimal == "comma" or self.remembered == ","
-        return said or conventions.may_use_decimal_commas(self.table)
+        return said or conventions.may_use_decimal_commas(self.source)
 
     def _settle(self, question: conventions.Question, cells: pa.Array | None = None) -> Any:
         """None if nothing settles it, or if `cells` contradict the rest of the table."""
@@ -175,7 +175,7 @@ class CellReader:
             return self.reading.dates
         if question == "decimal" and self.reading.decimal:
             return {"point": ".", "comma": ","}[self.reading.decimal]
-        found = conventions.answers(self.table, question, self.name)
+        found = conventions.answers(self.source, question, self.name)
         if cells is not None:
             found |= conventions.shown_by(cells, question)
         return self.remembered if not found else found.pop() if len(found) == 1 else None

@@ -27,7 +27,7 @@ class ClusterScan:
     """A `TableScan` on each worker."""
 
     def __init__(self, cluster: "Cluster", shares: Sequence[Share], plan: Plan) -> None:
-        makers = [partial(TableScan, share.pieces, plan, cluster.bound) for share in shares]
+        makers = [partial(TableScan, share.batches, plan, cluster.bound) for share in shares]
         self._surveyed = cluster.keep(makers)
         self._rows: list[int] = []
         self.profile: Profile | None = None

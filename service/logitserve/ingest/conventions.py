@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from logitserve.io.sources.base import Batch, Table, pieces_of
+from logitserve.io.sources.base import Batch, Source
 
 Question: TypeAlias = Literal["decimal", "dates"]
 
@@ -30,13 +30,13 @@ EVIDENCE = {
 }
 
 
-def answers(table: Table, question: Question, column: str) -> set[Any]:
+def answers(source: Source, question: Question, column: str) -> set[Any]:
     """What the column shows, or else what the others' first rows do. Two answers conflict."""
-    if (question, column) not in table.findings:
-        head = _head(table, question)
-        found = head[column] or _first(question, column, (piece() for piece in pieces_of([table])))
-        table.findings[question, column] = found or set().union(*head.values())
-    return set(table.findings[question, column])
+    if (question, column) not in source.conventions:
+        head = _head(source, question)
+        found = head[column] or _first(question, column, (load() for load in source.batches()))
+        source.conventions[question, column] = found or set().union(*head.values())
+    return set(source.conventions[question, column])
 
 
 def shown_by(column: pa.Array, question: Question) -> set[str]:
@@ -51,17 +51,21 @@ def shown_by(column: pa.Array, question: Question) -> set[str]:
     }
 
 
-def may_use_decimal_commas(table: Table) -> bool:
+def may_use_decimal_commas(source: Source) -> bool:
     """In any other table, 1.234 is taken as written."""
-    return table.delimiter == ";" or any("," in found for found in _head(table, "decimal").values())
+    return source.delimiter == ";" or any(
+        "," in found for found in _head(source, "decimal").values()
+    )
 
 
-def _head(table: Table, question: Question) -> dict[str, set[str]]:
-    if question not in table.findings:
-        first = next(pieces_of([table]))()
+def _head(source: Source, question: Question) -> dict[str, set[str]]:
+    if question not in source.conventions:
+        first = next(source.batches())()
         batches = [replace(first, rows=first.rows.slice(0, HEAD_ROWS))]
-        table.findings[question] = {name: _first(question, name, batches) for name in table.columns}
-    return dict(table.findings[question])
+        source.conventions[question] = {
+            name: _first(question, name, batches) for name in source.columns
+        }
+    return dict(source.conventions[question])
 
 
 def _first(question: Question, name: str, batches: Iterable[Batch]) -> set[str]:

@@ -12,7 +12,7 @@ from logitserve.ingest.arrays import check_weights
 from logitserve.ingest.dataset import Dataset
 from logitserve.ingest.files import table_dataset
 from logitserve.io.options import Case, Kind, Reading, Roles
-from logitserve.io.sources.memory import NOT_ONE_TYPE, InMemory, text_column
+from logitserve.io.sources.memory import NOT_ONE_TYPE, MemorySource, text_column
 from logitserve.model.frames import columns_by_name, python_values
 from logitserve.model.labels import check_classes, index_labels
 from logitserve.model.schema import Schema
@@ -44,7 +44,7 @@ def frame_dataset(
     kinds = {**dict.fromkeys(declared, "category"), **(kinds or {})}
     roles = Roles(LABELS, None if weights is None else WEIGHTS, kinds=kinds, case=case)
     try:
-        dataset = table_dataset([InMemory("X", pa.table(columns))], Reading(), roles)
+        dataset = table_dataset([MemorySource("X", pa.table(columns))], Reading(), roles)
     except InputError as error:
         if " --" in str(error):
             raise InputError(

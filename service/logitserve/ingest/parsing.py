@@ -51,7 +51,7 @@ class Parsed:
 
 def parse(batch: Batch, plan: Plan) -> Parsed:
     wanted = [*plan.features, plan.target, *filter(None, [plan.weight])]
-    given = find_columns(wanted, batch.table.columns, batch.table.name)
+    given = find_columns(wanted, batch.source.columns, batch.source.name)
     names = dict(zip(wanted, given, strict=True))
     batch = batch.without_filler()
     rows = len(batch)

@@ -18,7 +18,7 @@ from logitserve.ingest.encoding import blocks_of
 from logitserve.ingest.learning import Learned
 from logitserve.ingest.parsing import Parsed, Plan, parse
 from logitserve.ingest.profile import Profile
-from logitserve.io.sources.base import Piece
+from logitserve.io.sources.base import LazyBatch
 from logitserve.progress import Progress
 
 
@@ -28,16 +28,18 @@ class TableScan:
     profile: None if there was no batch. It can be large, so it is let go at the encoding.
     """
 
-    def __init__(self, pieces: Callable[[], Iterator[Piece]], plan: Plan, bound: Bound) -> None:
-        def read(piece: Piece) -> tuple[Parsed, Profile]:
-            batch = parse(piece(), plan)
+    def __init__(
+        self, batches: Callable[[], Iterator[LazyBatch]], plan: Plan, bound: Bound
+    ) -> None:
+        def read(load: LazyBatch) -> tuple[Parsed, Profile]:
+            batch = parse(load(), plan)
             return batch, Profile.of(batch)
 
-        self._pieces, self._bound = pieces, bound
+        self._read, self._bound = batches, bound
         self._held: deque[Parsed] | None = deque()
         self.profile: Profile | None = None
         progress = Progress("Read {:,} rows")
-        for (batch, profile), room in bound.watching(ordered_map(read, pieces())):
+        for (batch, profile), room in bound.watching(ordered_map(read, batches())):
             self.profile = profile if self.profile is None else self.profile + profile
             progress(self.profile.rows)
             if room and self._held is not None:
@@ -66,8 +68,8 @@ class TableScan:
         """A held batch is let go as it is encoded, so a second encoding reads the files again."""
         held, self._held = self._held, None
         if held is None:
-            for piece, rows in zip_longest(self._pieces(), self._batch_rows):
-                yield partial(_parse_again, piece, plan, rows)
+            for load, rows in zip_longest(self._read(), self._batch_rows):
+                yield partial(_parse_again, load, plan, rows)
         while held:
             yield [held.popleft()].pop
 
@@ -98,7 +100,7 @@ def _stacked(run: list[Block]) -> Block:
     return Block(features, labels, np.concatenate(weights) if weights else None, run[0].start)
 
 
-def _parse_again(piece: Piece | None, plan: Plan, rows: int | None) -> Parsed:
-    if piece is None or len(batch := parse(piece(), plan)) != rows:
+def _parse_again(load: LazyBatch | None, plan: Plan, rows: int | None) -> Parsed:
+    if load is None or len(batch := parse(load(), plan)) != rows:
         raise InputError("the data changed while it was being read; train again once it is whole")
     return batch

@@ -1,9 +1,9 @@
 """Files to be scored, a batch at a time, with their columns matched to a model's fields."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -11,14 +11,14 @@ import pyarrow as pa
 
 from logitserve.errors import InputError
 from logitserve.execution.parallel import ordered_map
-from logitserve.ingest.array_files import is_array_file, read_arrays
 from logitserve.ingest.cells import CellReader, Cells, read_values
 from logitserve.ingest.encoding import encode_cells
 from logitserve.ingest.learning.target import label_text
+from logitserve.io.inputs import Address
 from logitserve.io.options import Reading
-from logitserve.io.sources.base import Batch, Piece, Table, batch_rows, pieces_of
-from logitserve.io.sources.memory import InMemory
-from logitserve.io.sources.opening import Input, find_inputs, open_table
+from logitserve.io.sources.arrays import ArraySource
+from logitserve.io.sources.base import Batch, LazyBatch, Source, batch_rows
+from logitserve.io.sources.registry import open_sources
 from logitserve.model.encoded import Encoded
 from logitserve.model.fields import AnyField, Date, Number, Vector
 from logitserve.model.fields.spelling import MISSING_QUANTITY, is_number
@@ -76,31 +76,37 @@ class ClassIndex:
         return self.exact.get(name, self.folded.get(name.casefold(), absent))
 
 
+@contextmanager
+def open_scoring(
+    model: Model, data: Sequence[Address], reading: Reading, *, labelled: bool = False
+) -> Iterator["Scoring"]:
+    wanted = [*(field.name for field in model.schema.fields), *model.schema.ignored]
+    with open_sources(data, reading, wanted) as sources:
+        yield Scoring(model, sources, reading, labelled)
+
+
 def read_batches(
-    model: Model, paths: Sequence[Path], reading: Reading, *, labelled: bool = False
+    model: Model, data: Sequence[Address], reading: Reading, *, labelled: bool = False
 ) -> Iterator[Scorable]:
-    with find_inputs(paths) as inputs:
-        yield from Scoring(model, inputs, reading, labelled=labelled).map(lambda rows: rows)
+    with open_scoring(model, data, reading, labelled=labelled) as scoring:
+        yield from scoring.map(lambda rows: rows)
 
 
 class Scoring:
     """Refuses a file that lacks a column at once, before any row is read."""
 
     def __init__(
-        self, model: Model, inputs: Sequence[Input], reading: Reading, *, labelled: bool = False
+        self, model: Model, sources: Sequence[Source], reading: Reading, labelled: bool = False
     ) -> None:
-        self.model, self.inputs, self.reading, self.labelled = model, inputs, reading, labelled
-        self.tables = {
-            source: self._open(source) for source in inputs if not is_array_file(source.path)
-        }
-        self._columns = {table: self._match(table) for table in self.tables.values()}
+        self.model, self.sources, self.reading, self.labelled = model, sources, reading, labelled
+        self._columns = {source: self._match(source) for source in sources if source.columns}
         self._classes = ClassIndex(model.classes)
 
     def map(
-        self, function: Callable[[Scorable], T], pieces: Iterable[Piece] | None = None
+        self, function: Callable[[Scorable], T], batches: Iterable[LazyBatch] | None = None
     ) -> Iterator[T]:
-        """`function` of each batch, or of only `pieces`, in order. It runs on several threads."""
-        jobs = self._jobs() if pieces is None else (partial(self._read, p) for p in pieces)
+        """`function` of each batch, or of only `batches`, in order. It runs on several threads."""
+        jobs = self._jobs() if batches is None else (partial(self._read, b) for b in batches)
         done, progress = 0, Progress("Scored {:,} rows")
 
         def run(job: Callable[[], Scorable]) -> tuple[int, T]:
@@ -112,42 +118,35 @@ class Scoring:
             yield result
 
     def _jobs(self) -> Iterator[Callable[[], Scorable]]:
-        for source in self.inputs:
-            if source in self.tables:
-                yield from (partial(self._read, p) for p in pieces_of([self.tables[source]]))
-            else:
+        for source in self.sources:
+            if isinstance(source, ArraySource):
                 yield from self._array_jobs(source)
+            else:
+                yield from (partial(self._read, batch) for batch in source.batches())
 
-    def _open(self, source: Input) -> Table:
-        if self.reading.labels:
-            raise InputError(f"--labels is for IDX images, and {source.name} is a table")
-        schema = self.model.schema
-        wanted = [*(field.name for field in schema.fields), *schema.ignored]
-        return open_table(source, wanted, self.reading)
-
-    def _match(self, table: Table) -> _Columns:
+    def _match(self, source: Source) -> _Columns:
         schema, label = self.model.schema, None
         if self.labelled:
             if self.model.target is None:
-                raise InputError(f"name the column of labels in {table.name} with --target")
-            (label,) = find_columns([self.model.target], table.columns, table.name)
+                raise InputError(f"name the column of labels in {source.name} with --target")
+            (label,) = find_columns([self.model.target], source.columns, source.name)
         names = [field.name for field in schema.fields]
-        if schema.vector is None or match_names(names, table.columns):
-            return _Columns(find_columns(names, table.columns, table.name), label, False)
-        columns = [name for name in table.columns if name != label]
+        if schema.vector is None or match_names(names, source.columns):
+            return _Columns(find_columns(names, source.columns, source.name), label, False)
+        columns = [name for name in source.columns if name != label]
         if len(columns) != schema.width:
             raise InputError(
-                f"{table.name} has {len(columns):,} columns, but the model takes {schema.width:,} "
+                f"{source.name} has {len(columns):,} columns, but the model takes {schema.width:,} "
                 f"numbers, or a column of lists named {names[0]!r}"
             )
         counting = ([str(n + first) for n in range(len(columns))] for first in (0, 1))
         if all(map(is_number, columns)) and columns not in counting:
-            raise InputError(f"{table.name} starts with numbers, not names; pass --no-header")
+            raise InputError(f"{source.name} starts with numbers, not names; pass --no-header")
         return _Columns(columns, label, True)
 
-    def _read(self, piece: Piece) -> Scorable:
-        schema, batch = self.model.schema, piece()
-        names, label, are_elements = self._columns[batch.table]
+    def _read(self, load: LazyBatch) -> Scorable:
+        schema, batch = self.model.schema, load()
+        names, label, are_elements = self._columns[batch.source]
         # An empty row is a row of gaps to a model that takes one, and otherwise no row at all.
         if not all(field.takes_gaps for field in schema.fields):
             batch = batch.without_filler()
@@ -171,22 +170,19 @@ class Scoring:
         reader = CellReader(batch, name, self.reading)
         return reader.read("vector" if isinstance(field, Vector) else "values")
 
-    def _array_jobs(self, source: Input) -> Iterator[Callable[[], Scorable]]:
-        schema, reading = self.model.schema, self.reading
-        X, y = read_arrays(
-            source.path, reading.labels, schema=schema, first_index=reading.first_index
-        )
-        if self.labelled and y is None:
+    def _array_jobs(self, source: ArraySource) -> Iterator[Callable[[], Scorable]]:
+        schema = self.model.schema
+        if schema.matrix_width is None:
             raise InputError(
-                f"{source.name} holds no labels; name an IDX file of them with --labels"
+                f"{source.name} holds bare numbers, and this model needs a table with named columns"
             )
+        X, y = source.load(labelled=self.labelled, schema=schema)
         classes, codes = index_labels(y) if self.labelled else ((), np.empty(0, np.intp))
         labels, unknown = self._classes.find(classes, codes)
-        table = InMemory(source.name, pa.table({}))
         step = batch_rows(X.size / max(X.shape[0], 1))
 
         def read(start: int) -> Scorable:
-            batch = Batch(table, table.rows, lambda row: f"{source.name}, row {start + row + 1}")
+            batch = Batch(source, pa.table({}), partial(source.row_place, start + 1))
             with batch.naming_lines():
                 encoded = schema.encode_matrix(X[start : start + step])
             return Scorable(batch, encoded, labels[start : start + step], unknown)

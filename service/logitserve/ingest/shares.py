@@ -1,8 +1,7 @@
-"""Which worker reads which rows."""
+"""Which of a cluster's workers reads which rows."""
 
 import socket
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -11,9 +10,7 @@ import numpy as np
 
 from logitserve.errors import InputError
 from logitserve.execution.threads import total
-from logitserve.io.sources.base import Partition, Piece, Table
-from logitserve.io.sources.opening import Input
-from logitserve.types import Integers
+from logitserve.io.sources.base import LazyBatch, Source
 
 if TYPE_CHECKING:
     from logitserve.execution.cluster import Cluster
@@ -21,54 +18,44 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-class File(NamedTuple):
-    """A table's file, as the driver saw it."""
+class Share(NamedTuple):
+    """Consecutive partitions, each with its source and its files' sizes as the driver saw them."""
 
-    source: Input
-    size: int
-    table: Table
+    partitions: list[tuple[Source, list[int], Any]]
 
-    def check(self) -> None:
-        path = self.source.path
-        size = path.stat().st_size if path.is_file() else None
-        if size != self.size:
+    def batches(self) -> Iterator[LazyBatch]:
+        for source, sizes, partition in self.partitions:
+            yield from _checked(source, sizes).batches(partition)
+
+
+def share_out(sources: Sequence[Source], cluster: "Cluster") -> list[Share]:
+    """At most one share for each worker, of about as many bytes for each thread. None is empty."""
+    seen = [(source, [file.size() or 0 for file in source.files]) for source in sources]
+    # Finding where a CSV file can be cut takes a read of it, so the workers do that too.
+    groups = _cut(seen, [sum(sizes) for _, sizes in seen], cluster)
+    keys = total(cluster.run([partial(_partitions_of, group) for group in groups]))
+    found = [(*each, some) for each, some in zip(seen, keys, strict=True)]
+    partitions = [(source, sizes, key) for source, sizes, some in found for key in some]
+    weights = [sum(sizes) / len(some) for _, sizes, some in found for _ in some]
+    return list(map(Share, _cut(partitions, weights, cluster)))
+
+
+def _checked(source: Source, sizes: list[int]) -> Source:
+    for file, expected in zip(source.files, sizes, strict=True):
+        if (size := file.size()) != expected:
             raise InputError(
                 f"a worker on {socket.gethostname()} finds {'no' if size is None else 'another'} "
-                f"file at {path}; every worker must see {self.source.name} at that path, unchanged"
+                f"file at {file.path}; every worker must see {file.name} at that path, unchanged"
             )
+    return source
 
 
-@dataclass(frozen=True)
-class Share:
-    """Consecutive parts of the files."""
-
-    parts: list[tuple[File, Any]]
-
-    def pieces(self) -> Iterator[Piece]:
-        for file, part in self.parts:
-            file.check()
-            yield from Partition(file.table, part).pieces()
+def _partitions_of(seen: list[tuple[Source, list[int]]]) -> list[list[Any]]:
+    return [list(_checked(*each).partitions()) for each in seen]
 
 
-def deal(inputs: Sequence[Input], tables: Sequence[Table], cluster: "Cluster") -> list[Share]:
-    """At most one share for each worker, of about as many bytes for each thread. None is empty."""
-    files = list(map(File, inputs, (source.path.stat().st_size for source in inputs), tables))
+def _cut(items: list[T], sizes: Sequence[float], cluster: "Cluster") -> list[list[T]]:
     threads = np.array(list(cluster.threads.values()))
-    # Finding where a CSV file can be cut takes a read of it, so the workers do that too.
-    runs = _cut(files, [file.size for file in files], threads)
-    keys = total(cluster.run([partial(_parts_of, run) for run in runs]))
-    parts = [(file, part) for file, some in zip(files, keys, strict=True) for part in some]
-    sizes = [file.size / len(some) for file, some in zip(files, keys, strict=True) for _ in some]
-    return list(map(Share, _cut(parts, sizes, threads)))
-
-
-def _parts_of(files: list[File]) -> list[list[Any]]:
-    for file in files:
-        file.check()
-    return [list(file.table.parts()) for file in files]
-
-
-def _cut(items: list[T], sizes: Sequence[float], threads: Integers) -> list[list[T]]:
     middles = np.cumsum(sizes) - np.divide(sizes, 2)
     edges = middles.searchsorted(sum(sizes) * threads.cumsum() / threads.sum()).tolist()
     return [items[start:stop] for start, stop in pairwise([0, *edges]) if start < stop]

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from logitserve.ingest.scoring import Scorable, Scoring
+from logitserve.ingest.scoring import Scorable, Scoring, open_scoring
+from logitserve.io.inputs import Address
 from logitserve.io.options import Reading
 from logitserve.io.output import formats
 from logitserve.io.output.destination import format_of, is_gzipped, staged
 from logitserve.io.output.scored import Layout, warning_text
-from logitserve.io.sources.opening import find_inputs
 from logitserve.model.answer import Options, answer
 from logitserve.model.model import Model
 
@@ -31,7 +31,7 @@ class _WarningsNeedAColumn(Exception):
 
 def predict_files(
     model: Model,
-    paths: Sequence[Path],
+    data: Sequence[Address],
     reading: Reading,
     options: Options,
     output: Path | None,
@@ -40,16 +40,16 @@ def predict_files(
 ) -> Outcome:
     """With `warnings=None`, the output has a column of warnings only if there are any."""
     format = format or format_of(output)
-    with find_inputs(paths) as inputs:
-        scoring = Scoring(model, inputs, reading)
+    with open_scoring(model, data, reading) as scoring:
+        inputs = [file.path for source in scoring.sources for file in source.files]
 
         def write(with_column: bool) -> Outcome:
-            layout = Layout(model, list(scoring.tables.values()), options, warnings=with_column)
+            layout = Layout(model, scoring.sources, options, warnings=with_column)
             outcome = Outcome()
             parts = _parts(
                 scoring, layout, format, outcome, strict=warnings is None and not with_column
             )
-            with staged(output, [source.path for source in inputs]) as file:
+            with staged(output, inputs) as file:
                 formats.write(file, layout.schema, parts, format, gzipped=is_gzipped(output))
             return outcome
 

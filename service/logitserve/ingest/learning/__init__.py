@@ -18,7 +18,7 @@ from logitserve.ingest.learning.target import Classes, learn_classes, missing_la
 from logitserve.ingest.parsing import Plan
 from logitserve.ingest.profile import Profile
 from logitserve.io.options import Kind, Reading, Roles
-from logitserve.io.sources.base import Table
+from logitserve.io.sources.base import Source
 from logitserve.model.fields.spelling import fold, shown
 from logitserve.model.names import find_columns, listed
 from logitserve.model.schema import Schema
@@ -37,11 +37,11 @@ class Learned:
     notes: tuple[str, ...]
 
 
-def learn(tables: Sequence[Table], reading: Reading, roles: Roles, survey: Survey) -> Learned:
+def learn(sources: Sequence[Source], reading: Reading, roles: Roles, survey: Survey) -> Learned:
     """Surveys the rows once, and again only if a batch read a column in what proved the wrong form,
     or counted rows that proved to have no label."""
-    columns = _all_columns(tables)
-    plan, kinds = _first_plan(columns, tables[0].name, reading, roles)
+    columns = _all_columns(sources)
+    plan, kinds = _first_plan(columns, sources[0].name, reading, roles)
     profile = survey(plan)
     if unlabelled := missing_labels(plan.target, profile.labels, roles.na_label):
         plan = replace(plan, unlabelled=unlabelled)
@@ -72,12 +72,12 @@ def learn(tables: Sequence[Table], reading: Reading, roles: Roles, survey: Surve
     return Learned(schema, classes, replace(plan, features=features), tuple(notes))
 
 
-def _all_columns(tables: Sequence[Table]) -> list[str]:
+def _all_columns(sources: Sequence[Source]) -> list[str]:
     """The first table's columns, then any that only others have, for which it will be refused."""
-    columns = list(tables[0].columns)
-    for table in tables[1:]:
+    columns = list(sources[0].columns)
+    for source in sources[1:]:
         known = set(map(fold, columns))
-        columns += [name for name in table.columns if fold(name) not in known]
+        columns += [name for name in source.columns if fold(name) not in known]
     return columns
 
 

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from logitserve.io.sources.base import Batch, Table
+from logitserve.io.sources.base import Batch, Source
 from logitserve.io.sources.memory import as_type, common_type
 from logitserve.model.answer import Answer, Options
 from logitserve.model.encoded import RowWarning
@@ -20,7 +20,7 @@ class Layout:
     """The inputs' columns, then `prediction`, `p_<class>` and whatever else was asked for."""
 
     def __init__(
-        self, model: Model, tables: Sequence[Table], options: Options, *, warnings: bool
+        self, model: Model, sources: Sequence[Source], options: Options, *, warnings: bool
     ) -> None:
         self.classes, self.options, self.warnings = pa.array(model.classes), options, warnings
         self.ranks = min(options.top_k or 0, len(model.classes))
@@ -34,13 +34,13 @@ class Layout:
             added["explanation"] = pa.string()
         if warnings:
             added["warnings"] = pa.string()
-        self.inputs = _input_types(tables)
+        self.inputs = _input_types(sources)
         names = [_unlike(name, added, self.inputs) for name in self.inputs]
         self.schema = pa.schema([*zip(names, self.inputs.values(), strict=True), *added.items()])
 
     def rows(self, batch: Batch, answer: Answer) -> pa.Table:
         size = len(answer.argmax)
-        given = match_names(self.inputs, batch.table.columns)
+        given = match_names(self.inputs, batch.source.columns)
         columns = [
             as_type(batch.column(given[name]), kind) if name in given else pa.nulls(size, kind)
             for name, kind in self.inputs.items()
@@ -61,12 +61,12 @@ def warning_text(notice: RowWarning) -> str:
     return f"{notice.kind}{f' in {notice.field}' if notice.field else ''}: {notice.message}"
 
 
-def _input_types(tables: Sequence[Table]) -> dict[str, pa.DataType]:
-    """Every table's columns, with text for one whose types differ beyond widening."""
+def _input_types(sources: Sequence[Source]) -> dict[str, pa.DataType]:
+    """Every source's columns, with text for one whose types differ beyond widening."""
     types: dict[str, pa.DataType] = {}
-    for table in tables:
-        known = {given: name for name, given in match_names(types, table.columns).items()}
-        for column in table.schema:
+    for source in sources:
+        known = {given: name for name, given in match_names(types, source.columns).items()}
+        for column in source.schema:
             name = known.get(column.name, column.name)
             types[name] = common_type(types.get(name, column.type), column.type)
     return types

@@ -1,11 +1,10 @@
-"""What every table has, whatever its format."""
+"""What every source has, whatever its format."""
 
-import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from gzip import BadGzipFile
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from logitserve.errors import BadRows, InputError
+from logitserve.io.inputs import Input
 from logitserve.io.strings import text_edges
 from logitserve.model.fields.spelling import shown
 from logitserve.types import Integers
@@ -23,9 +23,9 @@ BATCH_ROWS = 2**16
 
 @dataclass(frozen=True)
 class Batch:
-    """Consecutive rows of a table. `place` says where one is: "a.csv, line 8"."""
+    """Consecutive rows of a source. `place` says where one is: "a.csv, line 8"."""
 
-    table: "Table"
+    source: "Source"
     rows: pa.Table
     place: Callable[[int], str]
 
@@ -37,14 +37,14 @@ class Batch:
         return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
     def take(self, kept: Integers) -> "Batch":
-        return Batch(self.table, self.rows.take(kept), lambda row: self.place(int(kept[row])))
+        return Batch(self.source, self.rows.take(kept), lambda row: self.place(int(kept[row])))
 
     def without_filler(self) -> "Batch":
         """Spreadsheets save empty rows, and files that were joined repeat their header."""
-        if not self.table.is_sheet or len(self.table.columns) == 1:
+        if not self.source.is_sheet or len(self.source.columns) == 1:
             return self
         empty, header = np.ones((2, len(self)), bool)
-        for name in self.table.columns:
+        for name in self.source.columns:
             column = self.column(name)
             if pa.types.is_string(column.type):
                 text = pc.ascii_trim_whitespace(column).fill_null("")
@@ -64,7 +64,7 @@ class Batch:
             yield
         except BadRows as error:
             row, name, message = error.faults[0]
-            place = self.table.name if row is None else self.place(row)
+            place = self.source.name if row is None else self.place(row)
             if row is not None and name is not None:
                 place += f", column {shown(name)}"
                 if name in self.rows.column_names:
@@ -74,52 +74,48 @@ class Batch:
 
 
 # A batch that is yet to be parsed, so that any thread can take that work.
-Piece: TypeAlias = Callable[[], Batch]
+LazyBatch: TypeAlias = Callable[[], Batch]
 
 
-class Table(ABC):
-    """A file, a sheet or a DataFrame whose layout has been worked out. It can be pickled.
+class Source(ABC):
+    """Rows with named columns, whose layout has been worked out. It can be pickled.
 
+    files: those that it reads, which a cluster's workers must see and no output may replace.
     is_sheet: whether it is a grid that people edit, and not a list of records.
-    findings: what its cells show of how it writes numbers and dates, as that becomes known.
+    conventions: what its cells show of how it writes numbers and dates, as that becomes known.
     """
 
     delimiter: str | None = None
     is_sheet = False
 
-    def __init__(self, name: str, schema: pa.Schema) -> None:
-        self.name, self.schema = name, schema
+    def __init__(self, name: str, schema: pa.Schema, files: Sequence[Input] = ()) -> None:
+        self.name, self.schema, self.files = name, schema, files
         self.columns: list[str] = schema.names
-        self.findings: dict[Any, Any] = {}
+        self.conventions: dict[Any, Any] = {}
         if len(set(self.columns)) < len(self.columns):
             twice = next(name for name in self.columns if self.columns.count(name) > 1)
             raise InputError(f"{name} has two columns named {shown(twice)}; rename one")
 
     @abstractmethod
-    def parts(self) -> Iterable[Any]:
-        """Keys to runs of rows, in order, that can be read apart from each other."""
+    def batches(self, partition: Any = None) -> Iterator[LazyBatch]:
+        """All the rows in order, or only one partition's. They may be asked for many times."""
 
-    @abstractmethod
-    def pieces(self, part: Any) -> Iterator[Piece]: ...
+    def partitions(self) -> Iterable[Any]:
+        """Keys to consecutive rows that different workers can read."""
+        return [None]
 
+    def numbered(self, parts: Iterable[Any], first: int = 1) -> Iterator[LazyBatch]:
+        """Arrow tables or record batches as batches, whose rows are counted from `first`."""
+        for rows in parts:
+            yield partial(Batch, self, pa.table(rows), partial(self.row_place, first))
+            first += len(rows)
 
-@dataclass(frozen=True)
-class Partition:
-    """A run of a table's rows that any process which sees the file can read."""
-
-    table: Table
-    part: Any
-
-    def pieces(self) -> Iterator[Piece]:
-        return self.table.pieces(self.part)
-
-
-def partitions_of(tables: Iterable[Table]) -> Iterator[Partition]:
-    return (Partition(table, part) for table in tables for part in table.parts())
+    def row_place(self, first: int, row: int) -> str:
+        return f"{self.name}, row {first + row}"
 
 
-def pieces_of(tables: Iterable[Table]) -> Iterator[Piece]:
-    return (piece for partition in partitions_of(tables) for piece in partition.pieces())
+def batches_of(sources: Iterable[Source]) -> Iterator[LazyBatch]:
+    return (batch for source in sources for batch in source.batches())
 
 
 def batch_rows(cells_in_a_row: float) -> int:
@@ -131,14 +127,3 @@ def affordable_rows(memory: int, cells: float, size: float) -> int:
     # Bytes beyond what short cells take are probably words, which cost the most.
     row_cost = 256 + 16 * cells + 2 * size + 24 * max(size - 8 * cells, 0)
     return max(int(memory / row_cost), 64)
-
-
-@contextmanager
-def refusing_damage(name: str, *errors: type[Exception]) -> Iterator[None]:
-    signs: tuple[type[Exception], ...] = (EOFError, BadGzipFile, zlib.error, *errors)
-    try:
-        yield
-    except signs as error:
-        if isinstance(error, OSError) and error.errno:
-            raise
-        raise InputError(f"{name} is damaged or cut off: {error}") from None

@@ -1,7 +1,7 @@
 """CSV and its kin, with every cell read as text."""
 
 import csv
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from functools import partial
 from itertools import islice
 
@@ -10,53 +10,42 @@ import pyarrow as pa
 import pyarrow.csv
 
 from logitserve.errors import InputError
+from logitserve.io.inputs import Input
 from logitserve.io.options import Reading
 from logitserve.io.sources.base import Batch, affordable_rows
 from logitserve.io.sources.header import HEAD_ROWS, Header, find_header
-from logitserve.io.sources.text_file import (
-    LONGEST_RECORD,
-    RUN_BYTES,
-    Run,
-    TextFile,
-    last_line_end,
-)
-from logitserve.io.sources.text_table import TextTable
+from logitserve.io.sources.text import CHUNK_BYTES, LONGEST_ROW, TextSource, last_line_end
 from logitserve.types import Integers
 
 DELIMITERS = ",\t;|"
-# Work on a column has a fixed cost in each batch, so a wide table gets longer runs.
-ROWS_IN_A_WIDE_RUN = 8192
+# Work on a column has a fixed cost in each batch, so a wide table gets longer chunks.
+ROWS_IN_A_WIDE_CHUNK = 8192
 
-csv.field_size_limit(max(csv.field_size_limit(), 2 * LONGEST_RECORD))
+csv.field_size_limit(max(csv.field_size_limit(), 2 * LONGEST_ROW))
 
 
-class Delimited(TextTable):
+class Delimited(TextSource):
     delimiter: str
     is_sheet = True
 
-    def __init__(self, file: TextFile, wanted: Collection[str], reading: Reading) -> None:
-        mark, lines = file.head(HEAD_ROWS)
+    def __init__(self, file: Input, reading: Reading, wanted: Collection[str]) -> None:
+        lines = self.head(file, reading.encoding, HEAD_ROWS)
         layouts = (_layout(lines, each, wanted, reading.header) for each in DELIMITERS)
         _, delimiter, found, lines_above = max(layouts, key=lambda x: x[0])
         if not found.names:
             raise InputError(f"{file.name} is empty")
-        super().__init__(file.name, pa.schema([(n, pa.string()) for n in found.names]))
-        self.file, self.delimiter = file, delimiter
-        self.start = mark + sum(map(len, lines[:lines_above]))
+        super().__init__(file.name, pa.schema([(n, pa.string()) for n in found.names]), [file])
+        self.delimiter = delimiter
+        self.start += sum(map(len, lines[:lines_above]))
         top = lines[max(lines_above - 1, 0)]
         self.spaced = top.count(f"{delimiter} ".encode()) == top.count(delimiter.encode()) > 0
-        wide_run = ROWS_IN_A_WIDE_RUN * min(len(lines[-1]), 4 * len(found.names))
+        wide_chunk = ROWS_IN_A_WIDE_CHUNK * min(len(lines[-1]), 4 * len(found.names))
         size = sum(map(len, lines)) // len(lines)
         affordable = size * affordable_rows(reading.batch_memory, len(found.names), size)
-        self.run_bytes = min(max(RUN_BYTES, wide_run), 4 * RUN_BYTES, affordable)
+        self.chunk_bytes = min(max(CHUNK_BYTES, wide_chunk), 4 * CHUNK_BYTES, affordable)
 
-    def parts(self) -> Iterable[Run | None]:
-        if not self.file.can_seek:
-            return [None]
-        return (Run(offset, len(data)) for offset, data in self._runs())
-
-    def _cut(self, data: bytes, offset: int, final: bool) -> int:
-        end = super()._cut(data, offset, final)
+    def rows_end(self, data: bytes, offset: int, final: bool) -> int:
+        end = super().rows_end(data, offset, final)
         if b'"' in data:
             opens, closes = self._quoted_spans(self._unspaced(data), offset)
             if final and len(opens) > len(closes):
@@ -98,10 +87,10 @@ class Delimited(TextTable):
         return data.replace(mark + b' "', b" " + mark + b'"') if self.spaced else data
 
     def _unclosed(self, offset: int) -> InputError:
-        return InputError(f'{self.file.place(offset)}: a quote (") opens here and is never closed')
+        return InputError(f'{self.place(offset)}: a quote (") opens here and is never closed')
 
-    def _parse(self, offset: int, data: bytes) -> Batch:
-        self.file.check_decodes(data, offset)
+    def parse(self, offset: int, data: bytes) -> Batch:
+        self.check_decodes(data, offset)
         data = self._unspaced(data)
         blanks = self.delimiter + ' \t"\x1a'
         try:
@@ -128,14 +117,14 @@ class Delimited(TextTable):
                 yield line, row
 
     def _place(self, offset: int, data: bytes, row: int) -> str:
-        return self.file.place(offset, next(islice(self._rows(data), row, None))[0])
+        return self.place(offset, next(islice(self._rows(data), row, None))[0])
 
     def _misshapen(self, offset: int, data: bytes) -> InputError | None:
         for line, row in self._rows(data):
             if len(row) != len(self.columns):
                 cause = f"is a {self.delimiter!r} in a cell not quoted?"
                 return InputError(
-                    f"{self.file.place(offset, line)}: the header has {len(self.columns)} cells, "
+                    f"{self.place(offset, line)}: the header has {len(self.columns)} cells, "
                     f"but this row has {len(row)}; "
                     + (cause if len(row) > len(self.columns) else "is it cut off, or not data?")
                 )

@@ -1,7 +1,7 @@
 """JSON Lines: an object on each line. A key that a line lacks is a missing value."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Collection
 from contextlib import suppress
 from itertools import chain
 from typing import Any
@@ -11,44 +11,40 @@ import pyarrow as pa
 import pyarrow.json
 
 from logitserve.errors import InputError
+from logitserve.io.inputs import Input
+from logitserve.io.options import Reading
 from logitserve.io.sources.base import Batch
 from logitserve.io.sources.memory import as_type, common_type, typed_column
-from logitserve.io.sources.text_file import RUN_BYTES, Run, TextFile
-from logitserve.io.sources.text_table import TextTable
+from logitserve.io.sources.text import CHUNK_BYTES, TextSource
 
 EXPECTED = "expected one whole JSON object on each line (JSON Lines), with nothing around it"
 
 
-class JsonLines(TextTable):
+class JsonLines(TextSource):
     """Any line may add a key or change its type, so opening the file takes a pass over it."""
 
-    def __init__(self, file: TextFile, memory: int) -> None:
-        self.file, self.run_bytes = file, min(RUN_BYTES, memory // 16)
-        self.start, _ = file.head(1)
-        self.runs = []
+    def __init__(self, file: Input, reading: Reading, wanted: Collection[str]) -> None:
+        self.head(file, reading.encoding, 1)
+        self.chunk_bytes = min(CHUNK_BYTES, reading.batch_memory // 16)
         types: dict[str, pa.DataType] = {}
-        for offset, data in self._runs():
-            self.runs.append(Run(offset, len(data)))
+        for offset, data in self.chunks():
             for column in self._read(offset, data, None).schema:
                 # Arrow takes text that looks like a date for one, and would lose its spelling.
                 found = pa.string() if pa.types.is_timestamp(column.type) else column.type
                 types[column.name] = common_type(types.get(column.name, found), found)
         if not types:
             raise InputError(f"{file.name} is empty")
-        super().__init__(file.name, pa.schema(types))
+        super().__init__(file.name, pa.schema(types), [file])
 
-    def parts(self) -> Iterable[Run | None]:
-        return self.runs if self.file.can_seek else [None]
-
-    def _parse(self, offset: int, data: bytes) -> Batch:
+    def parse(self, offset: int, data: bytes) -> Batch:
         def place(row: int) -> str:
             lines = [number for number, line in enumerate(data.splitlines()) if line.strip()]
-            return self.file.place(offset, lines[row])
+            return self.place(offset, lines[row])
 
         return Batch(self, self._read(offset, data, self.schema), place)
 
     def _read(self, offset: int, data: bytes, schema: pa.Schema | None) -> pa.Table:
-        self.file.check_decodes(data, offset)
+        self.check_decodes(data, offset)
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
             table = pyarrow.json.read_json(
                 pa.BufferReader(data),
@@ -72,8 +68,7 @@ class JsonLines(TextTable):
             if line.strip():
                 rows.append(row := _loads(line))
                 if not isinstance(row, dict):
-                    place = self.file.place(offset, number)
-                    raise InputError(f"{place}: {EXPECTED}")
+                    raise InputError(f"{self.place(offset, number)}: {EXPECTED}")
         return rows
 
 

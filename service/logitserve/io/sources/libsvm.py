@@ -1,11 +1,11 @@
 """LibSVM text: each line is a label, then `index:value` for each value that is not zero."""
 
 import codecs
+import logging
 import math
 import re
-from collections.abc import Iterator
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,8 +14,11 @@ from scipy import sparse
 
 from logitserve.errors import InputError
 from logitserve.execution.parallel import ordered_map
-from logitserve.io.sources.compression import opened
+from logitserve.io.inputs import Input
+from logitserve.io.sources.arrays import Arrays, ArraySource
+from logitserve.model.fields import Vector
 from logitserve.model.labels import index_labels
+from logitserve.model.schema import Schema
 from logitserve.types import Integers
 
 HIGHEST_INDEX = 2**25
@@ -30,7 +33,7 @@ PAIR = re.compile(rb"(\d{1,18}):([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)")
 class Chunk(NamedTuple):
     """Whole lines with no comments. `labelled` is whether the file's first row has a label."""
 
-    path: Path
+    name: str
     first_line: int
     text: bytes
     labelled: bool
@@ -43,26 +46,79 @@ class Rows(NamedTuple):
     values: np.ndarray
 
 
-def read_libsvm(path: Path) -> tuple[sparse.csr_array, np.ndarray | None]:
-    """The rows, with index i in column i, and their labels unless no line has one."""
-    parts = list(ordered_map(_rows, _chunks(path)))
-    if not parts:
-        raise InputError(f"{path} holds no rows")
-    labels, counts, indices, values = zip(*parts, strict=True)
-    columns = np.concatenate(indices)
-    starts = np.concatenate([[0], *counts]).cumsum(
-        dtype=sparse.get_index_dtype(maxval=len(columns))
-    )
-    shape = (len(starts) - 1, int(columns.max(initial=0)) + 1)
-    matrix = sparse.csr_array((np.concatenate(values), columns, starts), shape=shape)
-    matrix.sort_indices()
-    return matrix, None if labels[0] is None else np.concatenate(labels)
+class LibSvm(ArraySource):
+    """The file does not say whether it numbers its features from 0 or from 1."""
+
+    where_labels_go = "start each line with its label"
+
+    def read(self) -> Arrays:
+        """Index i is in column i."""
+        if not (parts := list(ordered_map(_rows, _chunks(self.file)))):
+            raise InputError(f"{self.name} holds no rows")
+        labels, counts, indices, values = zip(*parts, strict=True)
+        columns = np.concatenate(indices)
+        index_type = sparse.get_index_dtype(maxval=len(columns))
+        starts = np.concatenate([[0], *counts]).cumsum(dtype=index_type)
+        shape = (len(starts) - 1, int(columns.max(initial=0)) + 1)
+        matrix = sparse.csr_array((np.concatenate(values), columns, starts), shape=shape)
+        matrix.sort_indices()
+        return matrix, None if labels[0] is None else np.concatenate(labels)
+
+    @classmethod
+    def stack(cls, sources: Sequence["LibSvm"], arrays: Sequence[Any]) -> tuple[Any, int]:
+        """From 1, as the format intends, unless a file uses the index 0."""
+        if (first := sources[0].reading.first_index) is None:
+            first = int(not any(map(_uses_zero, arrays)))
+        width = max(1, max(X.shape[1] for X in arrays) - first)
+        parts = [each._renumbered(X, first, width) for each, X in zip(sources, arrays, strict=True)]
+        return sparse.vstack(parts, format="csr"), first
+
+    def load(self, *, labelled: bool, schema: Schema | None = None) -> Arrays:
+        X, y = super().load(labelled=labelled)
+        if schema is None or (width := schema.matrix_width) is None:
+            return X, y
+        trained = field.first_index if isinstance(field := schema.fields[0], Vector) else None
+        if (first := self.reading.first_index) is None:
+            first = self._first_index(X, width, trained)
+        if trained is not None and X.shape[1] > first + width:
+            message = "%s has indices above %d, which training never saw: they get no weight"
+            logging.getLogger("logitserve").info(message, self.name, first + width - 1)
+            X = X[:, : first + width]
+        return self._renumbered(X, first, width), y
+
+    def _first_index(self, X: Any, width: int, trained: int | None) -> int:
+        """As in the model's training file. A file that looks otherwise is refused."""
+        looks = 0 if _uses_zero(X) else 1 if X.shape[1] - 1 == width else None
+        if len(firsts := {first for first in (looks, trained) if first is not None}) == 1:
+            return firsts.pop()
+        if not firsts:
+            raise InputError(
+                f"cannot tell whether {self.name} numbers its features from 0 or from 1; "
+                "say which with --first-index"
+            )
+        retrain = ", or train again with --first-index 0 if both count from 0" if trained else ""
+        raise InputError(
+            f"{self.name} seems to number its features from {looks}, and the model's training file "
+            f"from {trained}; say how this file counts with --first-index{retrain}"
+        )
+
+    def _renumbered(self, X: Any, first: int, width: int) -> sparse.csr_array:
+        """`width` columns, of which the first is the file's index `first`."""
+        if first == 1 and _uses_zero(X):
+            raise InputError(f"{self.name} uses the index 0, so --first-index cannot be 1")
+        if (used := X.shape[1] - 1) > (last := first + width - 1):
+            raise InputError(f"{self.name} uses the index {used}, and the model's last is {last}")
+        return sparse.csr_array((X.data, X.indices - first, X.indptr), shape=(X.shape[0], width))
 
 
-def _chunks(path: Path) -> Iterator[Chunk]:
+def _uses_zero(X: sparse.csr_array) -> bool:
+    return bool(X.indices.min(initial=1) == 0)
+
+
+def _chunks(file: Input) -> Iterator[Chunk]:
     line, labelled = 1, None
-    with opened(path) as file:
-        while text := file.read(CHUNK_BYTES) + file.readline():
+    with file.open() as stream:
+        while text := stream.read(CHUNK_BYTES) + stream.readline():
             text = text.removeprefix(codecs.BOM_UTF8)
             if b"#" in text:
                 text = re.sub(rb"#[^\r\n]*", b"", text)
@@ -70,7 +126,7 @@ def _chunks(path: Path) -> Iterator[Chunk]:
                 text = re.sub(rb"qid:\d+(?!\S)", b"", text)
             if first := WORD.search(text):
                 labelled = b":" not in first[0] if labelled is None else labelled
-                yield Chunk(path, line, text, labelled)
+                yield Chunk(file.name, line, text, labelled)
             line += text.count(b"\n")
 
 
@@ -80,8 +136,8 @@ def _rows(chunk: Chunk) -> Rows:
     except ValueError as error:
         for number, line in enumerate(chunk.text.splitlines(), start=chunk.first_line):
             if fault := _line_fault(WORD.findall(line), chunk.labelled):
-                raise InputError(f"{chunk.path}, line {number}: {fault}") from None
-        raise InputError(f"{chunk.path} is not a LibSVM file: {error}") from None
+                raise InputError(f"{chunk.name}, line {number}: {fault}") from None
+        raise InputError(f"{chunk.name} is not a LibSVM file: {error}") from None
 
 
 def _parse(text: bytes, labelled: bool) -> Rows:

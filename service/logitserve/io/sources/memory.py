@@ -1,34 +1,26 @@
 """A table that is held whole: a sheet or a DataFrame."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import orjson
 import pyarrow as pa
 
-from logitserve.io.sources.base import Batch, Piece, Table, batch_rows
+from logitserve.io.sources.base import LazyBatch, Source, batch_rows
 from logitserve.model.fields.spelling import as_text
 
 NOT_ONE_TYPE = (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError)
 
 
-class InMemory(Table):
+class MemorySource(Source):
     def __init__(self, name: str, rows: pa.Table, first_row: int = 0) -> None:
         super().__init__(name, rows.schema)
         self.rows, self.first_row = rows, first_row
 
-    def parts(self) -> Iterable[None]:
-        return [None]
-
-    def pieces(self, part: None) -> Iterator[Piece]:
+    def batches(self, partition: None = None) -> Iterator[LazyBatch]:
         step = batch_rows(len(self.columns) / 4)  # Slices cost no memory, so they can be long.
-        for start in range(0, len(self.rows), step):
-
-            def place(row: int, first: int = self.first_row + start) -> str:
-                return f"{self.name}, row {first + row}"
-
-            yield partial(Batch, self, self.rows.slice(start, step), place)
+        slices = (self.rows.slice(start, step) for start in range(0, len(self.rows), step))
+        return self.numbered(slices, self.first_row)
 
 
 def typed_column(cells: Sequence[Any]) -> pa.Array:

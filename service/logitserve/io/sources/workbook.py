@@ -1,28 +1,37 @@
 """One sheet of an Excel or OpenDocument workbook."""
 
 from collections.abc import Collection
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from logitserve.errors import InputError
+from logitserve.io.inputs import Input
 from logitserve.io.options import Reading
-from logitserve.io.sources.base import refusing_damage
 from logitserve.io.sources.header import HEAD_ROWS, Header, find_header
-from logitserve.io.sources.memory import InMemory, cell_text, typed_column
+from logitserve.io.sources.memory import MemorySource, cell_text, typed_column
 from logitserve.model.names import listed, match_names
 
 
-class Sheet(InMemory):
+class Sheet(MemorySource):
+    """The sheet that was asked for, or else the only visible one that has the wanted columns."""
+
     is_sheet = True
 
+    def __init__(self, file: Input, reading: Reading, wanted: Collection[str]) -> None:
+        header, rows = _chosen_sheet(file, reading, wanted)
+        columns = [
+            typed_column([None if row[place] == "" else row[place] for row in rows[header.rows :]])
+            for place in range(len(header.names))
+        ]
+        super().__init__(file.name, pa.table(columns, names=header.names), header.rows + 1)
+        self.files = [file]
 
-def read_sheet(name: str, path: Path, wanted: Collection[str], reading: Reading) -> Sheet:
-    """The sheet that was asked for, or else the only visible one that has the wanted columns."""
-    with refusing_damage(name, CalamineError), path.open("rb") as file:
-        book = CalamineWorkbook.from_filelike(file)
+
+def _chosen_sheet(file: Input, reading: Reading, wanted: Collection[str]) -> tuple[Header, Any]:
+    with file.open(CalamineError) as stream:
+        name, book = file.name, CalamineWorkbook.from_filelike(stream)
         sheets = {
             title: book.get_sheet_by_name(title, load_merged_cells=False).to_python(
                 skip_empty_area=False
@@ -36,13 +45,7 @@ def read_sheet(name: str, path: Path, wanted: Collection[str], reading: Reading)
         raise InputError(f"{name} is empty")
     if len(titles) > 1:
         raise InputError(f"{name} has the sheets {listed(titles)}; choose one with --sheet")
-    header = headers[titles[0]]
-    rows = sheets[titles[0]][header.rows :]
-    columns = [
-        typed_column([None if row[place] == "" else row[place] for row in rows])
-        for place in range(len(header.names))
-    ]
-    return Sheet(name, pa.table(columns, names=header.names), first_row=header.rows + 1)
+    return headers[titles[0]], sheets[titles[0]]
 
 
 def _titles(name: str, book: CalamineWorkbook, sheet: str | None) -> list[str]:

@@ -1,0 +1,124 @@
+"""A table in a text file, which is read in chunks of whole rows."""
+
+import codecs
+import io
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+from logitserve.errors import InputError
+from logitserve.io.inputs import Input
+from logitserve.io.sources.base import Batch, LazyBatch, Source
+
+CHUNK_BYTES = 2**22
+LONGEST_ROW = 2**26
+
+
+class Span(NamedTuple):
+    """Where a chunk lies. `offset` counts the file's bytes once decompressed and in UTF-8."""
+
+    offset: int
+    size: int
+
+
+def last_line_end(data: bytes, before: int | None = None) -> int:
+    """Just past the last line break, or 0."""
+    return data.rfind(b"\n", 0, before) + 1 or data.rfind(b"\r", 0, (before or len(data)) - 1) + 1
+
+
+def line_breaks(data: bytes) -> int:
+    return data.count(b"\n") + data.count(b"\r") - data.count(b"\r\n")
+
+
+class TextSource(Source):
+    """A subclass works out its layout from `head`, and moves `start` to the first row's byte."""
+
+    file: Input
+    encoding: str
+    start: int
+    chunk_bytes: int
+
+    @abstractmethod
+    def parse(self, offset: int, data: bytes) -> Batch: ...
+
+    def rows_end(self, data: bytes, offset: int, final: bool) -> int:
+        """Where the last whole row in `data` ends."""
+        return len(data) if final else last_line_end(data)
+
+    def partitions(self) -> Iterable[Span | None]:
+        if self.file.decompressor() or not self._is_utf8():
+            return [None]
+        return (Span(offset, len(data)) for offset, data in self.chunks())
+
+    def batches(self, partition: Span | None = None) -> Iterator[LazyBatch]:
+        if partition is None:
+            yield from (partial(self.parse, *chunk) for chunk in self.chunks())
+        else:
+            with self.file.open() as stream:
+                yield partial(
+                    self.parse, stream.seek(partition.offset), stream.read(partition.size)
+                )
+
+    def head(self, file: Input, encoding: str, lines: int) -> list[bytes]:
+        """Begin on `file`: its first lines after any byte-order mark, with their line breaks."""
+        self.file, self.encoding, data = file, encoding, b""
+        for block in self._blocks(2**16):
+            data += block
+            lines -= line_breaks(block)
+            if lines < 0 or len(data) > LONGEST_ROW:
+                data = data[: last_line_end(data) or None]
+                break
+        self.check_decodes(data, 0)
+        self.start = len(codecs.BOM_UTF8) * data.startswith(codecs.BOM_UTF8)
+        return data[self.start :].splitlines(keepends=True)
+
+    def chunks(self) -> Iterator[tuple[int, bytes]]:
+        offset, rest = 0, b""
+        for block in self._blocks(self.chunk_bytes):
+            skipped = min(max(self.start - offset, 0), len(block))
+            offset, data = offset + skipped, rest + block[skipped:]
+            if end := self.rows_end(data, offset, False):
+                yield offset, data[:end]
+            offset, rest = offset + end, data[end:]
+            if len(rest) > LONGEST_ROW:
+                limit = f"{LONGEST_ROW >> 20} MiB"
+                raise InputError(f"{self.place(offset)}: the row is over {limit}; is a quote open?")
+        if rest:
+            yield offset, rest[: self.rows_end(rest, offset, True)]
+
+    def place(self, offset: int, lines_on: int = 0) -> str:
+        """Lines are counted only when a message needs one."""
+        line, last = 1 + lines_on, b""
+        for block in self._blocks(CHUNK_BYTES):
+            if offset <= 0:
+                break
+            line += line_breaks(last + block[:offset]) - line_breaks(last)
+            offset, last = offset - len(block), block[-1:]
+        return f"{self.file.name}, line {line}"
+
+    def check_decodes(self, data: bytes, offset: int) -> None:
+        try:
+            data.isascii() or data.decode()
+        except UnicodeDecodeError as error:
+            raise self._undecodable(self.place(offset + error.start)) from None
+
+    def _is_utf8(self) -> bool:
+        return codecs.lookup(self.encoding).name == "utf-8"
+
+    def _blocks(self, size: int) -> Iterator[bytes]:
+        with self.file.open() as stream:
+            if self._is_utf8():
+                yield from iter(partial(stream.read, size), b"")
+                return
+            try:
+                with io.TextIOWrapper(stream, self.encoding, newline="") as text:
+                    yield from map(str.encode, iter(partial(text.read, size), ""))
+            except UnicodeError:
+                raise self._undecodable(self.file.name) from None
+
+    def _undecodable(self, place: str) -> InputError:
+        return InputError(
+            f"{place}: this is not {self.encoding} text; name the file's encoding with "
+            "--encoding, such as --encoding cp1252 or --encoding utf-16"
+        )
