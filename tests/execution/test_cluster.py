@@ -18,7 +18,7 @@ import pytest
 from logitserve.errors import InputError, ResourceError
 from logitserve.evaluation.evaluate import quality_on_files
 from logitserve.execution.machine import usable_cpus
-from logitserve.execution.memory import Bound
+from logitserve.execution.memory import MemoryBudget
 from logitserve.execution.resources import claim
 from logitserve.ingest.files import open_dataset
 from logitserve.io.options import Reading, Roles
@@ -87,12 +87,12 @@ def test_a_worker_with_no_labelled_row_is_left_out(resources, tmp_path):
 def test_rows_stay_on_the_workers_which_keep_to_their_threads(resources, folders):
     cluster = resources.cluster
     with open_dataset([folders["dense"]], Reading(), Roles("grade"), resources) as dataset:
-        spread = dataset.encode(np.float64).spread
-        blocks = list(spread.gather(methodcaller("sum", len)))
+        remote = dataset.encode(np.float64).remote
+        blocks = list(remote.gather(methodcaller("sum", len)))
         # What Dask would move or spill is the way to make the blocks, not the blocks.
-        moved = cluster.client.gather(spread.futures)
+        moved = cluster.client.gather(remote.futures)
         assert len(pickle.dumps(moved)) < dataset.rows * dataset.schema.width
-        holders = cluster.client.who_has(spread.futures).values()
+        holders = cluster.client.who_has(remote.futures).values()
     assert len(blocks) == len({worker for (worker,) in holders}) == 2
     assert list(cluster.run([usable_cpus] * 2)) == [1, 1]
 
@@ -103,7 +103,7 @@ def test_blocks_that_dask_moves_are_read_again_where_they_land(resources, folder
         mapped = dataset.encode(np.float64).map(list)
         call = methodcaller("call", pickle.dumps(partial(data_stats_of, classes=3)))
         here, there = (
-            client.submit(call, mapped.spread.futures[0], workers=[worker], pure=False).result()
+            client.submit(call, mapped.remote.futures[0], workers=[worker], pure=False).result()
             for worker in resources.cluster.threads
         )
     np.testing.assert_equal(pickle.loads(there), pickle.loads(here))
@@ -130,7 +130,7 @@ def test_a_bad_row_is_named_by_its_line(resources, tmp_path):
 )
 def test_a_worker_must_see_the_same_file(resources, tmp_path, change, found):
     (path := tmp_path / "a.csv").write_text("x,grade\n1,a\n5,b\n2,a\n")
-    resources.cluster.bound = Bound(1)  # So the file is read twice.
+    resources.cluster.budget = MemoryBudget(1)  # So the file is read twice.
     with open_dataset([path], Reading(), Roles("grade"), resources) as dataset:
         change(path)
         with pytest.raises(InputError, match=f"finds {found} file at {path}"):

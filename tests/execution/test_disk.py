@@ -16,7 +16,7 @@ import pytest
 from logitserve.errors import InputError
 from logitserve.execution import scratch
 from logitserve.execution.blocks import Block
-from logitserve.execution.memory import Bound
+from logitserve.execution.memory import MemoryBudget
 from logitserve.execution.resources import Resources
 from logitserve.execution.spilling import SpillingShards
 from logitserve.ingest.files import open_dataset
@@ -28,7 +28,7 @@ from tests.servers import wait_until
 linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 
-class NoRoom(Bound):
+class NoRoom(MemoryBudget):
     """Everything goes to disk, in batches and runs of a few hundred rows."""
 
     working = 2**19
@@ -56,7 +56,7 @@ def test_mapped_shards_share_features_and_their_files_go_with_them():
 
     before = scratch_files(psutil.Process())
     rows = np.random.default_rng(0).normal(size=(9, 2**15, 5))
-    shards = SpillingShards((Block(r, np.arange(len(r)), None, 0) for r in rows), NO_ROOM.bound)
+    shards = SpillingShards((Block(r, np.arange(len(r)), None, 0) for r in rows), NO_ROOM.budget)
     mapped = shards.map(doubled)
     np.testing.assert_array_equal([block.features for block in mapped.blocks], rows)
     assert all(a.features is b.features for a, b in zip(shards.blocks, mapped.blocks, strict=True))

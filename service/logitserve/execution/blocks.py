@@ -1,7 +1,10 @@
 """Encoded training rows, a cache-sized piece at a time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from logitserve.types import Floats, Integers
 
@@ -26,6 +29,19 @@ class Block:
 
     def __len__(self) -> int:
         return len(self.labels)
+
+
+def stack(blocks: Sequence[Block]) -> Block:
+    """A copy of the rows of `blocks`, in one."""
+    if isinstance(blocks[0].features, np.ndarray):
+        features = np.vstack([block.features for block in blocks])
+    else:
+        from scipy import sparse
+
+        features = sparse.vstack([block.features for block in blocks], format="csr")
+    weights = [block.weights for block in blocks if block.weights is not None]
+    labels = np.concatenate([block.labels for block in blocks])
+    return Block(features, labels, np.concatenate(weights) if weights else None, blocks[0].start)
 
 
 def block_rows(width: int, classes: int, *, sparse: bool) -> int:

@@ -1,4 +1,4 @@
-"""Rounds of work on a Dask cluster: one task for each worker."""
+"""Work on a Dask cluster: one task for each worker."""
 
 import logging
 import operator
@@ -14,8 +14,8 @@ from uuid import uuid4
 import distributed
 
 from logitserve.errors import ResourceError
-from logitserve.execution.memory import Bound
-from logitserve.execution.worker import Kept, check_version, own_version
+from logitserve.execution.memory import MemoryBudget
+from logitserve.execution.worker import LazyValue, check_version, own_version
 
 log = logging.getLogger("logitserve")
 
@@ -32,10 +32,10 @@ SHARE_OF_WORKER = 0.6
 class Cluster:
     """
     threads: of each worker that was there at the start, by its address.
-    bound: for each worker, the least of their Dask limits and of any that the user gave.
+    budget: for each worker, the least of their Dask limits and of any that the user gave.
     """
 
-    def __init__(self, client: Any, bound: Bound | None) -> None:
+    def __init__(self, client: Any, budget: MemoryBudget | None) -> None:
         self.client = client
         with self._translating_failure():
             self._await_a_worker(FIRST_WAIT_SECONDS)
@@ -45,31 +45,31 @@ class Cluster:
             check_version(worker, found[worker], own_version())
         self.threads: dict[str, int] = {name: workers[name]["nthreads"] for name in sorted(workers)}
         sizes = [int(SHARE_OF_WORKER * (each["memory_limit"] or 0)) for each in workers.values()]
-        sizes.append(bound.size if bound else 0)
-        self.bound = Bound(min(filter(None, sizes), default=Bound.of(None).size))
+        sizes.append(budget.size if budget else 0)
+        self.budget = MemoryBudget(min(filter(None, sizes), default=MemoryBudget.of(None).size))
         cores = sum(self.threads.values())
         log.info("Training on a cluster: workers %d, threads %d.", len(workers), cores)
 
-    def keep(self, makers: Sequence[Callable[[], T]]) -> "Spread[T]":
+    def submit(self, makers: Sequence[Callable[[], T]]) -> "RemoteValues[T]":
         """Each worker in turn gets one maker. If it is lost, Dask gives that to another."""
         with self._translating_failure():
             futures = [
                 self.client.submit(
                     pickle.loads,
-                    pickle.dumps(Kept.of(pickle.dumps(make))),
+                    pickle.dumps(LazyValue.of(pickle.dumps(make))),
                     key=key,
                     workers=[worker],
                     allow_other_workers=True,
                 )
                 for make, worker, key in zip(makers, self.threads, _keys(makers), strict=False)
             ]
-        return Spread(self, futures)
+        return RemoteValues(self, futures)
 
     def run(self, jobs: Sequence[Callable[[], T]]) -> Iterator[T]:
-        return self.keep(jobs).gather(_itself)
+        return self.submit(jobs).gather(_itself)
 
-    def round(self, method: str, functions: Sequence[Any], futures: Sequence[Any]) -> list[Any]:
-        """Call a method of each Kept, where it is, and wait for them all."""
+    def call_each(self, method: str, functions: Sequence[Any], futures: Sequence[Any]) -> list[Any]:
+        """Call a method of each LazyValue, where it is, and wait for them all."""
         if not futures:
             return []
         pickled = cache(pickle.dumps)
@@ -116,7 +116,7 @@ class Cluster:
             raise ResourceError("the connection to the Dask scheduler was lost") from None
 
 
-class Spread(Generic[T]):
+class RemoteValues(Generic[T]):
     """Values that workers keep, in order, until this is dropped."""
 
     def __init__(self, cluster: Cluster, futures: Sequence[Any]) -> None:
@@ -124,17 +124,17 @@ class Spread(Generic[T]):
 
     def gather(self, function: Callable[[T], U]) -> Iterator[U]:
         functions = [function] * len(self.futures)
-        return self.cluster.fetch(self.cluster.round("call", functions, self.futures))
+        return self.cluster.fetch(self.cluster.call_each("call", functions, self.futures))
 
-    def derive(self, functions: Sequence[Callable[[T], U] | None]) -> "Spread[U]":
+    def map(self, functions: Sequence[Callable[[T], U] | None]) -> "RemoteValues[U]":
         """Each value's own function of it. A value with None is left out."""
         futures = [future for future, f in zip(self.futures, functions, strict=True) if f]
-        derived = self.cluster.round("derive", list(filter(None, functions)), futures)
-        return Spread(self.cluster, derived)
+        derived = self.cluster.call_each("map", list(filter(None, functions)), futures)
+        return RemoteValues(self.cluster, derived)
 
 
 def _keys(tasks: Sequence[Any]) -> list[tuple[str, int]]:
-    """A group of its own for each round, since Dask spreads a large one with no eye to its data."""
+    """A group of its own for each call, since Dask spreads a large one with no eye to its data."""
     name = f"logitserve-{uuid4().hex}"
     return [(name, index) for index in range(len(tasks))]
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from logitserve.errors import InputError, ResourceError
 from logitserve.execution.machine import usable_cpus
-from logitserve.execution.memory import Bound
+from logitserve.execution.memory import MemoryBudget
 
 try:
     import dask
@@ -24,20 +24,20 @@ CONNECT_SECONDS = 5
 
 
 @contextmanager
-def connect(address: str, bound: Bound | None) -> Iterator[Cluster]:
-    """The address `local` starts a worker for each core. `bound` holds for each worker."""
+def connect(address: str, budget: MemoryBudget | None) -> Iterator[Cluster]:
+    """The address `local` starts a worker for each core. `budget` holds for each worker."""
     with ExitStack() as stack:
         # A failure is reported once, by our own error, and not also by Dask's tracebacks.
         logging.getLogger("distributed").setLevel(logging.CRITICAL)
         if local := address == "local":
             address = _start_local(stack)
-            bound = bound or Bound(Bound.of(None).size // (usable_cpus() + 1))
+            budget = budget or MemoryBudget(MemoryBudget.of(None).size // (usable_cpus() + 1))
         _check_scheduler(address)
         client = distributed.Client(address, timeout=CONNECT_SECONDS)
         stack.callback(client.close)
         if local:  # Ctrl-C should reach only this process, which then closes the workers.
             client.run(os.setpgrp)
-        yield Cluster(client, bound)
+        yield Cluster(client, budget)
 
 
 def _check_scheduler(address: str) -> None:

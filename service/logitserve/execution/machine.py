@@ -1,13 +1,22 @@
 """What this process may use of the machine."""
 
+import ctypes
 import math
 import os
 from functools import cache
 from pathlib import Path
 
 CGROUP = Path("/sys/fs/cgroup")
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 _most_cpus = math.inf
+
+
+def set_malloc_thresholds(*, mmap: int, trim: int) -> None:
+    """Have glibc reuse freed blocks under `mmap` bytes, and keep up to `trim` bytes of them."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(M_MMAP_THRESHOLD, mmap)
+        mallopt(M_TRIM_THRESHOLD, trim)
 
 
 def limit_cpus(count: int) -> None:

@@ -13,7 +13,7 @@ from typing import TypeVar
 
 from logitserve.errors import InputError
 from logitserve.execution.machine import CGROUP, cgroup_values
-from logitserve.execution.parallel import MOST_THREADS
+from logitserve.execution.threads import MOST_THREADS
 
 log = logging.getLogger("logitserve")
 
@@ -28,38 +28,38 @@ MOST_SOLVER_MEMORY = 2**30
 
 
 @dataclass(frozen=True)
-class Bound:
+class MemoryBudget:
     """`size` limits a process's private memory, in bytes."""
 
     size: int
 
     @classmethod
-    def of(cls, size: str | None) -> "Bound":
+    def of(cls, size: str | None) -> "MemoryBudget":
         """From a size such as 1.5GiB or 800MB, or else from what the machine has to spare."""
         if size is None:
             return cls(private_memory() + int(0.8 * available_memory()))
-        bound = cls(_bytes(size))
-        if bound.size < (least := LIBRARIES + LEAST_ROOM):
+        budget = cls(_bytes(size))
+        if budget.size < (least := LIBRARIES + LEAST_ROOM):
             log.warning("Training needs about %d MiB, so it will exceed %s.", least // MIB, size)
-        return bound
+        return budget
 
     def has_room_for_rows(self) -> bool:
         """Measured rather than counted, so whatever else the process holds is allowed for."""
         ceiling = self.size - self.working
-        return _settled_memory(ceiling) < ceiling
+        return _trimmed_memory(ceiling) < ceiling
 
-    def watching(self, items: Iterable[T]) -> Iterator[tuple[T, bool]]:
+    def monitor(self, items: Iterable[T]) -> Iterator[tuple[T, bool]]:
         """Each item, and whether there has so far been room to hold them all.
 
-        Freed memory is given back as the bound nears, and at the end. To do so at every item would
+        Freed memory is given back as the budget nears, and at the end. To do so at every item would
         be slow.
         """
         room = True
         for item in items:
             room = room and self.has_room_for_rows()
-            _settled_memory(self.size - self.working // 8)
+            _trimmed_memory(self.size - self.working // 8)
             yield item, room
-        _settled_memory(self.size - self.working)
+        _trimmed_memory(self.size - self.working)
 
     @property
     def working(self) -> int:
@@ -74,7 +74,7 @@ class Bound:
         return self.working // (min(cores, MOST_THREADS) + 1)
 
 
-def _settled_memory(ceiling: int) -> int:
+def _trimmed_memory(ceiling: int) -> int:
     """Allocators keep what is freed, so past `ceiling` they are first made to give it back."""
     if (held := private_memory()) < ceiling:
         return held

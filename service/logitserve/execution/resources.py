@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from logitserve.execution.machine import usable_cpus
-from logitserve.execution.memory import Bound
+from logitserve.execution.memory import MemoryBudget
 
 if TYPE_CHECKING:
     from logitserve.execution.cluster import Cluster
@@ -17,35 +17,35 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Resources:
-    bound: Bound
+    budget: MemoryBudget
     cluster: "Cluster | None" = None
 
     @property
     def batch_memory(self) -> int:
         if self.cluster:
-            return self.cluster.bound.batch_memory(max(self.cluster.threads.values()))
-        return self.bound.batch_memory(usable_cpus())
+            return self.cluster.budget.batch_memory(max(self.cluster.threads.values()))
+        return self.budget.batch_memory(usable_cpus())
 
     @property
     def solver_memory(self) -> int:
         """The workers build the solver's matrices, and the driver keeps them."""
-        return min(self.bound.solver, (self.cluster or self).bound.solver)
+        return min(self.budget.solver, (self.cluster or self).budget.solver)
 
 
-UNBOUNDED = Resources(Bound(sys.maxsize))
+UNBOUNDED = Resources(MemoryBudget(sys.maxsize))
 
 
 @contextmanager
 def claim(memory: str | None, address: str | None) -> Iterator[Resources]:
     """From the options --memory and --cluster."""
-    bound = Bound.of(memory)
+    budget = MemoryBudget.of(memory)
     if memory:  # Arrow's own allocator is slow to give back what its threads have freed.
         pa.set_memory_pool(pa.system_memory_pool())
     if address is None:
-        yield Resources(bound)
+        yield Resources(budget)
         return
 
     from logitserve.execution.connecting import connect
 
-    with connect(address, bound if memory else None) as cluster:
-        yield Resources(bound, cluster)
+    with connect(address, budget if memory else None) as cluster:
+        yield Resources(budget, cluster)

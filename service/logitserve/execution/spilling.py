@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from logitserve.execution.blocks import Block
-from logitserve.execution.memory import Bound
+from logitserve.execution.memory import MemoryBudget
 from logitserve.execution.scratch import Pages, Scratch
 from logitserve.execution.shards import LocalShards, Shard
 from logitserve.execution.threads import on_all_cores, total
@@ -17,28 +17,30 @@ from logitserve.execution.threads import on_all_cores, total
 class SpillingShards(LocalShards):
     """`shared` holds the ids of features, labels and weights that other Shards already keep."""
 
-    def __init__(self, blocks: Iterable[Block], bound: Bound, shared: Container[int] = ()) -> None:
-        self.bound = bound
-        kept: list[Block] = []
+    def __init__(
+        self, blocks: Iterable[Block], budget: MemoryBudget, shared: Container[int] = ()
+    ) -> None:
+        self.budget = budget
+        held: list[Block] = []
         spilled = 0
         with Scratch() as scratch:
-            for block, room in bound.watching(blocks):
-                kept.append(block)
-                while not room and spilled < len(kept):
-                    kept[spilled] = _spill(kept[spilled], scratch, shared)
+            for block, room in budget.monitor(blocks):
+                held.append(block)
+                while not room and spilled < len(held):
+                    held[spilled] = _spill(held[spilled], scratch, shared)
                     spilled += 1
-        pages = [list(filter(None, map(Pages.of, _arrays(block)))) for block in kept]
-        self.blocks: Any = _Paged(kept, pages) if any(pages) else kept
+        pages = [list(filter(None, map(Pages.of, _arrays(block)))) for block in held]
+        self.blocks: Any = _Paged(held, pages) if any(pages) else held
 
     def map(self, function: Callable[[Shard], list[Block]]) -> "SpillingShards":
         shared = {id(part) for block in self.blocks for part in _parts(block)}
         made = (block for run in self._runs() for block in total(on_all_cores(function, run)))
-        return SpillingShards(made, self.bound, shared)
+        return SpillingShards(made, self.budget, shared)
 
     def _runs(self) -> Iterator[Shard]:
         """Runs so short that a changed copy of one fits in memory."""
         ends = list(accumulate(sum(array.nbytes for array in _arrays(b)) for b in self.blocks))
-        for _, run in groupby(range(len(ends)), lambda i: ends[i] // (self.bound.working // 2)):
+        for _, run in groupby(range(len(ends)), lambda i: ends[i] // (self.budget.working // 2)):
             places = list(run)
             yield (blocks := self.blocks[places[0] : places[-1] + 1])
             list(blocks)  # Lets go of any pages that were touched after their block's turn.

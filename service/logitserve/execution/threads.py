@@ -3,8 +3,9 @@
 import os
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache, reduce
 from itertools import pairwise
@@ -14,6 +15,8 @@ from logitserve.execution.machine import usable_cpus
 
 T = TypeVar("T")
 U = TypeVar("U")
+# Python's share of the work on a batch takes one thread at a time, so more would only hold memory.
+MOST_THREADS = 8
 
 _thread = threading.local()
 _limit_lock = threading.Lock()
@@ -58,6 +61,23 @@ def on_all_cores(function: Callable[[Sequence[T]], U], items: Sequence[T]) -> li
     first, *others = (items[start:stop] for start, stop in pairwise(edges))
     pending = [_pool().submit(run_here, run) for run in others]
     return [run_here(first), *(job.result() for job in pending)]
+
+
+def ordered_map(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
+    """`map` on threads, which takes only a few items ahead of the result that is awaited."""
+    threads = min(usable_cpus(), MOST_THREADS)
+    if threads == 1:  # A pool's thread would work beside the caller's, on a second core.
+        with single_threaded_blas():
+            yield from map(function, items)
+        return
+    pending: deque[Future[U]] = deque()
+    with single_threaded_blas(), ThreadPoolExecutor(threads) as pool:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
 
 
 @cache

@@ -1,6 +1,5 @@
 """What runs on a Dask worker."""
 
-import ctypes
 import os
 import pickle
 import threading
@@ -15,39 +14,36 @@ from weakref import WeakValueDictionary
 from distributed import get_worker
 
 from logitserve.errors import ResourceError
-from logitserve.execution.machine import limit_cpus
+from logitserve.execution.machine import limit_cpus, set_malloc_thresholds
 from logitserve.execution.threads import single_threaded_blas
 
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # Options of glibc's mallopt.
-
-_here: "WeakValueDictionary[str, Kept]" = WeakValueDictionary()
+_here: "WeakValueDictionary[str, LazyValue]" = WeakValueDictionary()
 # A call uses all the worker's threads and all its working memory, so calls take turns.
 _turn = threading.Lock()
-_libc = ctypes.CDLL(None)
 
 
-class Kept:
+class LazyValue:
     """A value that a worker makes on first use: `make(parent's value)`, or `make()`.
 
-    It pickles as that recipe alone. So when Dask moves or spills it, no row is copied: the worker
+    It pickles as that definition alone. So when Dask moves or spills it, no row is copied: the worker
     that gets it reads the files for itself. Functions and results travel as bytes, so that the
     scheduler needs no logitserve.
     """
 
-    def __init__(self, name: str, release: str, make: bytes, parent: "Kept | None") -> None:
-        self._recipe = name, release, make, parent
+    def __init__(self, name: str, release: str, make: bytes, parent: "LazyValue | None") -> None:
+        self._definition = name, release, make, parent
         self._made: list[Any] = []
         _here[name] = self
 
     @classmethod
-    def of(cls, make: bytes, parent: "Kept | None" = None) -> "Kept":
+    def of(cls, make: bytes, parent: "LazyValue | None" = None) -> "LazyValue":
         return cls(uuid4().hex, own_version(), make, parent)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _find, self._recipe
+        return _find, self._definition
 
-    def derive(self, make: bytes) -> "Kept":
-        return Kept.of(make, self)
+    def map(self, make: bytes) -> "LazyValue":
+        return LazyValue.of(make, self)
 
     def call(self, function: bytes) -> bytes:
         limit_cpus(get_worker().state.nthreads)
@@ -57,32 +53,28 @@ class Kept:
 
     def _value(self) -> Any:
         if not self._made:
-            _, release, make, parent = self._recipe
+            _, release, make, parent = self._definition
             # Again, for a worker that joined after training began.
             check_version(get_worker().address, own_version(), release)
             self._made.append(pickle.loads(make)(*[parent._value()] if parent else []))
         return self._made[0]
 
 
-def _find(name: str, release: str, make: bytes, parent: Kept | None) -> Kept:
-    return _here.get(name) or Kept(name, release, make, parent)
+def _find(name: str, release: str, make: bytes, parent: LazyValue | None) -> LazyValue:
+    return _here.get(name) or LazyValue(name, release, make, parent)
 
 
 @contextmanager
 def _reusing_memory() -> Iterator[None]:
     """Dask tells glibc to give freed memory back at once. Each temporary array then faults its
     pages in anew, which takes longer than the arithmetic. So for a call, use glibc's own limits."""
-    trim, mallopt = os.environ.get("MALLOC_TRIM_THRESHOLD_"), getattr(_libc, "mallopt", None)
-    if not (trim and mallopt):
-        yield
-        return
-    mallopt(M_TRIM_THRESHOLD, 2**26)
-    mallopt(M_MMAP_THRESHOLD, 2**25)
+    if trim := os.environ.get("MALLOC_TRIM_THRESHOLD_"):
+        set_malloc_thresholds(mmap=2**25, trim=2**26)
     try:
         yield
     finally:
-        mallopt(M_TRIM_THRESHOLD, int(trim))
-        mallopt(M_MMAP_THRESHOLD, 2**17)
+        if trim:
+            set_malloc_thresholds(mmap=2**17, trim=int(trim))
 
 
 @cache

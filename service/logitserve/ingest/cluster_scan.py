@@ -18,7 +18,7 @@ from logitserve.ingest.scan import TableScan
 from logitserve.ingest.shares import Share
 
 if TYPE_CHECKING:
-    from logitserve.execution.cluster import Cluster, Spread
+    from logitserve.execution.cluster import Cluster, RemoteValues
 
 T = TypeVar("T")
 
@@ -27,11 +27,11 @@ class ClusterScan:
     """A `TableScan` on each worker."""
 
     def __init__(self, cluster: "Cluster", shares: Sequence[Share], plan: Plan) -> None:
-        makers = [partial(TableScan, share.batches, plan, cluster.bound) for share in shares]
-        self._surveyed = cluster.keep(makers)
+        makers = [partial(TableScan, share.batches, plan, cluster.budget) for share in shares]
+        self._scans = cluster.submit(makers)
         self._rows: list[int] = []
         self.profile: Profile | None = None
-        for profile in self._surveyed.gather(attrgetter("profile")):
+        for profile in self._scans.gather(attrgetter("profile")):
             self._rows.append(profile.rows if profile else 0)
             if profile:
                 self.profile = profile if self.profile is None else self.profile + profile
@@ -42,19 +42,19 @@ class ClusterScan:
             methodcaller("encode", learned, dtype, start) if rows else None
             for rows, start in zip(self._rows, accumulate(self._rows, initial=0), strict=False)
         ]
-        return ClusterShards(self._surveyed.derive(encoders))
+        return ClusterShards(self._scans.map(encoders))
 
 
 class ClusterShards:
     """Each worker has Shards of its own, and none of them is empty."""
 
-    def __init__(self, spread: "Spread[Shards]") -> None:
-        self.spread = spread
+    def __init__(self, remote: "RemoteValues[Shards]") -> None:
+        self.remote = remote
 
     def sum(self, function: Callable[[Shard], T], *, split: bool = True) -> T:
-        sums: T = total(self.spread.gather(methodcaller("sum", function, split=split)))
+        sums: T = total(self.remote.gather(methodcaller("sum", function, split=split)))
         return sums
 
     def map(self, function: Callable[[Shard], list[Block]]) -> "ClusterShards":
-        mappers = [methodcaller("map", function)] * len(self.spread.futures)
-        return ClusterShards(self.spread.derive(mappers))
+        mappers = [methodcaller("map", function)] * len(self.remote.futures)
+        return ClusterShards(self.remote.map(mappers))

@@ -53,7 +53,7 @@ def table_dataset(
         latest.append(
             ClusterScan(cluster, shares, plan)
             if cluster
-            else TableScan(partial(batches_of, sources), plan, resources.bound)
+            else TableScan(partial(batches_of, sources), plan, resources.budget)
         )
         if (profile := latest[0].profile) is None:
             raise InputError(f"{sources[0].name} has no rows")
@@ -75,7 +75,7 @@ def _array_dataset(sources: list[ArraySource], roles: Roles, resources: Resource
     matrices, labels = zip(*(source.load(labelled=True) for source in sources), strict=True)
     X, first_index = sources[0].stack(sources, matrices)
     dataset = array_dataset(X, ArraySource.stack(sources, labels)[0])
-    if not resources.bound.has_room_for_rows():
+    if not resources.budget.has_room_for_rows():
         log = logging.getLogger("logitserve")
         log.warning("%s is held whole, which may exceed --memory. CSV and Parquet stream.", name)
     if first_index is None:

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from logitserve.errors import InputError
-from logitserve.execution.blocks import SPARSE_ROWS, Block
+from logitserve.execution.blocks import SPARSE_ROWS, Block, stack
 from logitserve.execution.machine import usable_cpus
-from logitserve.execution.memory import Bound
-from logitserve.execution.parallel import ordered_map
+from logitserve.execution.memory import MemoryBudget
 from logitserve.execution.spilling import SpillingShards
+from logitserve.execution.threads import ordered_map
 from logitserve.ingest.encoding import blocks_of
 from logitserve.ingest.learning import Learned
 from logitserve.ingest.parsing import Parsed, Plan, parse
@@ -29,17 +29,17 @@ class TableScan:
     """
 
     def __init__(
-        self, batches: Callable[[], Iterator[LazyBatch]], plan: Plan, bound: Bound
+        self, batches: Callable[[], Iterator[LazyBatch]], plan: Plan, budget: MemoryBudget
     ) -> None:
         def read(load: LazyBatch) -> tuple[Parsed, Profile]:
             batch = parse(load(), plan)
             return batch, Profile.of(batch)
 
-        self._read, self._bound = batches, bound
+        self._read, self._budget = batches, budget
         self._held: deque[Parsed] | None = deque()
         self.profile: Profile | None = None
         progress = Progress("Read {:,} rows")
-        for (batch, profile), room in bound.watching(ordered_map(read, batches())):
+        for (batch, profile), room in budget.monitor(ordered_map(read, batches())):
             self.profile = profile if self.profile is None else self.profile + profile
             progress(self.profile.rows)
             if room and self._held is not None:
@@ -61,8 +61,8 @@ class TableScan:
         batches = ordered_map(encode, zip(self._batches(learned.plan), starts, strict=False))
         # Enough blocks must be left to share evenly among the cores.
         rows = min(SPARSE_ROWS // 2, sum(self._batch_rows) // (4 * usable_cpus()))
-        blocks = _joined(chain.from_iterable(batches), rows, self._bound.working // 16)
-        return SpillingShards(blocks, self._bound)
+        blocks = _joined(chain.from_iterable(batches), rows, self._budget.working // 16)
+        return SpillingShards(blocks, self._budget)
 
     def _batches(self, plan: Plan) -> Iterator[Callable[[], Parsed]]:
         """A held batch is let go as it is encoded, so a second encoding reads the files again."""
@@ -82,22 +82,10 @@ def _joined(blocks: Iterable[Block], rows: int, size: int) -> Iterator[Block]:
         run.append(block)
         dense, cells = isinstance(block.features, np.ndarray), sum(b.features.size for b in run)
         if dense or sum(map(len, run)) >= rows or 8 * cells >= size:
-            yield _stacked(run)
+            yield stack(run) if len(run) > 1 else block
             run = []
     if run:
-        yield _stacked(run)
-
-
-def _stacked(run: list[Block]) -> Block:
-    if len(run) == 1:
-        return run[0]
-
-    from scipy import sparse
-
-    features = sparse.vstack([block.features for block in run], format="csr")
-    weights = [block.weights for block in run if block.weights is not None]
-    labels = np.concatenate([block.labels for block in run])
-    return Block(features, labels, np.concatenate(weights) if weights else None, run[0].start)
+        yield stack(run)
 
 
 def _parse_again(load: LazyBatch | None, plan: Plan, rows: int | None) -> Parsed:

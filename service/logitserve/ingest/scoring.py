@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from logitserve.errors import InputError
-from logitserve.execution.parallel import ordered_map
+from logitserve.execution.threads import ordered_map
 from logitserve.ingest.cells import CellReader, Cells, read_values
 from logitserve.ingest.encoding import encode_cells
 from logitserve.ingest.learning.target import label_text

@@ -3,9 +3,8 @@
 from functools import partial
 
 import numpy as np
-from scipy import sparse
 
-from logitserve.execution.blocks import Block
+from logitserve.execution.blocks import Block, stack
 from logitserve.execution.shards import Shard, Shards
 from logitserve.training.data_stats import DataStats
 
@@ -25,10 +24,10 @@ def thinned(shards: Shards, stats: DataStats, outputs: int) -> Shards | None:
 
 
 def _every(stride: int, shard: Shard) -> list[Block]:
-    picks = [(block, slice(-block.start % stride, None, stride)) for block in shard]
-    features = [block.features[rows] for block, rows in picks]
-    weights = [np.ones(len(b))[rows] if b.weights is None else b.weights[rows] for b, rows in picks]
-    dense = isinstance(features[0], np.ndarray)
-    joined = np.vstack(features) if dense else sparse.vstack(features, format="csr")
-    labels = np.concatenate([block.labels[rows] for block, rows in picks])
-    return [Block(joined, labels, stride * np.concatenate(weights, dtype=joined.dtype), 0)]
+    def pick(block: Block) -> Block:
+        rows = slice(-block.start % stride, None, stride)
+        weights = (np.ones(len(block)) if block.weights is None else block.weights)[rows]
+        weights = stride * weights.astype(block.features.dtype)
+        return Block(block.features[rows], block.labels[rows], weights, 0)
+
+    return [stack([pick(block) for block in shard])]

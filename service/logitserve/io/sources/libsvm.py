@@ -13,7 +13,7 @@ import pyarrow.csv
 from scipy import sparse
 
 from logitserve.errors import InputError
-from logitserve.execution.parallel import ordered_map
+from logitserve.execution.threads import ordered_map
 from logitserve.io.inputs import Input
 from logitserve.io.sources.arrays import Arrays, ArraySource
 from logitserve.model.fields import Vector

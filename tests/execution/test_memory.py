@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from logitserve.errors import InputError
-from logitserve.execution.memory import Bound, available_memory, private_memory
+from logitserve.execution.memory import MemoryBudget, available_memory, private_memory
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
@@ -21,17 +21,17 @@ linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
     ],
 )
 def test_sizes(size, expected):
-    assert Bound.of(size).size == expected
+    assert MemoryBudget.of(size).size == expected
 
 
 @pytest.mark.parametrize("size", ["", "lots", "0", "-1G", "1,5G", "4 GiBs", "512", "9" * 400])
 def test_what_is_no_size_is_refused(size):
     with pytest.raises(InputError, match="such as 512MiB"):
-        Bound.of(size)
+        MemoryBudget.of(size)
 
 
 def test_a_bound_that_cannot_be_met_is_said_to_be(caplog):
-    Bound.of("10MiB")
+    MemoryBudget.of("10MiB")
     assert "will exceed 10MiB" in caplog.text
 
 
@@ -55,9 +55,9 @@ def test_a_container_limits_what_is_available_and_its_file_cache_does_not(tmp_pa
 
 @linux
 def test_room_is_judged_by_what_the_process_holds():
-    bound = Bound(3 * private_memory() + 2**27)
-    assert bound.has_room_for_rows()
-    ballast = np.ones(bound.size // 2, np.uint8)
-    assert not bound.has_room_for_rows()
+    budget = MemoryBudget(3 * private_memory() + 2**27)
+    assert budget.has_room_for_rows()
+    ballast = np.ones(budget.size // 2, np.uint8)
+    assert not budget.has_room_for_rows()
     del ballast
-    assert bound.has_room_for_rows()
+    assert budget.has_room_for_rows()
