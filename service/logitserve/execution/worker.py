@@ -25,7 +25,7 @@ _turn = threading.Lock()
 class LazyValue:
     """A value that a worker makes on first use: `make(parent's value)`, or `make()`.
 
-    It pickles as that definition alone. So when Dask moves or spills it, no row is copied: the worker
+    It pickles as that call alone. So when Dask moves or spills it, no row is copied: the worker
     that gets it reads the files for itself. Functions and results travel as bytes, so that the
     scheduler needs no logitserve.
     """
