@@ -15,11 +15,11 @@ import atheris
 import numpy as np
 
 with atheris.instrument_imports(include=["logitserve.serving"]):
-    from logitserve.serving.body import Claim
+    from logitserve.serving.body import Reservation
     from logitserve.serving.codecs import json_numbers, json_rows
     from logitserve.serving.live import LiveModels
     from logitserve.serving.pipeline import Pipeline
-    from logitserve.serving.routes import OURS, V2
+    from logitserve.serving.routes import NATIVE, V2
     from logitserve.serving.settings import Settings
 
 from benchmarks.serving.models import NAME, prepare
@@ -27,9 +27,9 @@ from benchmarks.serving.requests import JSON_LENGTH, request
 
 # An input's first byte picks the model and one of these. In V2, a zero byte ends the JSON.
 WAYS = [
-    (OURS, {}),
-    (OURS, {b"content-type": b"application/x-npy"}),
-    (OURS, {b"content-encoding": b"gzip"}),
+    (NATIVE, {}),
+    (NATIVE, {b"content-type": b"application/x-npy"}),
+    (NATIVE, {b"content-encoding": b"gzip"}),
     (V2, {}),
 ]
 
@@ -39,14 +39,14 @@ def respond(pipeline, codec, headers, body):
         return {"type": "http.request", "body": body}
 
     scope = {"headers": headers.items(), "query_string": b""}
-    claim = Claim(pipeline.budget)
-    running = pipeline.respond(codec, NAME, None, scope, receive, claim)
+    memory = Reservation(pipeline.budget)
+    running = pipeline.respond(codec, {"name": NAME}, scope, receive, memory)
     try:
         while True:
             running.send(None)
     except StopIteration as stop:
         status, (reply, _) = stop.value
-        claim.release()
+        memory.release()
         return status, reply
 
 
@@ -59,13 +59,13 @@ def check(pipelines, data):
         body = body.replace(b"\0", b"", 1)
     with patch.object(json_numbers, "SHORTEST", 10**9):
         status, reply = respond(pipeline, codec, headers, body)
-    with patch.object(json_numbers, "SHORTEST", 0), patch.object(json_rows, "PIECE_BYTES", 16):
+    with patch.object(json_numbers, "SHORTEST", 0), patch.object(json_rows, "BATCH_BYTES", 16):
         cut_status, cut_reply = respond(pipeline, codec, headers, body)
     assert status in (200, 400, 413, 422)
     assert cut_status != 200 or status == 200
     # Of two keys "instances", the general decoder takes the last and the fast one refuses.
     assert status != 200 or cut_status == 200 or body.count(b'":') > 1
-    if codec is OURS and status == cut_status == 200:
+    if codec is NATIVE and status == cut_status == 200:
         whole, cut = (np.array(json.loads(r)["probabilities"], float) for r in (reply, cut_reply))
         assert np.allclose(whole, cut, 0, 1e-12)
         assert np.allclose(whole.sum(axis=1), 1)

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from logitserve.serving.codecs import json_numbers, json_rows
+from logitserve.serving.codecs import Request, json_numbers, json_rows
 from logitserve.serving.codecs.instances import InstancesCodec
 from logitserve.serving.codecs.json_text import loads
 from logitserve.serving.live import LiveModels
@@ -99,16 +99,16 @@ def served(models_store):
     return LiveModels(["iris"], models_store).first
 
 
-def decoded(served, body, *, shortest, piece_bytes=1):
+def decoded(served, body, *, shortest, batch_bytes=1):
     with (
         patch.object(json_numbers, "SHORTEST", shortest),
-        patch.object(json_rows, "PIECE_BYTES", piece_bytes),
+        patch.object(json_rows, "BATCH_BYTES", batch_bytes),
     ):
         try:
-            runs, options, _ = InstancesCodec().decode(served, body, {}, b"")
+            runs, options, _ = InstancesCodec().decode(served, Request(body, {}, b""))
             rows = [row for run in runs for row in (run if type(run) is list else run.tolist())]
         except Refusal as refusal:
-            return refusal.status
+            return refusal.status_code
     return (as_floats(rows), options) if rows else 422
 
 
@@ -132,7 +132,7 @@ FRAMES = [
     st.sampled_from(FRAMES[:2]) | st.sampled_from(FRAMES),
     st.sampled_from([1, 9, 40, 10**6]),
 )
-def test_a_body_read_in_pieces_is_the_body_read_whole(served, instances, frame, piece_bytes):
+def test_a_body_read_in_batches_is_the_body_read_whole(served, instances, frame, batch_bytes):
     body = frame % instances
     whole = decoded(served, body, shortest=10**9)
-    assert decoded(served, body, shortest=0, piece_bytes=piece_bytes) == whole
+    assert decoded(served, body, shortest=0, batch_bytes=batch_bytes) == whole

@@ -2,7 +2,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from logitserve import create_app
-from logitserve.serving import shared_counters as ledger
+from logitserve.serving.metrics import shared_counters
 from tests.servers import hosted
 
 BIRD = {"mass": 3800, "bill": 38, "island": "Dream"}
@@ -51,12 +51,9 @@ def test_metrics_add_up_what_was_answered(client):
     assert seen["model_version", "birds"] == 1
 
 
-def test_a_full_page_drops_new_series_and_keeps_the_old(monkeypatch):
-    monkeypatch.setattr(ledger, "CELLS", ledger.OVERFLOW_CELLS + 2)
-    page = ledger.Page()
+def test_full_counters_drop_new_series_and_keep_the_old(monkeypatch):
+    monkeypatch.setattr(shared_counters, "CAPACITY", shared_counters.OVERFLOW + 2)
+    counters = shared_counters.SharedCounters()
     for name in "abcabc":
-        page.cells[page.place((name,))] += 1
-    assert {key: list(sums) for key, sums in ledger.totals([page]).items()} == {
-        ("a",): [2],
-        ("b",): [2],
-    }
+        counters.add(1, name)
+    assert {key: list(sums) for key, sums in counters.read().items()} == {("a",): [2], ("b",): [2]}

@@ -1,7 +1,6 @@
 """The FastAPI application."""
 
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Sequence
 from typing import Any
 
 from fastapi import FastAPI
@@ -9,11 +8,11 @@ from fastapi.routing import APIRoute
 from starlette.middleware import Middleware
 from starlette.types import ASGIApp
 
+from logitserve.serving.fast_path import FastPath
 from logitserve.serving.live import LiveModels
 from logitserve.serving.pipeline import Pipeline
-from logitserve.serving.routes import PREDICTING, add_routes
+from logitserve.serving.routes import PREDICT_ROUTES, add_routes
 from logitserve.serving.settings import settings_from_environment
-from logitserve.serving.shortcut import Shortcut
 from logitserve.store import DEFAULT_STORE, StorePath
 
 
@@ -30,34 +29,23 @@ def create_app(
 
 
 def build_app(pipeline: Pipeline, **fastapi_options: Any) -> FastAPI:
-    users_lifespan = fastapi_options.pop("lifespan", None)
-
-    @asynccontextmanager
-    async def lifespan(app: FastAPI) -> AsyncIterator[Any]:
-        pipeline.models.watch()  # Again, in case the server has forked since.
-        if users_lifespan is None:
-            yield
-        else:
-            async with users_lifespan(app) as state:
-                yield state
-
     options: dict[str, Any] = {"title": "logitserve", "version": "1", "redoc_url": None}
-    app = FastAPI(**options | fastapi_options, lifespan=lifespan)
+    app = FastAPI(**options | fastapi_options)
     add_routes(app, pipeline)
 
     def openapi() -> dict[str, Any]:
-        from logitserve.serving.openapi import completed
+        from logitserve.serving.openapi import with_predictions
 
-        return completed(FastAPI.openapi(app), pipeline)
+        return with_predictions(FastAPI.openapi(app), pipeline)
 
     app.openapi = openapi  # type: ignore[method-assign]
 
-    def shortcut_unless_depended_on(inner: ASGIApp) -> ASGIApp:
+    def fast_path_unless_depended_on(inner: ASGIApp) -> ASGIApp:
         routes = [route for route in app.routes if isinstance(route, APIRoute)]
-        depended_on = any(r.dependant.dependencies for r in routes if r.path in PREDICTING)
-        return inner if depended_on else Shortcut(inner, pipeline)
+        depended_on = any(r.dependant.dependencies for r in routes if r.path in PREDICT_ROUTES)
+        return inner if depended_on else FastPath(inner, pipeline)
 
     # Last in the list is innermost, so all other middleware runs first, whenever it is added.
-    app.user_middleware.append(Middleware(shortcut_unless_depended_on))
+    app.user_middleware.append(Middleware(fast_path_unless_depended_on))
     pipeline.models.watch()
     return app

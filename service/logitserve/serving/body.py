@@ -14,30 +14,27 @@ INFLATE_STEP = 2**18
 GZIP_OR_ZLIB = zlib.MAX_WBITS + 32
 
 
-class Budget:
+class MemoryBudget:
     """The bytes of bodies and replies that one worker may hold at once."""
 
     def __init__(self, size: int) -> None:
         self.size = self.free = size
 
 
-class Claim:
-    """One request's share of the Budget."""
+class Reservation:
+    """One request's share of the MemoryBudget."""
 
     __slots__ = ("budget", "size")
 
-    def __init__(self, budget: Budget) -> None:
+    def __init__(self, budget: MemoryBudget) -> None:
         self.budget = budget
         self.size = 0
 
-    def take(self, size: int) -> None:
+    def grow(self, size: int) -> None:
         """Never refuses a small request, nor one that has the worker to itself."""
         budget = self.budget
-        if (
-            size > budget.free
-            and self.size + size > SMALL
-            and budget.free + self.size < budget.size
-        ):
+        is_shared = budget.free + self.size < budget.size
+        if size > budget.free and self.size + size > SMALL and is_shared:
             raise Refusal(503, "the server is busy with other large requests; try again shortly")
         budget.free -= size
         self.size += size
@@ -52,13 +49,13 @@ def check_size(size: int, limit: int) -> None:
         raise too_large("the body's size in bytes", limit, "MAX_BODY_SIZE")
 
 
-async def read_rest(message: Message, receive: Receive, limit: int, claim: Claim) -> bytes:
+async def read_rest(message: Message, receive: Receive, limit: int, memory: Reservation) -> bytes:
     """The whole of a body whose first message is `message`."""
     body = io.BytesIO()  # Hands over its contents without a copy.
     while message["type"] == "http.request":
         chunk = message.get("body", b"")
         check_size(body.tell() + len(chunk), limit)
-        claim.take(len(chunk))
+        memory.grow(len(chunk))
         body.write(chunk)
         if not message.get("more_body"):
             return body.getvalue()
@@ -66,8 +63,7 @@ async def read_rest(message: Message, receive: Receive, limit: int, claim: Claim
     raise ClientDisconnect
 
 
-async def inflate(packed: bytes, encoding: bytes, limit: int, claim: Claim) -> bytes:
-    encoding = encoding.lower()
+async def inflate(packed: bytes, encoding: bytes, limit: int, memory: Reservation) -> bytes:
     if encoding == b"identity":
         return packed
     if encoding not in (b"gzip", b"x-gzip", b"deflate"):
@@ -81,7 +77,7 @@ async def inflate(packed: bytes, encoding: bytes, limit: int, claim: Claim) -> b
             if not fed and not chunk:
                 break
             check_size(body.tell() + len(chunk), limit)
-            claim.take(len(chunk))
+            memory.grow(len(chunk))
             body.write(chunk)
             await asyncio.sleep(0)
     except zlib.error:

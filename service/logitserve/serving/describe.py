@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict
 
 from logitserve.model.fields import AnyField, Vector
 from logitserve.serving.codecs.kserve import label_datatype
-from logitserve.serving.served import Served
+from logitserve.serving.served import ServedModel
 from logitserve.types import Label, Method
 
 DATATYPES = {"number": "FP64", "vector": "FP64", "boolean": "BOOL"}
@@ -37,7 +37,7 @@ class ModelList(BaseModel):
     models: list[ModelDescription]
 
 
-def description(served: Served) -> ModelDescription:
+def describe(served: ServedModel) -> ModelDescription:
     model = served.model
     return ModelDescription(
         name=served.name,
@@ -51,10 +51,10 @@ def description(served: Served) -> ModelDescription:
     )
 
 
-def v2_metadata(served: Served) -> dict[str, Any]:
+def v2_metadata(served: ServedModel) -> dict[str, Any]:
     model = served.model
-    if served.layouts.shapes:
-        inputs = [_tensor("input", "FP64", *served.layouts.shapes[0])]
+    if served.numeric_forms.shapes:
+        inputs = [_tensor("input", "FP64", *served.numeric_forms.shapes[0])]
     else:
         inputs = [
             _tensor(field.name, DATATYPES.get(field.kind, "BYTES"), *getattr(field, "shape", ()))

@@ -1,6 +1,7 @@
 """The versions being served, kept in step with the store."""
 
 import logging
+import os
 import threading
 import time
 import weakref
@@ -9,10 +10,9 @@ from collections.abc import Hashable, Sequence
 from logitserve import store
 from logitserve.errors import InputError, UnknownModel
 from logitserve.model.answer import answer
-from logitserve.serving.metrics import Metrics
+from logitserve.serving.metrics.shared_counters import Series, SharedCounters
 from logitserve.serving.refusal import Refusal
-from logitserve.serving.served import Served
-from logitserve.serving.shared_counters import Page
+from logitserve.serving.served import ServedModel
 
 log = logging.getLogger("logitserve")
 
@@ -24,22 +24,22 @@ class LiveModels:
     """Raises InputError unless every model can be loaded now. Later faults only keep it stale."""
 
     def __init__(self, names: Sequence[str], folder: store.StorePath) -> None:
-        self.metrics = Metrics([Page()])
-        self.served: dict[str, Served] = {}
+        self.counters = SharedCounters()
+        self.all_counters = [self.counters]
+        self.served: dict[str, ServedModel] = {}
         self.stale: dict[str, str] = {}
         self._folder = folder
         self._stamps: dict[str, Hashable] = {}
         self._retry_at: dict[str, float] = {}
-        self._watcher: threading.Thread | None = None
         self.names = tuple(dict.fromkeys(names or [_only_model(folder)]))
         for name in self.names:
             self._load_if_changed(name)
 
     @property
-    def first(self) -> Served:
+    def first(self) -> ServedModel:
         return self.served[self.names[0]]
 
-    def get(self, name: str, version: str | None = None) -> Served:
+    def get(self, name: str, version: str | None = None) -> ServedModel:
         served = self.served.get(name)
         if served is None:
             raise Refusal(404, f"no such model; this server has {', '.join(self.names)}")
@@ -47,17 +47,25 @@ class LiveModels:
             raise Refusal(404, f"only the live version is served, which is {served.version}")
         return served
 
-    def count_in(self, metrics: Metrics) -> None:
+    def use_counters(self, all_counters: list[SharedCounters], own: int) -> None:
         """For a new worker, which must not write to its parent's counters."""
-        self.metrics = metrics
+        self.all_counters, self.counters = all_counters, all_counters[own]
         for name, old in self.served.items():
-            self.served[name] = Served(name, old.version, old.model, metrics)
+            self.served[name] = ServedModel(name, old.version, old.model, self.counters)
+
+    def gauges(self) -> dict[Series, float]:
+        gauges: dict[Series, float] = {("model_stale", n): n in self.stale for n in self.names}
+        return gauges | {("model_version", n): each.version for n, each in self.served.items()}
 
     def watch(self) -> None:
         """Refresh from now on. A thread does it, since a mounted app is given no lifespan."""
-        if self._watcher is None or not self._watcher.is_alive():
-            self._watcher = threading.Thread(target=_poll, args=[weakref.ref(self)], daemon=True)
-            self._watcher.start()
+        reference = weakref.ref(self)
+
+        def start() -> None:
+            threading.Thread(target=_poll, args=[reference], daemon=True).start()
+
+        start()
+        os.register_at_fork(after_in_child=start)
 
     def refresh(self, log: logging.Logger = log) -> None:
         for name in self.names:
@@ -68,14 +76,12 @@ class LiveModels:
                     facts = {"model": name, "version": self.served[name].version}
                     log.info("Loaded %(model)s version %(version)d", facts)
                 self.stale.pop(name, None)
-            except (
-                Exception
-            ) as error:  # Whatever is wrong with the new version, the old one serves.
+            except Exception as error:  # Whatever is wrong, the old version serves.
                 self._retry_at[name] = time.monotonic() + RETRY_SECONDS
                 if self.stale.get(name) != str(error):
                     self.stale[name] = str(error)
                     reason = "missing" if isinstance(error, UnknownModel) else "damaged"
-                    self.metrics.add(1, "reload_failures", name, reason)
+                    self.counters.add(1, "reload_failures", name, reason)
                     facts = {"model": name, "version": self.served[name].version, "error": error}
                     log.error("Still serving %(model)s version %(version)d: %(error)s", facts)
 
@@ -87,7 +93,7 @@ class LiveModels:
         model = store.load(name, self._folder, version)
         # Proves that it can predict, and fills its caches before a client has to wait for them.
         answer(model, model.schema.encode_rows([model.schema.example()]))
-        self.served[name] = Served(name, version, model, self.metrics)
+        self.served[name] = ServedModel(name, version, model, self.counters)
         self._stamps[name] = stamp
         return True
 

@@ -14,7 +14,7 @@ from logitserve.serving.codecs.instances import PredictRequest
 from logitserve.serving.codecs.npy import MEDIA_TYPE
 from logitserve.serving.pipeline import Pipeline
 from logitserve.serving.refusal import Detail
-from logitserve.serving.served import Served
+from logitserve.serving.served import ServedModel
 from logitserve.types import Label
 
 
@@ -50,17 +50,20 @@ PROBLEMS = {
 }
 
 
-def completed(document: dict[str, Any], pipeline: Pipeline) -> dict[str, Any]:
+def with_predictions(document: dict[str, Any], pipeline: Pipeline) -> dict[str, Any]:
     """FastAPI's document, with predictions. It needs no key, so with one it tells of no model."""
     document = copy.deepcopy(document)
     (reply, problem), schemas = msgspec.json.schema_components(
         [Prediction, Problem], ref_template="#/components/schemas/{name}"
     )
     document["components"]["schemas"] |= schemas
-    responses = {"200": _response("The predictions", reply)}
-    responses |= {status: _response(text, problem) for status, text in PROBLEMS.items()}
+    responses = {
+        status: {"description": text, "content": {"application/json": {"schema": schema}}}
+        for schema, texts in [(reply, {"200": "The predictions"}), (problem, PROBLEMS)]
+        for status, text in texts.items()
+    }
 
-    def operation(served: Served | None, **more: object) -> dict[str, Any]:
+    def operation(served: ServedModel | None, **more: object) -> dict[str, Any]:
         summary = f"Predict with {served.name}" if served else "Predict"
         body = {"required": True, "content": _request(served)}
         return {"post": {"summary": summary, "requestBody": body, "responses": responses, **more}}
@@ -79,14 +82,14 @@ def completed(document: dict[str, Any], pipeline: Pipeline) -> dict[str, Any]:
     return document | {"paths": paths | document["paths"]}
 
 
-def _request(served: Served | None) -> dict[str, Any]:
+def _request(served: ServedModel | None) -> dict[str, Any]:
     request = PredictRequest.model_json_schema()
     content: dict[str, Any] = {"application/json": {"schema": request}}
     if served:
         schema = served.model.schema
         request["properties"]["instances"]["items"] = {"anyOf": _instance_forms(schema)}
         content["application/json"]["example"] = {"instances": [schema.example()]}
-        if served.layouts.shapes:
+        if served.numeric_forms.shapes:
             content[MEDIA_TYPE.decode()] = {"schema": {"type": "string", "format": "binary"}}
     return content
 
@@ -109,7 +112,3 @@ def _instance_forms(schema: Schema) -> list[dict[str, Any]]:
         {"type": "object", **named},
         bare.json_schema() if bare else {"type": "array", **listed},
     ]
-
-
-def _response(description: str, schema: dict[str, Any]) -> dict[str, Any]:
-    return {"description": description, "content": {"application/json": {"schema": schema}}}

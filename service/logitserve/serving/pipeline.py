@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections import Counter
+from collections.abc import Mapping
 from hmac import compare_digest
 from time import perf_counter
 from typing import TypeAlias
@@ -17,18 +18,18 @@ from logitserve.errors import BadRows, InputError
 from logitserve.model.answer import NO_OPTIONS, Answer, Options, answer, joined
 from logitserve.model.input_checks import Counts
 from logitserve.model.model import Model
-from logitserve.serving.body import SMALL, Budget, Claim, check_size, inflate, read_rest
-from logitserve.serving.codecs import JSON, Codec, Content, Headers, Rows
-from logitserve.serving.codecs.json_text import written_out
+from logitserve.serving.body import SMALL, MemoryBudget, Reservation, check_size, inflate, read_rest
+from logitserve.serving.codecs import JSON, Codec, Content, Headers, Request, Rows
+from logitserve.serving.codecs.json_text import pre_encoded
 from logitserve.serving.live import LiveModels
 from logitserve.serving.refusal import HEADERS, Refusal, invalid, invalid_rows, too_large
-from logitserve.serving.served import Served
+from logitserve.serving.served import ServedModel
 from logitserve.serving.settings import Settings
 
 Reply: TypeAlias = tuple[int, Content]
 
 MOST_WARNINGS = 100
-# Bounds both the memory of parsed rows and the time that a small request waits for its turn.
+# Bounds both the memory of parsed rows and the time that a small request waits.
 LARGE_AT_ONCE = 2
 # Counted, but never sent.
 CLIENT_LEFT: Reply = 499, (b"", ())
@@ -39,7 +40,7 @@ class Pipeline:
     def __init__(self, models: LiveModels, settings: Settings) -> None:
         self.models = models
         self.settings = settings
-        self.budget = Budget(settings.max_in_flight)
+        self.budget = MemoryBudget(settings.max_in_flight)
         self.draining = False
         self._large = asyncio.Semaphore(LARGE_AT_ONCE)
         self._key = settings.api_key and settings.api_key.encode()
@@ -54,88 +55,79 @@ class Pipeline:
     async def respond(
         self,
         codec: Codec,
-        name: str | None,
-        version: str | None,
+        path: Mapping[str, str],
         scope: Scope,
         receive: Receive,
-        claim: Claim,
+        memory: Reservation,
     ) -> Reply:
-        """The caller releases `claim` once the reply has been sent."""
+        """The caller releases `memory` once the reply has been sent."""
         started = perf_counter()
-        name = name or self.models.names[0]
+        name = path.get("name") or self.models.names[0]
         headers = dict(scope["headers"])
         limit, reply = self._max_body_size, FAILED
         try:
             self.check_key(headers)
-            served = self.models.get(name, version)
+            served = self.models.get(name, path.get("version"))
             check_size(int(headers.get(b"content-length", 0)), limit)
             message = await receive()
             body = message.get("body")
             if not body or message.get("more_body") or len(body) > limit:
-                body = await read_rest(message, receive, limit, claim)
+                body = await read_rest(message, receive, limit, memory)
             if b"content-encoding" in headers:
-                body = await inflate(body, headers[b"content-encoding"], limit, claim)
-            predicting = served, codec, body, headers, scope["query_string"], claim
+                body = await inflate(body, headers[b"content-encoding"].lower(), limit, memory)
+            request = Request(body, headers, scope["query_string"])
             if len(body) <= SMALL:
-                reply = 200, await self._predict(*predicting)
+                reply = 200, await self._predict(served, codec, request, memory)
             else:
                 async with self._large:
                     await asyncio.sleep(0)  # Small requests that came with it go first.
-                    reply = 200, await self._predict(*predicting)
-        except Refusal as refusal:
+                    reply = 200, await self._predict(served, codec, request, memory)
+        except HTTPException as refusal:  # Ours, or from a user's middleware as the body is read.
             reply = refused(codec, refusal)
-        except HTTPException as error:  # From a user's middleware, while the body is read.
-            reply = refused(codec, Refusal(error.status_code, error.detail))
         except ClientDisconnect:
             reply = CLIENT_LEFT
         finally:
-            if metered := self.models.served.get(name):
-                metered.meter.request(codec.name, reply[0], perf_counter() - started)
+            if known := self.models.served.get(name):
+                known.metrics.count_request(codec.name, reply[0], perf_counter() - started)
             else:
-                self.models.metrics.add(1, "requests", "", codec.name, str(reply[0]))
+                self.models.counters.add(1, "requests", "", codec.name, str(reply[0]))
         return reply
 
     async def _predict(
-        self,
-        served: Served,
-        codec: Codec,
-        body: bytes,
-        headers: Headers,
-        query: bytes,
-        claim: Claim,
+        self, served: ServedModel, codec: Codec, request: Request, memory: Reservation
     ) -> Content:
-        """Works through the rows in short turns, between which other requests are served."""
-        runs, options, note = codec.decode(served, body, headers, query)
-        row_size, step = served.pace(options)
+        """Scores the rows in short time slices, between which other requests are served."""
+        batches, options, context = codec.decode(served, request)
+        row_size, step = served.default_sizes if options is NO_OPTIONS else served.sizes(options)
         counts: Counts = Counter.__new__(Counter)  # Its __init__ takes a microsecond.
         parts = []
         done = listed = 0
-        for run in runs:
-            if done + len(run) > 1:
-                self._admit(done, len(run), row_size, claim)
-            for start in range(0, len(run) or 1, step):  # The Schema explains an empty run.
+        for batch in batches:
+            if done + len(batch) > 1:
+                self._admit(done, len(batch), row_size, memory)
+            for start in range(0, len(batch) or 1, step):  # The Schema explains an empty batch.
                 if done:
                     await asyncio.sleep(0)
-                rows = run if len(run) <= step else run[start : start + step]
-                part = _turn(served.model, rows, done, options, MOST_WARNINGS - listed, counts)
+                rows = batch if len(batch) <= step else batch[start : start + step]
+                part = _score(served.model, rows, done, options, MOST_WARNINGS - listed, counts)
                 parts.append(part)
                 done += len(rows)
                 listed += len(part.warnings)
         result = parts[0] if len(parts) == 1 else joined(parts)
-        content = codec.encode(served, result, counts.total() - listed if counts else 0, note)
-        served.meter.answered(result, counts)
+        content = codec.encode(served, result, counts.total() - listed if counts else 0, context)
+        served.metrics.count_answer(result, counts)
         return content
 
-    def _admit(self, done: int, more: int, row_size: int, claim: Claim) -> None:
+    def _admit(self, done: int, more: int, row_size: int, memory: Reservation) -> None:
         settings = self.settings
         if done + more > settings.max_rows:
             raise too_large("the number of rows", settings.max_rows, "MAX_ROWS")
         if (done + more) * row_size > settings.max_reply_size:
             raise too_large("the reply's size in bytes", settings.max_reply_size, "MAX_REPLY_SIZE")
-        claim.take(more * row_size)
+        memory.grow(more * row_size)
 
 
-def _turn(
+def _score(
     model: Model, rows: Rows, first_row: int, options: Options, most_warnings: int, counts: Counts
 ) -> Answer:
     try:
@@ -151,7 +143,7 @@ def _turn(
     if first_row:
         part.warnings = [replace(each, row=each.row + first_row) for each in part.warnings]
     if options is not NO_OPTIONS:
-        part.top_k, part.explanations = written_out(part.top_k), written_out(part.explanations)
+        part.top_k, part.explanations = pre_encoded(part.top_k), pre_encoded(part.explanations)
     return part
 
 
@@ -162,6 +154,6 @@ def _as_float64(rows: np.ndarray) -> np.ndarray:
         return rows.astype(np.float64)
 
 
-def refused(codec: Codec, refusal: Refusal) -> Reply:
+def refused(codec: Codec, refusal: HTTPException) -> Reply:
     status, content = codec.refuse(refusal)
     return status, (json.dumps(content).encode(), [JSON, *HEADERS.get(status, ())])

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import TypedDict
 
+from starlette.exceptions import HTTPException
+
 from logitserve.errors import MOST_FAULTS, BadRows
 
 LONGEST_NAME = 200
@@ -20,10 +22,8 @@ class Detail(TypedDict):
     type: str
 
 
-class Refusal(Exception):
-    def __init__(self, status: int, message: str) -> None:
-        super().__init__(message)
-        self.status = status
+class Refusal(HTTPException):
+    """A type of its own, so that a host application's errors keep their handler."""
 
 
 class Invalid(Refusal):

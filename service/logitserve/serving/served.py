@@ -8,54 +8,52 @@ from logitserve.model.answer import NO_OPTIONS, Options
 from logitserve.model.explain import MOST_PARTS
 from logitserve.model.model import Model
 from logitserve.model.schema import Schema
-from logitserve.serving.metrics import Metrics, ModelMeter
+from logitserve.serving.metrics.recording import ModelMetrics
+from logitserve.serving.metrics.shared_counters import SharedCounters
 
-# How much a request may work through before others get a turn: about a millisecond's worth.
-CELLS_IN_A_TURN = 2**17
-REPLY_BYTES_IN_A_TURN = 2**19
+# How much a request may work through before it yields to others: about a millisecond's worth.
+SLICE_CELLS = 2**17
+SLICE_REPLY_BYTES = 2**19
 NUMBER_BYTES = 22
 
 
-class Layouts(NamedTuple):
+class NumericForms(NamedTuple):
     """How a row can be numbers alone: lists in one of `shapes` (flat first), or by `names`."""
 
     shapes: tuple[tuple[int, ...], ...] = ()
     names: tuple[str, ...] = ()
 
 
-class Served:
+class ServedModel:
     """A request takes one of these and uses no other, so no reply mixes two versions."""
 
-    def __init__(self, name: str, version: int, model: Model, metrics: Metrics) -> None:
+    def __init__(self, name: str, version: int, model: Model, counters: SharedCounters) -> None:
         self.name = name
         self.version = version
         self.model = model
-        self.meter = ModelMeter(metrics, name, model.classes)
+        self.metrics = ModelMetrics(counters, name, model.classes)
         self.classes_json = orjson.Fragment(orjson.dumps(model.classes))
-        self.layouts = _layouts(model.schema)
+        self.numeric_forms = _numeric_forms(model.schema)
         self._label_bytes = max(len(orjson.dumps(label)) for label in model.classes)
         self._explanation_bytes = 100 + sum(
             (len(field.name) + 70) * (1 + min(field.width - 1, MOST_PARTS))
             for field in model.schema.fields
         )
-        self._plain = self._pace(NO_OPTIONS)
+        self.default_sizes = self.sizes(NO_OPTIONS)
 
-    def pace(self, options: Options) -> tuple[int, int]:
-        """About how many bytes of reply each row makes, and how many rows make a turn."""
-        return self._plain if options is NO_OPTIONS else self._pace(options)
-
-    def _pace(self, options: Options) -> tuple[int, int]:
+    def sizes(self, options: Options) -> tuple[int, int]:
+        """About how many bytes of reply each row makes, and how many rows make a time slice."""
         schema, classes = self.model.schema, len(self.model.classes)
         size = self._label_bytes + NUMBER_BYTES * classes * (1 + options.raw_scores) + 8
         size += min(options.top_k or 0, classes) * (self._label_bytes + NUMBER_BYTES + 26)
         size += options.explain * self._explanation_bytes
         cells = max(schema.matrix_width or 64 * len(schema.fields), len(schema.dense_columns))
-        return size, max(1, min(CELLS_IN_A_TURN // cells, REPLY_BYTES_IN_A_TURN // size))
+        return size, max(1, min(SLICE_CELLS // cells, SLICE_REPLY_BYTES // size))
 
 
-def _layouts(schema: Schema) -> Layouts:
+def _numeric_forms(schema: Schema) -> NumericForms:
     if schema.matrix_width is None:
-        return Layouts()
+        return NumericForms()
     if schema.vector is not None:
-        return Layouts(((schema.matrix_width,), schema.vector.shape))
-    return Layouts(((schema.matrix_width,),), tuple(field.name for field in schema.fields))
+        return NumericForms(((schema.matrix_width,), schema.vector.shape))
+    return NumericForms(((schema.matrix_width,),), tuple(field.name for field in schema.fields))

@@ -8,14 +8,13 @@ import socket
 from collections.abc import Sequence
 
 from logitserve.errors import InputError
+from logitserve.serving.http.worker import Worker
 from logitserve.serving.live import LiveModels
 from logitserve.serving.logs import start_logging
-from logitserve.serving.metrics import Metrics
+from logitserve.serving.metrics.shared_counters import SharedCounters
 from logitserve.serving.pipeline import Pipeline
 from logitserve.serving.settings import settings_from_environment
-from logitserve.serving.shared_counters import Page
 from logitserve.serving.supervisor import supervise
-from logitserve.serving.worker import Worker
 from logitserve.store import StorePath
 
 log = logging.getLogger("logitserve")
@@ -41,18 +40,18 @@ def serve(
         "workers": workers,
     }
     log.info("Serving %(models)s at %(url)s (workers: %(workers)d)", facts)
-    if workers == 1:
-        Worker(Pipeline(models, settings), most_connections, parent=None).run([listener])
-        return
-
-    pages, parent = [Page(shared=True) for _ in range(workers)], os.getpid()
+    counters = [SharedCounters(shared=True) for _ in range(workers)]
+    parent = os.getpid() if workers > 1 else None
 
     def work(slot: int) -> None:
-        models.count_in(Metrics(pages, slot))
+        models.use_counters(counters, slot)
         Worker(Pipeline(models, settings), most_connections, parent).run([listener])
 
-    stop_seconds = settings.drain_seconds + settings.shutdown_seconds + 2
-    supervise(work, workers, models, listener, stop_seconds)
+    if workers == 1:
+        work(0)
+    else:
+        stop_seconds = settings.drain_seconds + settings.shutdown_seconds + 2
+        supervise(work, workers, models, listener, stop_seconds)
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
-from types import FrameType
 
 from logitserve.serving.live import POLL_SECONDS, LiveModels
 
@@ -27,11 +26,7 @@ def supervise(
     stop_seconds: float,
 ) -> None:
     """Keep `work(slot)` running in each of `count` processes until SIGTERM or SIGINT."""
-    stopping = False
-
-    def stop(number: int, frame: FrameType | None) -> None:
-        nonlocal stopping
-        stopping = True
+    stopping: list[int] = []  # The signals that have come.
 
     def run(slot: int) -> None:
         for number in STOP_SIGNALS:
@@ -48,7 +43,7 @@ def supervise(
         return process, time.monotonic()
 
     for number in STOP_SIGNALS:
-        signal.signal(number, stop)
+        signal.signal(number, lambda received, _: stopping.append(received))
     workers = [start(slot) for slot in range(count)]
     while not stopping:
         wait([process.sentinel for process, _ in workers if process.is_alive()], POLL_SECONDS)

@@ -107,7 +107,8 @@ class Source(ABC):
     def numbered(self, parts: Iterable[Any], first: int = 1) -> Iterator[LazyBatch]:
         """Arrow tables or record batches as batches, whose rows are counted from `first`."""
         for rows in parts:
-            yield partial(Batch, self, pa.table(rows), partial(self.row_place, first))
+            table = rows if isinstance(rows, pa.Table) else pa.Table.from_batches([rows])
+            yield partial(Batch, self, table, partial(self.row_place, first))
             first += len(rows)
 
     def row_place(self, first: int, row: int) -> str:

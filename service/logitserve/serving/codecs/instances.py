@@ -1,24 +1,24 @@
 """Our own format, {"instances": [...]}, which is also that of KServe V1."""
 
-from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 from urllib.parse import parse_qsl
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from starlette.exceptions import HTTPException
 
 from logitserve.errors import MOST_FAULTS
 from logitserve.model.answer import NO_OPTIONS, Answer, Options
-from logitserve.serving.codecs import JSON, Content, Headers, Rows, json_numbers, npy
-from logitserve.serving.codecs.json_rows import pieces
+from logitserve.serving.codecs import JSON, Content, Decoded, Request, json_numbers, npy
+from logitserve.serving.codecs.json_rows import batches
 from logitserve.serving.codecs.json_text import dumps, loads
-from logitserve.serving.refusal import Detail, Invalid, Refusal, detail, invalid
-from logitserve.serving.served import Served
+from logitserve.serving.refusal import Detail, Invalid, detail, invalid
+from logitserve.serving.served import ServedModel
 
 FORM = '{"instances": [row, row, ...]}'
 # Stands in for a long list of instances while the rest of the body is checked.
-STAND_IN = b"[0]"
-LONGEST_OUTLINE = 2**12
+PLACEHOLDER = b"[0]"
+LONGEST_ENVELOPE = 2**12
 
 
 class PredictOptions(BaseModel):
@@ -44,23 +44,22 @@ KEYS = tuple(PredictRequest.model_fields)
 class InstancesCodec:
     name = "predict"
 
-    def decode(
-        self, served: Served, body: bytes, headers: Headers, query: bytes
-    ) -> tuple[Iterable[Rows], Options, None]:
+    def decode(self, served: ServedModel, request: Request) -> Decoded:
+        body, query = request.body, request.query
         options = _query_options(query) if query else NO_OPTIONS
-        if headers.get(b"content-type", b"").lower().startswith(npy.MEDIA_TYPE):
+        if request.headers.get(b"content-type", b"").lower().startswith(npy.MEDIA_TYPE):
             return (npy.read_npy(body, served.model.schema.width),), options, None
         if len(body) >= json_numbers.SHORTEST:
             start, stop = body.find(b"["), body.rfind(b"]")
-            if 0 < start < stop and len(body) - (stop - start) < LONGEST_OUTLINE:
-                outlined = _outline_options(body[:start] + STAND_IN + body[stop + 1 :], options)
-                if outlined is not None:
-                    return pieces(body, start, stop, served.layouts), outlined, None
-        request = loads(body)
-        options = _options(request, options)
-        return (request["instances"],), options, None
+            if 0 < start < stop and len(body) - (stop - start) < LONGEST_ENVELOPE:
+                given = _envelope_options(body[:start] + PLACEHOLDER + body[stop + 1 :], options)
+                if given is not None:
+                    return batches(body, start, stop, served.numeric_forms), given, None
+        parsed = loads(body)
+        options = _options(parsed, options)
+        return (parsed["instances"],), options, None
 
-    def encode(self, served: Served, answer: Answer, unlisted_warnings: int, note: None) -> Content:
+    def encode(self, served: ServedModel, answer: Answer, unlisted: int, context: None) -> Content:
         reply = {
             "model": served.name,
             "version": served.version,
@@ -70,8 +69,8 @@ class InstancesCodec:
             "probabilities": answer.probabilities,
             "warnings": answer.warnings,
         }
-        if unlisted_warnings:
-            reply["unlisted_warnings"] = unlisted_warnings
+        if unlisted:
+            reply["unlisted_warnings"] = unlisted
         if answer.top_k is not None:
             reply["top_k"] = answer.top_k
         if answer.explanations is not None:
@@ -80,17 +79,15 @@ class InstancesCodec:
             reply["raw_scores"] = answer.raw_scores
         return dumps(reply), (JSON,)
 
-    def refuse(self, refusal: Refusal) -> tuple[int, object]:
-        return refusal.status, {
-            "detail": refusal.details if isinstance(refusal, Invalid) else str(refusal)
-        }
+    def refuse(self, error: HTTPException) -> tuple[int, object]:
+        return error.status_code, {"detail": getattr(error, "details", error.detail)}
 
 
 @lru_cache(64)
-def _outline_options(outline: bytes, defaults: Options) -> Options | None:
+def _envelope_options(envelope: bytes, defaults: Options) -> Options | None:
     """None if the request without its rows is not JSON: the brackets were not the list's."""
     try:
-        request = loads(outline)
+        request = loads(envelope)
     except Invalid:
         return None
     return _options(request, defaults)
@@ -125,8 +122,8 @@ def _validated(
     try:
         valid = form.model_validate(given)
     except ValidationError as error:
-        faults = [(e["loc"], e["msg"], e["type"]) for e in error.errors()]
-        details = [Detail(loc=[source, *loc], msg=msg, type=kind) for loc, msg, kind in faults]
+        faults = error.errors()
+        details = [Detail(loc=[source, *e["loc"]], msg=e["msg"], type=e["type"]) for e in faults]
         raise Invalid(details) from None
     keys = Options.__struct_fields__
     return Options(*[getattr(valid if key in given else defaults, key) for key in keys])

@@ -1,4 +1,4 @@
-"""Shortcuts from JSON rows of numbers to an array. They give what `loads` would, or decline."""
+"""Fast paths from JSON rows of numbers to an array. They give what `loads` would, or decline."""
 
 import math
 import struct

@@ -43,7 +43,7 @@ def dumps(value: object) -> bytes:
     return orjson.dumps(value, _struct, orjson.OPT_SERIALIZE_NUMPY)
 
 
-def written_out(items: list[Any] | None) -> list[Any] | None:
+def pre_encoded(items: list[Any] | None) -> list[Any] | None:
     """A list that `dumps` writes just as it would `items`, in a third of their memory."""
     return items and [orjson.Fragment(msgspec.json.encode(items)[1:-1])]
 

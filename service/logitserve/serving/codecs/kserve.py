@@ -1,19 +1,20 @@
 """KServe's protocols: V1, and V2 (the Open Inference Protocol) with binary tensors."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 import msgspec
 import numpy as np
+from starlette.exceptions import HTTPException
 
 from logitserve.errors import MOST_FAULTS
-from logitserve.model.answer import NO_OPTIONS, Answer, Options
-from logitserve.serving.codecs import JSON, Content, Headers, Rows
+from logitserve.model.answer import NO_OPTIONS, Answer
+from logitserve.serving.codecs import JSON, Content, Decoded, Request
 from logitserve.serving.codecs.instances import InstancesCodec
 from logitserve.serving.codecs.json_text import dumps
 from logitserve.serving.codecs.tensors import DATATYPES, NUMERIC, Tensor, matrix_rows, named_rows
 from logitserve.serving.refusal import Refusal, invalid
-from logitserve.serving.served import Served
+from logitserve.serving.served import ServedModel
 
 JSON_LENGTH = b"inference-header-content-length"
 BINARY = (b"content-type", b"application/octet-stream")
@@ -44,7 +45,7 @@ class _Output(msgspec.Struct, frozen=True, gc=False):
     parameters: _Parameters | None = None
 
 
-class _Request(msgspec.Struct, gc=False):
+class _InferRequest(msgspec.Struct, gc=False):
     inputs: Annotated[list[_Input], msgspec.Meta(min_length=1)]
     outputs: list[_Output] | None = None
     id: Annotated[str, msgspec.Meta(max_length=1024)] | None = None
@@ -53,54 +54,52 @@ class _Request(msgspec.Struct, gc=False):
 
 _NO_PARAMETERS = _Parameters()
 _ALL_OUTPUTS = [_Output(name) for name in OUTPUTS]
-_decode_request = msgspec.json.Decoder(_Request).decode
+_decode_request = msgspec.json.Decoder(_InferRequest).decode
 _decode_shape = msgspec.json.Decoder(
     Annotated[list[Annotated[int, msgspec.Meta(ge=1)]], msgspec.Meta(min_length=1)]
 ).decode
 
 
-class _KServeErrors:
-    def refuse(self, refusal: Refusal) -> tuple[int, object]:
-        return 400 if refusal.status == 422 else refusal.status, {"error": str(refusal)}
-
-
-class V1Codec(_KServeErrors, InstancesCodec):
+class V1Codec(InstancesCodec):
     name = "v1"
 
+    def refuse(self, error: HTTPException) -> tuple[int, object]:
+        return 400 if error.status_code == 422 else error.status_code, {"error": error.detail}
 
-class V2Codec(_KServeErrors):
+
+class V2Codec:
     name = "v2"
+    refuse = V1Codec().refuse
 
-    def decode(
-        self, served: Served, body: bytes, headers: Headers, query: bytes
-    ) -> tuple[Iterable[Rows], Options, _Request]:
-        length = headers.get(JSON_LENGTH)
+    def decode(self, served: ServedModel, request: Request) -> Decoded:
+        body, length = request.body, request.headers.get(JSON_LENGTH)
         if length and not (length.isdigit() and len(length) < 20 and int(length) <= len(body)):
             raise invalid("Inference-Header-Content-Length must be the length of the body's JSON")
         view, end = memoryview(body), int(length) if length else len(body)
         if end > MOST_OBJECTS and _count_objects(view[:end]) > MOST_OBJECTS:
             raise Refusal(413, f"over {MOST_OBJECTS:,} JSON objects; send fewer tensors")
         try:
-            request = _decode_request(view[:end])
+            infer = _decode_request(view[:end])
         except (ValueError, RecursionError) as error:
             raise invalid(f"not an inference request: {error}") from None
-        _check_wishes(request)
+        _check_outputs(infer)
         schema = served.model.schema
-        if len(request.inputs) > len(schema.fields) + len(schema.ignored) + MOST_FAULTS:
+        if len(infer.inputs) > len(schema.fields) + len(schema.ignored) + MOST_FAULTS:
             raise invalid(f"the model has only {len(schema.fields)} fields", "inputs")
-        tensors = _tensors(request.inputs, view[end:])
+        tensors = _tensors(infer.inputs, view[end:])
         if _is_matrix(served, tensors):
-            return matrix_rows(tensors[0], served.layouts.shapes), NO_OPTIONS, request
-        return named_rows(tensors), NO_OPTIONS, request
+            return matrix_rows(tensors[0], served.numeric_forms.shapes), NO_OPTIONS, infer
+        return named_rows(tensors), NO_OPTIONS, infer
 
     def encode(
-        self, served: Served, answer: Answer, unlisted_warnings: int, note: _Request
+        self, served: ServedModel, answer: Answer, unlisted: int, request: _InferRequest
     ) -> Content:
         outputs, blobs = [], []
-        for wanted in note.outputs or _ALL_OUTPUTS:
+        all_binary = (request.parameters or _NO_PARAMETERS).binary_data_output
+        for wanted in request.outputs or _ALL_OUTPUTS:
             output = _output(wanted.name, answer)
             binary = (wanted.parameters or _NO_PARAMETERS).binary_data
-            if (note.parameters or _NO_PARAMETERS).binary_data_output if binary is None else binary:
+            if all_binary if binary is None else binary:
                 blobs.append(_packed(output["datatype"], output.pop("data")))
                 output["parameters"] = {"binary_data_size": len(blobs[-1])}
             outputs.append(output)
@@ -109,11 +108,11 @@ class V2Codec(_KServeErrors):
             "model_version": str(served.version),
             "outputs": outputs,
         }
-        if note.id is not None:
-            reply["id"] = note.id
+        if request.id is not None:
+            reply["id"] = request.id
         if answer.warnings:  # A parameter cannot be a list, so they go as JSON text.
             warnings = dumps(answer.warnings).decode()
-            reply["parameters"] = {"warnings": warnings, "unlisted_warnings": unlisted_warnings}
+            reply["parameters"] = {"warnings": warnings, "unlisted_warnings": unlisted}
         text = dumps(reply)
         if not blobs:
             return text, (JSON,)
@@ -129,7 +128,7 @@ def _count_objects(text: memoryview) -> int:
     return sum(int(np.count_nonzero(part == ord("{"))) for part in np.array_split(codes, 16))
 
 
-def _check_wishes(request: _Request) -> None:
+def _check_outputs(request: _InferRequest) -> None:
     names = [output.name for output in request.outputs or ()]
     if names and len(names) != len(set(names).intersection(OUTPUTS)):
         raise invalid(f"ask for each of {' and '.join(OUTPUTS)} at most once", "outputs")
@@ -158,11 +157,11 @@ def _tensors(inputs: Sequence[_Input], binary: memoryview) -> list[Tensor]:
     return tensors
 
 
-def _is_matrix(served: Served, tensors: Sequence[Tensor]) -> bool:
+def _is_matrix(served: ServedModel, tensors: Sequence[Tensor]) -> bool:
     first = tensors[0]
-    if len(tensors) > 1 or first.datatype not in NUMERIC or not served.layouts.shapes:
+    if len(tensors) > 1 or first.datatype not in NUMERIC or not served.numeric_forms.shapes:
         return False
-    if tuple(first.shape[1:]) in served.layouts.shapes:
+    if tuple(first.shape[1:]) in served.numeric_forms.shapes:
         return True
     return all(field.name != first.name for field in served.model.schema.fields)
 

@@ -2,17 +2,16 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import chain, islice, repeat
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from logitserve.serving.codecs import Rows, json_numbers
-from logitserve.serving.codecs.json_rows import PIECE_BYTES, pieces
+from logitserve.serving.codecs.json_rows import BATCH_BYTES, batches
 from logitserve.serving.codecs.json_text import LONGEST_ROW, loads, row_too_long
 from logitserve.serving.refusal import Invalid, invalid
-from logitserve.serving.served import Layouts
+from logitserve.serving.served import NumericForms
 
 NUMERIC = {
     **{f"INT{8 * size}": np.dtype(f"<i{size}") for size in (1, 2, 4, 8)},
@@ -22,11 +21,10 @@ NUMERIC = {
 }
 FIXED_SIZE = {**NUMERIC, "BOOL": np.dtype(bool)}
 DATATYPES = {*FIXED_SIZE, "BYTES"}
-VALUES_IN_A_RUN = 2**13
+BATCH_VALUES = 2**13
 
 
-@dataclass(slots=True)
-class Tensor:
+class Tensor(NamedTuple):
     """`data` is a view of the body: JSON text, unless it is `binary`."""
 
     name: str
@@ -61,58 +59,58 @@ def named_rows(tensors: Sequence[Tensor]) -> Iterator[Rows]:
     if row_bytes > LONGEST_ROW or sum(widths) > LONGEST_ROW:
         raise row_too_long()
     rows = zip(*map(_column, tensors, widths, repeat(len(tensors))), strict=True)
-    count = max(1, min(VALUES_IN_A_RUN // sum(widths), PIECE_BYTES // row_bytes))
-    while run := [dict(zip(names, row, strict=True)) for row in islice(rows, count)]:
-        yield run
+    count = max(1, min(BATCH_VALUES // sum(widths), BATCH_BYTES // row_bytes))
+    while batch := [dict(zip(names, row, strict=True)) for row in islice(rows, count)]:
+        yield batch
 
 
 def _column(tensor: Tensor, width: int, columns: int) -> Iterator[Any]:
-    # With no layout, since float64 would round a long integer that names a category.
-    values = chain.from_iterable(map(_listed, _flat_runs(tensor, Layouts(), columns)))
+    # Not as arrays, since float64 would round a long integer that names a category.
+    values = chain.from_iterable(map(_listed, _flat_batches(tensor, NumericForms(), columns)))
     return values if width == 1 else iter(lambda: list(islice(values, width)), [])
 
 
-def _listed(run: Rows) -> list[Any]:
+def _listed(batch: Rows) -> list[Any]:
     """NaN is the only way in which a binary tensor can say that a number is missing."""
-    return run if isinstance(run, list) else [v if v == v else None for v in run.tolist()]
+    return batch if isinstance(batch, list) else [v if v == v else None for v in batch.tolist()]
 
 
 def _regrouped(tensor: Tensor, width: int) -> Iterator[Rows]:
     left: Rows = []
-    for run in _flat_runs(tensor, Layouts(((), tuple(tensor.shape[1:])))):
+    for batch in _flat_batches(tensor, NumericForms(((), tuple(tensor.shape[1:])))):
         if len(left):
-            arrays = isinstance(left, np.ndarray) and isinstance(run, np.ndarray)
-            run = np.concatenate([left, run]) if arrays else _listed(left) + _listed(run)
-        whole = len(run) - len(run) % width
-        left = run[whole:]
+            arrays = isinstance(left, np.ndarray) and isinstance(batch, np.ndarray)
+            batch = np.concatenate([left, batch]) if arrays else _listed(left) + _listed(batch)
+        whole = len(batch) - len(batch) % width
+        left = batch[whole:]
         if not whole:
             continue
-        if isinstance(run, list):
-            yield [run[start : start + width] for start in range(0, whole, width)]
+        if isinstance(batch, list):
+            yield [batch[start : start + width] for start in range(0, whole, width)]
         else:
-            yield run[:whole].reshape(-1, width)
+            yield batch[:whole].reshape(-1, width)
 
 
-def _flat_runs(tensor: Tensor, layouts: Layouts, columns: int = 1) -> Iterator[Rows]:
+def _flat_batches(tensor: Tensor, forms: NumericForms, columns: int = 1) -> Iterator[Rows]:
     """The elements in row-major order, and exactly as many as the shape says."""
     data, shape = tensor.data, tensor.shape
-    runs: Iterable[Rows]
+    parts: Iterable[Rows]
     if tensor.binary:
-        runs = _strings(tensor) if tensor.datatype == "BYTES" else _slices(_array(tensor), columns)
+        parts = _strings(tensor) if tensor.datatype == "BYTES" else _slices(_array(tensor), columns)
     elif bytes(data[:1]) != b"[":
         raise tensor.fault("expected a list as `data`, or `parameters.binary_data_size`")
     elif len(data) < json_numbers.SHORTEST:
-        runs = (_flattened(tensor, loads(bytes(data))),)
+        parts = (_flattened(tensor, loads(bytes(data))),)
     else:
-        runs = (
-            _flattened(tensor, piece) for piece in pieces(data, 0, len(data) - 1, layouts, columns)
+        parts = (
+            _flattened(tensor, batch) for batch in batches(data, 0, len(data) - 1, forms, columns)
         )
     left = math.prod(shape)
-    for run in runs:
-        left -= len(run)
+    for batch in parts:
+        left -= len(batch)
         if left < 0:
             break
-        yield run
+        yield batch
     if left:
         raise tensor.misshapen()
 
@@ -137,7 +135,7 @@ def _array(tensor: Tensor) -> np.ndarray:
 
 
 def _slices(array: np.ndarray, columns: int) -> Iterator[Rows]:
-    size = 1 + 8 * VALUES_IN_A_RUN // columns
+    size = 1 + 8 * BATCH_VALUES // columns
     return (array[start : start + size] for start in range(0, len(array), size))
 
 

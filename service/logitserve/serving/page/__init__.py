@@ -5,19 +5,12 @@ It is the same for every model and needs no key: its script learns of the models
 
 import base64
 import hashlib
-from functools import cache
 from importlib.resources import files
 
 from fastapi.responses import HTMLResponse
 
 
 def render_page() -> HTMLResponse:
-    html, policy = _assembled()
-    return HTMLResponse(html, headers={"content-security-policy": policy})
-
-
-@cache
-def _assembled() -> tuple[str, str]:
     html, style, script = (
         (files(__name__) / name).read_text(encoding="utf-8")
         for name in ("page.html", "page.css", "page.js")
@@ -26,7 +19,8 @@ def _assembled() -> tuple[str, str]:
         f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)};"
         " img-src data:; connect-src 'self'; form-action 'none'; base-uri 'none'"
     )
-    return html.format(style=style, script=script), policy
+    page = html.format(style=style, script=script)
+    return HTMLResponse(page, headers={"content-security-policy": policy})
 
 
 def _digest(source: str) -> str:

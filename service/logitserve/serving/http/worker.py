@@ -12,15 +12,15 @@ from typing import cast
 import uvicorn
 
 from logitserve.serving.app import build_app
-from logitserve.serving.connection import Connection
+from logitserve.serving.fast_path import FastPath
+from logitserve.serving.http.connection import Connection
+from logitserve.serving.http.dispatcher import Dispatcher
 from logitserve.serving.pipeline import Pipeline
-from logitserve.serving.rounds import Rounds
-from logitserve.serving.shortcut import Shortcut
 
 # Time is counted in uvicorn's ticks, so that clients are not blamed while the worker is held up.
 TICKS_BETWEEN_SWEEPS, SWEEP_SECONDS = 5, 0.5
 # How long a connection that is accepted at the last moment has to begin its request.
-LAST_CALL_SECONDS = 0.1
+GRACE_SECONDS = 0.1
 
 
 class Worker(uvicorn.Server):
@@ -31,7 +31,7 @@ class Worker(uvicorn.Server):
         self.drain_seconds = pipeline.settings.drain_seconds
         config = uvicorn.Config(
             # Nobody else can add to this app, so predictions may skip its outer layers too.
-            Shortcut(build_app(pipeline), pipeline),
+            FastPath(build_app(pipeline), pipeline),
             http=cast(type[Connection], self._new_connection),
             ws="none",
             lifespan="off",
@@ -42,15 +42,12 @@ class Worker(uvicorn.Server):
             timeout_graceful_shutdown=pipeline.settings.shutdown_seconds + 1,
         )
         super().__init__(config)
+        self.dispatcher = Dispatcher(self.server_state.tasks)
+        gc.freeze()  # Collections then skip all that was made at start-up.
 
     @property
     def connections(self) -> list[Connection]:
         return cast(list[Connection], list(self.server_state.connections))
-
-    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        self.rounds = Rounds(asyncio.get_running_loop(), self.server_state.tasks)
-        await super().startup(sockets)
-        gc.freeze()  # Collections then skip all that was made at start-up.
 
     async def on_tick(self, counter: int) -> bool:
         if counter % TICKS_BETWEEN_SWEEPS == 0:
@@ -85,7 +82,7 @@ class Worker(uvicorn.Server):
         loop = asyncio.get_running_loop()
         for client in queued:
             await loop.connect_accepted_socket(self._new_connection, client)
-        await asyncio.sleep(LAST_CALL_SECONDS)
+        await asyncio.sleep(GRACE_SECONDS)
         deadline = self.pipeline.settings.shutdown_seconds
         loop.call_later(deadline, lambda: self._drop(self.connections))
         await super().shutdown(sockets)
@@ -100,4 +97,4 @@ class Worker(uvicorn.Server):
         if len(self.server_state.connections) >= self.most_connections:
             ranked = sorted(self.connections, key=lambda each: (-each.waited, each.is_answering))
             self._drop(ranked[: len(ranked) // 10 + 1])
-        return Connection(self.config, self.server_state, self.rounds)
+        return Connection(self.config, self.server_state, self.dispatcher)

@@ -11,8 +11,8 @@ from uvicorn import Config
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 from uvicorn.server import ServerState
 
-from logitserve.serving.exchange import Exchange
-from logitserve.serving.rounds import Rounds
+from logitserve.serving.http.cycle import Cycle
+from logitserve.serving.http.dispatcher import Dispatcher
 
 MOST_HEADER_BYTES = 2**15
 MOST_HEADERS = 100
@@ -30,25 +30,25 @@ class Connection(HttpToolsProtocol):
     path, WebSocket or streamed reply.
     """
 
-    cycle: Exchange
+    cycle: Cycle
     receiving = False  # Part of a request has come, and the rest has not.
     waited = 0.0  # On the client, in the current request or since the last.
     _header_bytes = 0  # Read since the request began or its body last grew.
     _moved = 0  # Bytes read since the last tick.
     _unsent = 0  # Bytes of reply that were waiting at the last tick.
     _is_last = False
-    _started: Exchange | None = None
+    _started: Cycle | None = None
 
-    def __init__(self, config: Config, server_state: ServerState, rounds: Rounds) -> None:
+    def __init__(self, config: Config, server_state: ServerState, dispatcher: Dispatcher) -> None:
         super().__init__(config, server_state, {})
-        self.rounds = rounds
+        self.dispatcher = dispatcher
         self.arrival = asyncio.Event()
 
     @property
     def is_answering(self) -> bool:
         return self.cycle is not None and not self.cycle.response_complete
 
-    def tick(self, seconds: float, patience: float) -> None:
+    def tick(self, seconds: float, timeout: float) -> None:
         unsent = self.transport.get_write_buffer_size()
         steady = self._moved + self._unsent - unsent >= STEADY_RATE * seconds
         self._moved, self._unsent = 0, unsent
@@ -56,10 +56,10 @@ class Connection(HttpToolsProtocol):
             return
         self.waited += seconds
         is_idle = self.cycle is not None and not self.receiving and not unsent
-        if self.waited <= (IDLE_SECONDS if is_idle else patience):
+        if self.waited <= (IDLE_SECONDS if is_idle else timeout):
             return
         if self.receiving and not unsent:
-            self._refuse(408, f"the request did not arrive within {patience:g} seconds")
+            self._refuse(408, f"the request did not arrive within {timeout:g} seconds")
         else:
             self.transport.abort()
 
@@ -99,7 +99,7 @@ class Connection(HttpToolsProtocol):
         self._is_last = (
             version == "1.0" or not parser.should_keep_alive() or self.server_state.lame_duck
         )
-        previous, self.cycle = self.cycle, Exchange(self, scope)
+        previous, self.cycle = self.cycle, Cycle(self, scope)
         if previous is None or previous.response_complete:
             self._start_asgi_task(self.cycle, self.app)
         else:
@@ -149,7 +149,7 @@ class Connection(HttpToolsProtocol):
 
     def _start_asgi_task(self, cycle: Any, app: Any) -> None:
         self._started = cycle
-        self.rounds.add(cycle, app)
+        self.dispatcher.add(cycle, app)
 
     def _refuse_headers(self) -> None:
         self._refuse(431, f"over {MOST_HEADERS} headers, or {MOST_HEADER_BYTES:,} bytes of them")

@@ -1,22 +1,18 @@
-"""One request and its reply: uvicorn's ASGI cycle, with a short way for a small prediction."""
+"""One request and its reply: uvicorn's ASGI cycle, with a fast path for a small prediction."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from uvicorn.protocols.http.flow_control import HIGH_WATER_LIMIT
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, RequestResponseCycle
 
-if TYPE_CHECKING:
-    from logitserve.serving.connection import Connection
-
-MOST_HELD_BYTES = 2**14
-OK = STATUS_LINE[200]
+MOST_BUFFERED_BYTES = 2**14
 
 
-class Exchange(RequestResponseCycle):
-    """While `may_hold`, a short reply is left in `held` for the round to send."""
+class Cycle(RequestResponseCycle):
+    """While `may_buffer`, a short reply is left in `buffered` for the Dispatcher to send."""
 
-    may_hold = False
-    held = b""
+    may_buffer = False
+    buffered = b""
     body: Any = b""
     more_body = keep_alive = True
     disconnected = response_started = response_complete = False
@@ -24,7 +20,7 @@ class Exchange(RequestResponseCycle):
     expected_content_length = 0
     _start: Any = None
 
-    def __init__(self, connection: "Connection", scope: Any) -> None:
+    def __init__(self, connection: Any, scope: Any) -> None:
         self.scope = scope
         self.transport = connection.transport
         self.default_headers = connection.server_state.default_headers
@@ -62,9 +58,9 @@ class Exchange(RequestResponseCycle):
         start, self._start = self._start, None
         if start is None:
             await super().send(message)
-        elif self.may_hold and start["status"] == 200 and self._is_plain(message):
+        elif self.may_buffer and start["status"] == 200 and self._is_plain(message):
             headers = [b"%s: %s\r\n" % header for header in start["headers"]]
-            self.held = b"".join([OK, *headers, b"\r\n", message["body"]])
+            self.buffered = b"".join([STATUS_LINE[200], *headers, b"\r\n", message["body"]])
             self.response_started = self.response_complete = True
             self.on_response()
         else:
@@ -75,6 +71,6 @@ class Exchange(RequestResponseCycle):
         return (
             self.keep_alive
             and self.scope["method"] == "POST"
-            and len(message["body"]) <= MOST_HELD_BYTES
+            and len(message["body"]) <= MOST_BUFFERED_BYTES
             and not (self.access_log or self.flow.write_paused or message.get("more_body"))
         )

@@ -1,0 +1,1 @@
+"""All that depends on uvicorn's insides, which is why its version is pinned."""

@@ -1,0 +1,1 @@
+"""What the server counts, and its Prometheus text. No label comes from a request."""
