@@ -9,13 +9,12 @@ from scipy import sparse
 import logitserve
 from logitserve.errors import ConvergenceWarning
 from logitserve.execution.threads import single_threaded_blas
-from logitserve.training import fitter, preconditioner_costs
-from logitserve.training import train as recipe
+from logitserve.training import fitter, preconditioner_costs, train
 from tests.training.problems import hard_problem
 from tests.training.reference import Reference
 
 
-def gap_of(X, y, **settings):
+def fit_and_compare(X, y, **settings):
     model = logitserve.fit(X, y, scale="none", **settings)
     with np.errstate(over="ignore"), single_threaded_blas():
         return model, Reference(X, y, **settings).suboptimality(model)
@@ -25,14 +24,14 @@ def gap_of(X, y, **settings):
 @pytest.mark.parametrize("seed", [*range(70), 271, 381])
 def test_hard_problems_converge(seed):
     X, y, settings, faults = hard_problem(seed)
-    assert gap_of(X, y, **settings)[1] <= 1e-6, faults
+    assert fit_and_compare(X, y, **settings)[1] <= 1e-6, faults
 
 
 @pytest.mark.parametrize("seed", [*range(400, 435), 449, 462, 543, 558, 560, 655, 820, 1096, 2273])
 def test_hard_problems_converge_from_float32(seed, monkeypatch):
-    monkeypatch.setattr(recipe, "FEW_CELLS", 0)
+    monkeypatch.setattr(train, "FEW_CELLS", 0)
     X, y, settings, faults = hard_problem(seed, most_rows=6000)
-    assert gap_of(X, y, **settings)[1] <= 1e-6, faults
+    assert fit_and_compare(X, y, **settings)[1] <= 1e-6, faults
 
 
 @pytest.mark.parametrize("level", [0, 1], ids=["roughest", "blocks"])
@@ -47,7 +46,9 @@ def test_a_rough_preconditioner_never_claims_too_much(level, monkeypatch):
     monkeypatch.setattr(preconditioner_costs.PreconditionerCosts, "options", rough_options)
     monkeypatch.setattr(fitter, "MOST_PASSES", 200)
     warnings.simplefilter("ignore", ConvergenceWarning)
-    results = [gap_of(X, y, **settings) for X, y, settings, _ in map(hard_problem, range(35))]
+    results = [
+        fit_and_compare(X, y, **settings) for X, y, settings, _ in map(hard_problem, range(35))
+    ]
     suboptimalities = [suboptimality for model, suboptimality in results if model.converged]
     assert len(suboptimalities) >= 20
     assert max(suboptimalities) <= 1e-6

@@ -47,7 +47,7 @@ def test_the_curvature_matches_finite_differences(loss):
         lambda at: (objective.evaluate(at)[1] - objective.l2 * at).T.ravel(), point
     )
     grid = hessian.reshape(2 * point.T.shape)
-    curvature = Curvature(loss, point, 0.0, 1.0, np.ones(COLUMNS), np.float64)
+    curvature = Curvature(loss, np.ones(COLUMNS), np.float64, False, 2**22, 1.0, point, 0.0)
     blocks = curvature.blocks(np.empty((loss.outputs, 0)), objective.shards.blocks)
     np.testing.assert_allclose(blocks, np.einsum("kikj->kij", grid), atol=1e-6)
     if loss.coupled:

@@ -54,9 +54,8 @@ def minimise(
         else:
             direction = proximal_direction(iterate, problem.l1, schedule.preconditioner, history)
 
-        test.update(
-            iterate, direction, schedule.safety_factor / min(history.scale, 1), schedule.built_point
-        )
+        safety_factor = schedule.safety_factor / min(history.scale, 1)
+        bound, estimate = test.update(iterate, direction, safety_factor, schedule.built_point)
         if test.converged:
             if newton and schedule.option.exact and test.is_small(direction.step):
                 # A last Newton step squares the error, and needs no pass.
@@ -72,27 +71,17 @@ def minimise(
             # An L1 step ends where weights reach zero, and must not carry them past it.
             length = length if problem.l1 is None else min(length, 1.0)
         # Only a measured iterate can end the fit, so the last steps are never interpolated.
-        conjugate = (
-            history_size == 1 and problem.l1 is None and not newton and test.suboptimality > NEAR
-        )
+        conjugate = history_size == 1 and problem.l1 is None and not newton and bound > NEAR
         tries, move = search(problem, iterate, direction, length, interpolate=conjugate)
         passes += tries
-        misled = tries > 1 or test.estimate <= 1 < test.suboptimality
-        schedule.record(
-            passes,
-            min(test.suboptimality, test.estimate),
-            -direction.slope / 2 / value,
-            misled=misled,
-        )
+        misled = tries > 1 or estimate <= 1 < bound
+        schedule.record(passes, min(bound, estimate), -direction.slope / 2 / value, misled=misled)
 
         if move is None or test.stalls(value, passes):
             # Start afresh. If that brought nothing either, try a truer preconditioner.
             if test.streak or (value > stuck_at * (1 - tolerance) and not schedule.upgrade()):
-                termination = (
-                    Termination.CONVERGED
-                    if min(test.suboptimality, 1e3 * test.estimate) <= 1
-                    else Termination.STALLED
-                )
+                close = min(bound, 1e3 * estimate) <= 1
+                termination = Termination.CONVERGED if close else Termination.STALLED
                 return Solution(point, termination, [*trace, (passes, value)])
             stuck_at = value
             history.clear()

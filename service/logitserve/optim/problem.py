@@ -59,22 +59,17 @@ class PreconditionerOption(NamedTuple):
 
 
 class Problem(Protocol):
-    """A smooth convex loss, plus `l2 / 2 * point**2 + l1 * abs(point)` summed."""
+    """A smooth convex loss, plus `l2 / 2 * point**2 + l1 * abs(point)` summed.
 
-    @property
-    def l2(self) -> Floats | None:
-        """One strength for each row of a point, as a column; None if all are zero."""
+    l2, l1: one strength for each row of a point, as a column; None if all are zero.
+    extents: for each row of a point, the most that a score moves when its weight moves by one.
+    separable_below: a value that only a loss with no minimum can fall under.
+    """
 
-    @property
-    def l1(self) -> Floats | None: ...
-
-    @property
-    def extents(self) -> Floats:
-        """For each row of a point, the most that a score moves when its weight moves by one."""
-
-    @property
-    def separable_below(self) -> float:
-        """A value that only a loss with no minimum can fall under."""
+    l2: Floats | None
+    l1: Floats | None
+    extents: Floats
+    separable_below: float
 
     @property
     def coupled(self) -> bool:

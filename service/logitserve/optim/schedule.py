@@ -42,11 +42,8 @@ class Schedule:
     ) -> None:
         self.options, self.passes_before = options, sum(earlier_fits)
         self.expected = EXPECTED * earlier_fits[-1] if earlier_fits else math.inf
-        self.level, self.damping, self.misled = (
-            0,
-            WARM_DAMPING if earlier_fits else MOST_DAMPING,
-            False,
-        )
+        self.level, self.misled = 0, False
+        self.damping = WARM_DAMPING if earlier_fits else MOST_DAMPING
         self.progress: list[tuple[int, float]] = []
         self.expire()
 

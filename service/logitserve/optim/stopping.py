@@ -19,7 +19,7 @@ class ConvergenceTest:
     """Bounds the suboptimality, the objective less its minimum, by the better of two tests.
 
     The first takes the gain that the next step expects, times its preconditioner's safety factor.
-    That is `estimate`. But a row's curvature can fall by a factor of e for each unit that its
+    That is the estimate. But a row's curvature can fall by a factor of e for each unit that its
     scores move, so the step must be small, and the estimate grows by that factor for the way
     that the point has come since the preconditioner was built.
 
@@ -34,26 +34,17 @@ class ConvergenceTest:
 
     def update(
         self, iterate: Iterate, direction: Direction, safety_factor: float, built_at: Floats
-    ) -> None:
-        """Set `suboptimality` and `estimate`, as multiples of what the tolerance allows."""
-        allowed = self.tolerance * iterate.value
-        self.suboptimality, self.estimate = math.inf, safety_factor * direction.gain / allowed
-        if self.estimate <= 1 and self.is_small(direction.step):
-            moved = (
-                0
-                if built_at is iterate.point
-                else largest_move(self.problem, iterate.point - built_at)
-            )
-            self.suboptimality = self.estimate * math.exp(min(moved, 100))
-        if (
-            self.suboptimality > 1
-            and self.problem.l2 is not None
-            and direction.gain < 1e3 * allowed
-        ):
-            self.suboptimality = min(
-                self.suboptimality, (self._duality_gap(iterate) + direction.gain) / allowed
-            )
-        self.streak = self.streak + 1 if self.suboptimality <= 1 and not iterate.interpolated else 0
+    ) -> tuple[float, float]:
+        """The bound and the estimate, as multiples of what the tolerance allows."""
+        allowed, point = self.tolerance * iterate.value, iterate.point
+        bound, estimate = math.inf, safety_factor * direction.gain / allowed
+        if estimate <= 1 and self.is_small(direction.step):
+            moved = 0 if built_at is point else largest_move(self.problem, point - built_at)
+            bound = estimate * math.exp(min(moved, 100))
+        if bound > 1 and self.problem.l2 is not None and direction.gain < 1e3 * allowed:
+            bound = min(bound, (self._duality_gap(iterate) + direction.gain) / allowed)
+        self.streak = self.streak + 1 if bound <= 1 and not iterate.interpolated else 0
+        return bound, estimate
 
     @property
     def converged(self) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import combinations
+from itertools import combinations, starmap
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from logitserve.execution.blocks import Block
 from logitserve.execution.shards import Shard
 from logitserve.execution.threads import on_all_cores, total
-from logitserve.training.hessian_sampler import HessianSampler, curvatures_of, groups
+from logitserve.training.hessian_sampler import HessianSampler, curvatures_of
 from logitserve.training.losses import Loss
 from logitserve.training.products import gram, scores_of, squared, weighted_sums, with_ones
 from logitserve.types import Floats, Integers
@@ -36,13 +36,13 @@ class Curvature:
     """
 
     loss: Loss
-    point: Floats
-    damping: float
-    share: float
     rarity: Floats
     dtype: Any
-    keep_sparse: bool = False
-    most_scores: int = MOST_SCORES
+    keep_sparse: bool
+    most_scores: int
+    share: float
+    point: Floats
+    damping: float
 
     def moments(self, shard: Shard) -> tuple[Floats, Floats, Floats]:
         """Σh, Σh·x and Σh·x² for each output, over every row."""
@@ -74,21 +74,14 @@ class Curvature:
         """
 
         def of(sampler: HessianSampler) -> tuple[Floats, Floats, Floats, Floats]:
-            def first_moment(block: Block) -> Any:
-                first = block.start - sampler.blocks[0].start
-                return weighted_sums(
-                    block.features, sampler.curvatures[:, first : first + len(block)]
-                )
-
-            totals, first = sampler.curvatures.sum(axis=1), total(sampler.each(first_moment))
+            totals, first = sampler.curvatures.sum(axis=1), sampler.first_moments()
             means = first / np.maximum(totals, 1e-30)
             pooled = sampler.curvatures.sum(axis=0)
 
             def scatter(chosen: Integers, counts: Floats) -> tuple[Floats, Floats]:
                 rows = sampler.gather(chosen, self.dtype)[:, :-1]
-                rows -= (
-                    sampler.curvatures[:, chosen] / np.maximum(pooled[chosen], 1e-30)
-                ).T @ means.T
+                shares = sampler.curvatures[:, chosen] / np.maximum(pooled[chosen], 1e-30)
+                rows -= shares.T @ means.T
                 rows *= np.sqrt(pooled[chosen] * counts)[:, None]
                 matrix = rows.T @ (rows if probes is None else rows @ probes)
                 return np.einsum("ij,ij->j", rows, rows), matrix
@@ -100,9 +93,7 @@ class Curvature:
     def confusion(self, shard: Shard) -> Floats:
         """Σ weight · p pᵀ."""
         samplers = self._samplers(shard, sized=False)
-        return total(
-            (sampler.factors @ sampler.factors.T).astype(np.float64) for sampler in samplers
-        )
+        return total((each.factors @ each.factors.T).astype(np.float64) for each in samplers)
 
     def blocks(self, contrasts: Floats, shard: Shard) -> Floats:
         """Σh·x xᵀ, intercept last: the Hessian's block for each output, then for each contrast."""
@@ -165,12 +156,15 @@ class Curvature:
             scores *= 1 - self.damping
         return scores
 
+    def _samplers(self, shard: Shard, *, sized: bool) -> Iterator[HessianSampler]:
+        """One for each run of blocks whose scores may be held at once."""
+        block_scores = max(1, *map(len, shard)) * (self.point.shape[1] + 2)
+        count, rarity = max(self.most_scores // block_scores, 1), self.rarity if sized else None
+        for start in range(0, len(shard), count):
+            yield HessianSampler(shard[start : start + count], self._residuals, rarity)
+
     def _gather(self, sampler: HessianSampler, chosen: Integers) -> Any:
         return (sampler.gather_sparse if self.keep_sparse else sampler.gather)(chosen, self.dtype)
-
-    def _samplers(self, shard: Shard, *, sized: bool) -> Iterator[HessianSampler]:
-        for group in groups(shard, self.point.shape[1], self.most_scores):
-            yield HessianSampler(group, self._residuals, self.rarity if sized else None)
 
     def _over_sample(
         self, sampler: HessianSampler, curvatures: Floats, width: int, function: Any
@@ -181,7 +175,5 @@ class Curvature:
         count = 2 if self.keep_sparse else len(chosen) // (2 * piece_rows) * 2
         if not count:
             return function(chosen, counts)
-        pieces = list(
-            zip(np.array_split(chosen, count), np.array_split(counts, count), strict=True)
-        )
-        return total(on_all_cores(lambda run: total(function(*piece) for piece in run), pieces))
+        pieces = [*zip(np.array_split(chosen, count), np.array_split(counts, count), strict=True)]
+        return total(on_all_cores(lambda run: total(starmap(function, run)), pieces))

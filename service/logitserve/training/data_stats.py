@@ -34,9 +34,7 @@ def _count(classes: int, shard: Shard) -> tuple[int, int, int, int, Floats, list
     for block in shard:
         weights = block.weights
         class_weights += np.bincount(block.labels, weights, classes)
-        least = min(
-            least, 1.0 if weights is None else weights.min(where=weights > 0, initial=least)
-        )
+        least = min(least, 1.0) if weights is None else weights[weights > 0].min(initial=least)
     cells = sum(block.features.size for block in shard)
     sparse = sum(not isinstance(block.features, np.ndarray) for block in shard)
     return sum(map(len, shard)), cells, len(shard), sparse, class_weights, [least]

@@ -15,7 +15,7 @@ from logitserve.execution.blocks import Block
 from logitserve.execution.shards import Shard
 from logitserve.execution.threads import on_all_cores, total
 from logitserve.training.losses import own_cells
-from logitserve.training.products import squared, with_ones
+from logitserve.training.products import squared, weighted_sums, with_ones
 from logitserve.types import Floats, Integers
 
 FEWEST_DRAWN = 8
@@ -28,12 +28,6 @@ def curvatures_of(residuals: Floats, block: Block) -> Floats:
     if block.weights is not None:
         curvatures *= block.weights
     return curvatures
-
-
-def groups(shard: Shard, outputs: int, most_scores: int) -> Iterator[Shard]:
-    """Runs of blocks that are small enough to sample from at once."""
-    count = max(most_scores // (max(1, *map(len, shard)) * (outputs + 2)), 1)
-    return (shard[start : start + count] for start in range(0, len(shard), count))
 
 
 class HessianSampler:
@@ -62,13 +56,22 @@ class HessianSampler:
             return curvatures, factors, 1 + squared(block.features) @ rarity
 
         self.blocks, self.width = blocks, blocks[0].features.shape[1] + 1
-        parts = self.each(of)
+        parts = self._each(of)
         self.curvatures, self.factors, self.sizes = (
             parts[0] if len(parts) == 1 else map(np.hstack, zip(*parts, strict=True))
         )
 
-    def each(self, function: Callable[[Block], Any]) -> list[Any]:
+    def _each(self, function: Callable[[Block], Any]) -> list[Any]:
         return total(on_all_cores(lambda run: [function(block) for block in run], self.blocks))
+
+    def first_moments(self) -> Any:
+        """Σh·x for each output."""
+
+        def of(block: Block) -> Any:
+            start = block.start - self.blocks[0].start
+            return weighted_sums(block.features, self.curvatures[:, start : start + len(block)])
+
+        return total(self._each(of))
 
     def curvatures_along(self, contrast: Floats) -> Floats:
         """Under softmax, each row's weight times the contrast's variance over its classes."""

@@ -16,7 +16,7 @@ from logitserve.types import Floats
 PROBED_LENGTHS = np.array([0, 0.2, 0.5, 1, 2, 4])
 
 
-@dataclass(frozen=True)
+@dataclass
 class Objective:
     """Σ weight · loss over the rows, plus the penalty. See `optim.problem.Problem`.
 

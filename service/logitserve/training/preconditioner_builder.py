@@ -54,6 +54,10 @@ class PreconditionerBuilder:
         elif l1 is not None:
             self.ridge += 1e-6 * l1[:, 0] * units
         self.rarity = (1 / (spreads**2 + 20 * self.ridge[:-1] / stats.weight)).astype(dtype)
+        most_scores = min(MOST_SCORES, memory // 64)
+        self._curvature = partial(
+            Curvature, objective.loss, self.rarity, self.dtype, self.keep_sparse, most_scores
+        )
 
     def diagonal(self, point: Floats, damping: float) -> Preconditioner:
         return self._balanced(self._diagonal(self._curvature(1, point, damping)))
@@ -90,13 +94,13 @@ class PreconditionerBuilder:
             scatter[np.diag_indices(columns)] += ridge
             values, basis = linalg.eigh(scatter / np.sqrt(np.outer(scale, scale)), driver="evd")
         else:
-            factor = _nystrom_factor(scatter, probes)
+            # Nyström: F Fᵀ approximates the scatter from below.
+            factor = scatter @ _whitener(probes.T @ scatter)[1]
             rest = np.maximum(diagonal - np.einsum("jr,jr->j", factor, factor), 0.01 * diagonal)
             scale = rest + ridge
             factor /= np.sqrt(scale)[:, None]
-            values, turn = linalg.eigh(factor.T @ factor, driver="evd")
-            kept = values > 1e-5 * values.max(initial=0)
-            basis, values = factor @ (turn[:, kept] / np.sqrt(values[kept])), values[kept] + 1
+            values, whitener = _whitener(factor.T @ factor)
+            basis, values = factor @ whitener, values + 1
         # The loss's part of each curvature grows with the output's total; the penalty's does not.
         strength = totals / totals.mean()
         held = (ridge / scale) @ np.square(basis)
@@ -117,9 +121,8 @@ class PreconditionerBuilder:
         return self._balanced(own)
 
     def whole(self, share: float, point: Floats, damping: float) -> Preconditioner:
-        hessian = self.objective.shards.sum(
-            self._curvature(share, point, damping).whole, split=False
-        )
+        curvature = self._curvature(share, point, damping)
+        hessian = self.objective.shards.sum(curvature.whole, split=False)
         grid = hessian.reshape(self.outputs, self.size, self.outputs, self.size)
         diagonal = np.einsum("kjkj->kj", grid)
         diagonal += self.ridge
@@ -153,25 +156,12 @@ class PreconditionerBuilder:
         second += self.ridge[:-1, None].astype(second.dtype)
         return Diagonal(totals, means, second)
 
-    def _curvature(self, share: float, point: Floats, damping: float) -> Curvature:
-        return Curvature(
-            self.objective.loss,
-            point,
-            damping,
-            share,
-            self.rarity,
-            self.dtype,
-            self.keep_sparse,
-            min(MOST_SCORES, self.memory // 64),
-        )
-
     def _balanced(self, preconditioner: Preconditioner) -> Preconditioner:
         return Balanced(preconditioner) if self.objective.loss.coupled else preconditioner
 
 
-def _nystrom_factor(product: Floats, probes: Floats) -> Floats:
-    """F such that F Fᵀ approximates the matrix M from below, given `product` = M · probes."""
-    values, vectors = linalg.eigh(probes.T @ product, driver="evd")
+def _whitener(matrix: Floats) -> tuple[Floats, Floats]:
+    """The eigenvalues that are clear of rounding, and their vectors over their roots."""
+    values, vectors = linalg.eigh(matrix, driver="evd")
     kept = values > 1e-5 * values.max(initial=0)
-    factor: Floats = product @ (vectors[:, kept] / np.sqrt(values[kept]))
-    return factor
+    return values[kept], vectors[:, kept] / np.sqrt(values[kept])

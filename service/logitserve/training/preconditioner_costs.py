@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from typing import Any
 
 from logitserve.optim.problem import PreconditionerOption
 from logitserve.optim.schedule import CHEAP
@@ -27,9 +28,6 @@ class PreconditionerCosts:
     def __init__(self, builder: PreconditionerBuilder, stats: DataStats) -> None:
         self.builder, self.rows, self.memory = builder, stats.rows, builder.memory
         self.is_sparse, self.row_cells = stats.sparse_blocks > 0, stats.cells / stats.rows + 1
-        self.safety_factors = {
-            kind: pair[not builder.smooth] for kind, pair in SAFETY_FACTORS.items()
-        }
         product = SPARSE_PRODUCT if self.is_sparse else DENSE_PRODUCT
         self.pass_cost = (
             CALL * (1 + stats.blocks / 2)
@@ -44,22 +42,15 @@ class PreconditionerCosts:
         if exact and exact[0].cost <= CHEAP:
             return exact
         builder = self.builder
-        diagonal = PreconditionerOption(
-            DIAGONAL_COST, self.safety_factors["rough"], builder.diagonal
-        )
+        diagonal = self._option("rough", DIAGONAL_COST, builder.diagonal)
         if builder.smooth:
             options = [diagonal if self.is_sparse else self._spectral()]
             if builder.objective.coupled:
                 options += self._dense(whole=False, sampled=True)
         else:
             most = min(MOST_ACTIVE_COLUMNS, int((self.memory / (32 * builder.outputs)) ** 0.5) + 1)
-            options = [
-                diagonal,
-                PreconditionerOption(
-                    ACTIVE_COST, self.safety_factors["blocks"], partial(builder.active, most)
-                ),
-            ]
-        return options + [r for r in self._dense(whole=True, sampled=True) if not r.exact] + exact
+            options = [diagonal, self._option("blocks", ACTIVE_COST, builder.active, most)]
+        return options + [o for o in self._dense(whole=True, sampled=True) if not o.exact] + exact
 
     def _dense(self, *, whole: bool, sampled: bool) -> list[PreconditionerOption]:
         """The whole Hessian or each output's block, if it fits. But for softmax they are one."""
@@ -74,30 +65,15 @@ class PreconditionerCosts:
         wanted = ROWS_FOR_EACH_COLUMN * order
         if builder.keep_sparse:
             # A rare column is in few rows, so the sample must be large to hold each several times.
-            grams = (
-                builder.outputs
-                if count > 1 or order == builder.size
-                else math.comb(builder.outputs, 2)
-            )
-            row_cost, wanted = (
-                grams * self.row_cells**2 * SPARSE_GRAM,
-                SPARSE_ROWS_FOR_EACH_COLUMN * builder.size,
-            )
+            grams = builder.outputs if order == builder.size else math.comb(builder.outputs, 2)
+            row_cost = grams * self.row_cells**2 * SPARSE_GRAM
+            wanted = SPARSE_ROWS_FOR_EACH_COLUMN * builder.size
         if sampled:
             # A sample that costs less than the pass which draws it may as well be larger.
             rows = min(max(wanted, self.pass_cost / row_cost / 2), rows)
         cost = rows * row_cost + count * (order**3 * CHOLESKY * slowness + CALL / 3)
-        exact = whole and rows == self.rows
-        safety_factor = self.safety_factors["exact" if exact else "whole" if whole else "blocks"]
-        return [
-            PreconditionerOption(
-                1 + cost / self.pass_cost,
-                safety_factor,
-                partial(build, rows / self.rows),
-                whole,
-                exact,
-            )
-        ]
+        kind = "blocks" if not whole else "exact" if rows == self.rows else "whole"
+        return [self._option(kind, 1 + cost / self.pass_cost, build, rows / self.rows)]
 
     def _spectral(self) -> PreconditionerOption:
         columns = self.builder.size - 1
@@ -105,5 +81,10 @@ class PreconditionerCosts:
         rows = min(ROWS_FOR_EACH_COLUMN * max(rank, 512), self.rows)
         cost = rows * columns * (2 * GATHER + rank * GRAM * (1 if rank == columns else 4))
         cost += columns * rank**2 * EIGEN + 3 * CALL
-        build = partial(self.builder.spectral, rows / self.rows, rank)
-        return PreconditionerOption(1 + cost / self.pass_cost, self.safety_factors["rough"], build)
+        passes = 1 + cost / self.pass_cost
+        return self._option("rough", passes, self.builder.spectral, rows / self.rows, rank)
+
+    def _option(self, kind: str, passes: float, build: Any, *sizes: float) -> PreconditionerOption:
+        safety_factor = SAFETY_FACTORS[kind][not self.builder.smooth]
+        whole, exact = kind in ("whole", "exact"), kind == "exact"
+        return PreconditionerOption(passes, safety_factor, partial(build, *sizes), whole, exact)
