@@ -1,54 +1,43 @@
 """`logitserve.fit`."""
 
+import inspect
+import logging
 import warnings
-from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any
 
 from logitserve.errors import ConvergenceWarning
-from logitserve.ingest.arrays import array_dataset
-from logitserve.io.options import Case, Kind
-from logitserve.model.frames import is_table
 from logitserve.model.model import Model
-from logitserve.training.settings import Settings
-from logitserve.training.train import train
-from logitserve.types import Method
+from logitserve.workflows.options import TrainOptions
+from logitserve.workflows.train import train_model
 
 
 def fit(
-    X: Any,
-    y: Any,
-    *,
-    C: float | None = None,
-    method: Method = "softmax",
-    l1_ratio: float = 0.0,
-    scale: Literal["auto", "none"] = "auto",
-    sample_weight: Any = None,
-    class_weight: Literal["balanced"] | Mapping[Any, float] | None = None,
-    solver: Literal["auto", "gd"] = "auto",
-    assess: bool = False,
-    kinds: Mapping[str, Kind] | None = None,
-    case: Case | None = None,
+    X: Any, y: Any = None, *, sample_weight: Any = None, assess: bool = False, **options: Any
 ) -> Model:
     """Fit a classifier to the rows `X` and their labels `y`. Neither is changed.
 
-    X: a NumPy array, a SciPy sparse matrix, or a pandas, Polars or Arrow table.
-    y: labels, or one-hot rows.
-    C: the inverse strength of the penalty; `inf` for none. By default it is chosen on held-out
-        log-loss, which also fills `model.quality`.
-    l1_ratio: 0 for an L2 penalty, 1 for L1, and elastic net in between.
-    scale: "auto" measures the penalty on scaled features, "none" in their own units.
-    solver: "gd" is plain gradient descent, a slow reference.
+    X: a NumPy array, a SciPy sparse matrix, a pandas, Polars or Arrow table, or files' paths.
+    y: labels, or one-hot rows. Or else `target` names the column that holds them.
     assess: measure held-out quality although C is given, at the cost of more fits.
-    kinds, case: for a table, as `--kind` and `--case` of `logitserve train`.
+    options: those of `logitserve train`, such as `C=1.0` or `kinds={"zip": "category"}`.
     """
-    settings = Settings(C, method, l1_ratio, scale, class_weight, solver, assess)
-    if is_table(X):
-        from logitserve.ingest.frames import frame_dataset
-
-        dataset = frame_dataset(X, y, sample_weight, kinds, case)
-    else:
-        dataset = array_dataset(X, y, sample_weight)
-    model = train(dataset, settings)
+    chosen = TrainOptions.take(options)
+    for name in options:
+        raise TypeError(f"fit() got an unexpected keyword argument {name!r}")
+    model, notes = train_model(X, y, sample_weight, chosen, assess=assess)
+    for note in notes:
+        logging.getLogger("logitserve").info(note)
     if model.record and not model.converged:
         warnings.warn(f"not converged: {model.record.outcome}", ConvergenceWarning, stacklevel=2)
     return model
+
+
+# So that help() and completion show each option.
+*_own, _ = inspect.signature(fit).parameters.values()
+fit.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+    _own
+    + [
+        inspect.Parameter(option.name, _own[-1].kind, default=option.default)
+        for _, option in TrainOptions.options()
+    ]
+)

@@ -127,5 +127,5 @@ def test_a_model_of_arrays_scores_arrays_and_unnamed_columns(iris, tmp_path):
             result.filter(regex="^raw_"), 1 / (1 + np.exp(-model.decision_function(X)))
         )
     np.savetxt(tmp_path / "t.csv", X, delimiter=",")
-    with pytest.raises(InputError, match="--no-header"):
+    with pytest.raises(InputError, match="header=False"):
         into(tmp_path / "out.csv", model, tmp_path / "t.csv")

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import logitserve
-from logitserve.cli.train import IRIS, _default_name
+from logitserve.cli.train import IRIS
+from logitserve.workflows.train import _default_name
 
 
 def test_the_example_trains_and_the_summary_says_what_to_do_next(cli, iris, tmp_path):

@@ -132,7 +132,7 @@ def test_common_spellings_are_never_merged_silently(column, tmp_path):
     path = write_columns(
         tmp_path / "t.csv", noise=NOISE[:16], **{column: ["AA", "Aa", "aa", "b"] * 4}
     )
-    with pytest.raises(InputError, match="--case keep"):
+    with pytest.raises(InputError, match="case='keep'"):
         dataset_of(path)
     for case, names in (("keep", 4), ("merge", 2)):
         dataset = dataset_of(path, case=case)
@@ -149,7 +149,7 @@ def test_missing_marks():
 
 def test_na_in_a_text_target_is_a_question():
     path = INPUTS / "labels-na.csv"
-    with pytest.raises(InputError, match="--na-label"):
+    with pytest.raises(InputError, match="na_label="):
         dataset_of(path)
     assert dataset_of(path, na_label="class").classes == ("EU", "NA", "None")
     assert dataset_of(path, na_label="missing").classes == ("EU", "None")
@@ -201,7 +201,7 @@ def test_ambiguous_values_need_a_choice_which_is_remembered(
     delimiter, cells, option, plain, evidence, tmp_path
 ):
     path = write_columns(tmp_path / "t.csv", delimiter, x=cells)
-    with pytest.raises(InputError, match=f"line 2, column 'x'.*--{next(iter(option))}"):
+    with pytest.raises(InputError, match=f"line 2, column 'x'.*{next(iter(option))}="):
         dataset_of(path)
     model = train_on(path, reading=Reading(**option))
     expected = model.predict_proba([[value] for value in plain])
@@ -282,11 +282,11 @@ def test_a_frame_trains_and_scores_like_its_file(convert, tmp_path):
 def test_dates_written_both_ways_are_refused(tmp_path):
     days = ["13/02/2024", "01/02/2024", "02/14/2024", "01/02/2024"]
     pd.DataFrame({"x": days, "grade": [0, 1] * 2}).to_parquet(tmp_path / "t", row_group_size=2)
-    with pytest.raises(InputError, match=r"row 4, column 'x'.*--dates"):
+    with pytest.raises(InputError, match=r"row 4, column 'x'.*dates="):
         dataset_of(tmp_path / "t")
 
 
 def test_a_spreadsheets_serial_dates_are_pointed_out(tmp_path):
     path = write_columns(tmp_path / "t.csv", x=[45322, 45400])
-    assert "--kind COLUMN=date" in dataset_of(path).notes[0]
+    assert "kinds={'COLUMN': 'date'}" in dataset_of(path).notes[0]
     assert dataset_of(path, kinds={"x": "date"}).schema.fields[0].example() == "2024-03-10"

@@ -152,7 +152,7 @@ def test_a_workbook_gives_the_sheet_that_has_the_target(clean, tmp_path):
     book = openpyxl.load_workbook(path)
     book.copy_worksheet(book["Rows"])["C100"] = "about 3"
     book.save(path)
-    with pytest.raises(InputError, match="'Rows', 'Rows Copy'; choose one with --sheet"):
+    with pytest.raises(InputError, match="'Rows', 'Rows Copy'; choose one with sheet="):
         dataset_of(path)
     assert_same(dataset_of(path, reading=Reading(sheet="rows")), clean)
     with pytest.raises(InputError, match="row 100, column 'size' holds 'about 3'"):

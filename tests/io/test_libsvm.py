@@ -112,7 +112,7 @@ def test_scored_rows_need_no_labels_and_may_use_unseen_features(score):
     ("training", "scored", "first"), [(CLEAN, FROM_ZERO, 0), (FROM_ZERO, CLEAN, 1)]
 )
 def test_a_file_that_is_numbered_otherwise_needs_the_option(score, training, scored, first):
-    with pytest.raises(InputError, match="--first-index"):
+    with pytest.raises(InputError, match="first_index="):
         score(training, scored)
     assert score(training, scored, first_index=first) == ROWS
 

@@ -16,6 +16,7 @@ from logitserve.cli.rollback import rollback
 from logitserve.cli.serve import serve
 from logitserve.cli.train import train
 from logitserve.errors import InputError, LogitserveError
+from logitserve.options import command_line
 
 BAD_PATH = (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError)
 
@@ -52,6 +53,7 @@ def _start(
       logitserve train penguins.csv --target species
       logitserve serve penguins
     """
+    context.with_resource(command_line())
     if context.invoked_subcommand != "serve":  # The server sets up its own structured log.
         log = logging.getLogger("logitserve")
         log.setLevel(logging.INFO)

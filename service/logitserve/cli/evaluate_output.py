@@ -1,29 +1,17 @@
 """What `evaluate` prints."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import orjson
 
 from logitserve.cli.text import columns
 from logitserve.evaluation import figures
-from logitserve.evaluation.evaluate import Comparison, Evaluation
-from logitserve.types import Label
+from logitserve.workflows.evaluate import EvaluatedVersion
 
 MOST_LINES = 30
 
 
-@dataclass(frozen=True)
-class Result:
-    name: str
-    version: int
-    classes: Sequence[Label]
-    evaluation: Evaluation
-    against: int | None
-    comparison: Comparison | None
-
-
-def as_json(result: Result) -> str:
+def as_json(result: EvaluatedVersion) -> str:
     evaluation, classes, comparison = result.evaluation, result.classes, result.comparison
     quality, drift = evaluation.quality, evaluation.drift
     by_class = zip(classes, quality.class_figures().tolist(), quality.support.tolist(), strict=True)
@@ -69,7 +57,7 @@ def as_json(result: Result) -> str:
     return orjson.dumps(value).decode()  # It writes NaN, a share of no rows, as null.
 
 
-def as_text(result: Result) -> str:
+def as_text(result: EvaluatedVersion) -> str:
     blocks = []
     for title, table in _sections(result):
         left_out = len(table) - MOST_LINES
@@ -78,7 +66,7 @@ def as_text(result: Result) -> str:
     return "\n\n".join(blocks)
 
 
-def _sections(result: Result) -> Iterator[tuple[str, Sequence[Sequence[object]]]]:
+def _sections(result: EvaluatedVersion) -> Iterator[tuple[str, Sequence[Sequence[object]]]]:
     evaluation, classes = result.evaluation, result.classes
     quality = evaluation.quality
     heading = f"{result.name} version {result.version} on {quality.rows:,} rows of {quality.source}"

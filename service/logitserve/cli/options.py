@@ -1,8 +1,15 @@
 """Options and arguments that several commands take."""
 
-from typing import Annotated
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import Field
+from functools import wraps
+from inspect import Parameter, Signature, signature
+from typing import Annotated, Any, get_origin
 
 import typer
+
+from logitserve.options import flag, is_group
 
 DEFAULT_STORE = "model_store"
 
@@ -12,3 +19,62 @@ Store = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON value and nothing else.")]
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The model's name in the store.")]
+
+
+def reads_files(command: Callable[..., None]) -> Callable[..., None]:
+    """Show each parameter that is an OptionGroup as the options in it."""
+    own = signature(command).parameters.values()
+    groups = {each.name: each.annotation for each in own if is_group(each.annotation)}
+    options = [option for group in groups.values() for _, option in group.options()]
+    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in own if each.name not in groups]
+    parameters += map(_parameter, options)
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        given |= {option.name: _value(option, given[option.name]) for option in options}
+        made = {name: group.take(given) for name, group in groups.items()}
+        _spare_arrow_pandas()
+        command(**given, **made)
+
+    run.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
+
+
+def _parameter(option: Field[Any]) -> Parameter:
+    name, default, facts = option.name, option.default, option.metadata
+    kind, spelling = facts["typed"] or option.type, flag(name)
+    if get_origin(kind) in (Sequence, Mapping):
+        kind, default = list[str] | None, None
+    elif default is True:
+        spelling, default = flag(f"no_{name}"), False
+    described = typer.Option(spelling, help=facts["help"], metavar=facts["metavar"])
+    annotation = Annotated[kind, described]  # type: ignore[valid-type]
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+def _value(option: Field[Any], typed: Any) -> Any:
+    if typed is None:
+        return option.default
+    if get_origin(option.metadata["typed"] or option.type) is Mapping:
+        pairs = dict(pair.rpartition("=")[::2] for pair in typed)
+        if "" in pairs:
+            expected = f"expected {option.metadata['metavar']}"
+            raise typer.BadParameter(expected, param_hint=flag(option.name))
+        return pairs
+    return not typed if option.default is True else typed
+
+
+class _NoPandas:
+    def find_spec(self, name: str, *_: object, **__: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+
+
+def _spare_arrow_pandas() -> None:
+    """Arrow tries once to load pandas, which would be a third of a small command's time."""
+    import pyarrow
+
+    sys.meta_path.insert(0, finder := _NoPandas())
+    pyarrow.array([])
+    sys.meta_path.remove(finder)

@@ -5,8 +5,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Option
 
-from logitserve.cli.options import DEFAULT_STORE, Name, Store
-from logitserve.cli.reading import reads_files
+from logitserve.cli.options import DEFAULT_STORE, Name, Store, reads_files
 from logitserve.cli.text import shown
 from logitserve.io.options import Reading
 
@@ -17,7 +16,7 @@ MOST_KINDS_SHOWN = 10
 def predict(
     name: Name,
     data: Annotated[
-        list[Path], typer.Argument(metavar="DATA...", help="Files, folders, or - for stdin.")
+        list[str], typer.Argument(metavar="DATA...", help="Files, folders, or - for stdin.")
     ],
     output: Annotated[
         Path | None,

@@ -1,7 +1,6 @@
 """What `train` says at the end."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 from typing import Any
 
 from logitserve.cli.text import columns
@@ -9,30 +8,17 @@ from logitserve.model.fields import Vector
 from logitserve.model.model import Model
 from logitserve.model.record import Record
 from logitserve.store.reading import command
-from logitserve.workflows.publish import Publication
+from logitserve.workflows.train import TrainedVersion
 
 MOST_NAMES = 12
 
 
-@dataclass(frozen=True)
-class Outcome:
-    name: str
-    store: str
-    model: Model
-    publication: Publication
-    notes: tuple[str, ...]
-
-    @property
-    def record(self) -> Record:
-        assert self.model.record is not None
-        return self.model.record
-
-
-def as_json(outcome: Outcome) -> dict[str, Any]:
-    model, record, publication = outcome.model, outcome.record, outcome.publication
+def as_json(trained: TrainedVersion) -> dict[str, Any]:
+    model, record, publication = trained.model, trained.model.record, trained.publication
+    assert record is not None
     quality = model.quality
     return {
-        "name": outcome.name,
+        "name": trained.name,
         "version": publication.version,
         "path": publication.folder,
         "promoted": publication.promoted,
@@ -49,12 +35,13 @@ def as_json(outcome: Outcome) -> dict[str, Any]:
         "measured_on": quality and quality.source,
         "accuracy": quality and quality.accuracy,
         "log_loss": quality and quality.log_loss,
-        "notes": outcome.notes,
+        "notes": trained.notes,
     }
 
 
-def as_text(outcome: Outcome) -> str:
-    model, record, publication = outcome.model, outcome.record, outcome.publication
+def as_text(trained: TrainedVersion) -> str:
+    model, record, publication = trained.model, trained.model.record, trained.publication
+    assert record is not None
     rows = [
         ("Rows", f"{record.rows:,}"),
         ("Classes", f"{len(model.classes):,}: {_some([str(label) for label in model.classes])}"),
@@ -62,11 +49,11 @@ def as_text(outcome: Outcome) -> str:
         ("Penalty", _penalty(record)),
         ("Fit", _fit(record)),
         ("Quality", _quality(model)),
-        *_labelled("Notes", list(outcome.notes)),
+        *_labelled("Notes", list(trained.notes)),
         ("Stored in", f"{publication.folder} (open report.html for more)"),
     ]
-    heading = f"Trained {outcome.name} version {publication.version}"
-    return f"{heading}\n{columns(rows, indent='  ')}\n\n{_next_step(outcome)}"
+    heading = f"Trained {trained.name} version {publication.version}"
+    return f"{heading}\n{columns(rows, indent='  ')}\n\n{_next_step(trained)}"
 
 
 def _fields(model: Model) -> list[str]:
@@ -96,12 +83,12 @@ def _quality(model: Model) -> str:
     return f"accuracy {quality.accuracy:.4f}, log-loss {quality.log_loss:.4f}, on {quality.source}"
 
 
-def _next_step(outcome: Outcome) -> str:
-    publication = outcome.publication
+def _next_step(trained: TrainedVersion) -> str:
+    publication = trained.publication
     if publication.promoted:
-        return f"It is live. Serve it with: {command(outcome.store, 'serve', outcome.name)}"
+        return f"It is live. Serve it with: {command(trained.store, 'serve', trained.name)}"
     reasons = "; ".join(publication.objections) or "--no-promote was given"
-    promote = command(outcome.store, "promote", outcome.name, publication.version)
+    promote = command(trained.store, "promote", trained.name, publication.version)
     return f"It is stored but not promoted: {reasons}.\nMake it live with: {promote}"
 
 

@@ -15,6 +15,7 @@ from logitserve.ingest.scoring import NO_LABEL, Scorable, Scoring, open_scoring,
 from logitserve.ingest.shares import Share, share_out
 from logitserve.io.inputs import Address
 from logitserve.io.options import Reading
+from logitserve.io.sources.base import Source
 from logitserve.model import links
 from logitserve.model.input_checks import Counts
 from logitserve.model.model import Model
@@ -88,7 +89,7 @@ def evaluate_files(
 
 
 def quality_on_files(
-    model: Model, paths: Sequence[Address], reading: Reading, cluster: "Cluster | None"
+    model: Model, paths: Sequence[Address | Source], reading: Reading, cluster: "Cluster | None"
 ) -> tuple[Quality, tuple[str, ...]]:
     """A cluster's workers score tables. A bare array cannot be shared out, so it is scored here."""
     with open_scoring(model, paths, reading, labelled=True) as scoring:
@@ -121,10 +122,12 @@ def _metrics(batch: Scorable, log_probabilities: Floats) -> MetricsAccumulator:
 
 
 def _quality(
-    metrics: MetricsAccumulator, paths: Sequence[Address]
+    metrics: MetricsAccumulator, paths: Sequence[Address | Source]
 ) -> tuple[Quality, tuple[str, ...]]:
     """The quality, and what the user should hear about rows with no label or an unknown one."""
-    source = "standard input" if str(paths[0]) == "-" else Path(paths[0]).absolute().name
+    first = paths[0]
+    source = first.name if isinstance(first, Source) else Path(first).absolute().name
+    source = "standard input" if source == "-" else source
     source = f"{len(paths):,} files" if len(paths) > 1 else source
     named = ", ".join(map(repr, metrics.unknown_labels))
     if not metrics.rows:

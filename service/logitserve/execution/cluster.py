@@ -13,6 +13,7 @@ from uuid import uuid4
 
 import distributed
 
+from logitserve import options
 from logitserve.errors import ResourceError
 from logitserve.execution.memory import MemoryBudget
 from logitserve.execution.worker import LazyValue, check_version, own_version
@@ -43,6 +44,7 @@ class Cluster:
             found = client.run(version, "logitserve", on_error="return")
         for worker in sorted(found):
             check_version(worker, found[worker], own_version())
+        client.run(options.spell_as_flags, options.on_command_line)
         self.threads: dict[str, int] = {name: workers[name]["nthreads"] for name in sorted(workers)}
         sizes = [int(SHARE_OF_WORKER * (each["memory_limit"] or 0)) for each in workers.values()]
         sizes.append(budget.size if budget else 0)
@@ -106,7 +108,7 @@ class Cluster:
         except distributed.KilledWorker:
             raise ResourceError(
                 "each worker that took one share of the rows has died; see their logs, and if "
-                "they ran out of memory, lower --memory"
+                f"they ran out of memory, lower {options.spell('memory')}"
             ) from None
         except (
             CancelledError,

@@ -11,12 +11,13 @@ from typing import Any
 from logitserve.errors import InputError, ResourceError
 from logitserve.execution.machine import usable_cpus
 from logitserve.execution.memory import MemoryBudget
+from logitserve.options import spell
 
 try:
     import dask
     import distributed
 except ModuleNotFoundError:
-    raise InputError("--cluster needs Dask: pip install 'logitserve[dask]'") from None
+    raise InputError("a cluster needs Dask: pip install 'logitserve[dask]'") from None
 
 from logitserve.execution.cluster import Cluster
 
@@ -52,7 +53,7 @@ def _check_scheduler(address: str) -> None:
         distributed.comm.addressing.get_address_host_port(address)
     except ValueError:
         raise InputError(
-            f"--cluster takes `local` or an address such as tcp://HOST:8786, not {address!r}"
+            f"{spell('cluster')} takes `local` or an address like tcp://HOST:8786, not {address!r}"
         ) from None
     with suppress(Exception):  # Another protocol's reply can fail in any way.
         if asyncio.run(asyncio.wait_for(kind(), CONNECT_SECONDS)) == "Scheduler":

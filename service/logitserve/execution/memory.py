@@ -14,6 +14,7 @@ from typing import TypeVar
 from logitserve.errors import InputError
 from logitserve.execution.machine import CGROUP, cgroup_values
 from logitserve.execution.threads import MOST_THREADS
+from logitserve.options import spell
 
 log = logging.getLogger("logitserve")
 
@@ -117,10 +118,10 @@ def _figure(name: str, text: str) -> int:
 
 def _bytes(size: str) -> int:
     """As in Docker, a bare K, M or G is a power of 1024."""
-    match = re.fullmatch(r"(\d*\.?\d+) ?([kmgt]?)(ib?|b)?", size.strip().lower())
+    match = re.fullmatch(r"(\d*\.?\d+) ?([kmgt]?)(ib?|b)?", str(size).strip().lower())
     # A small bare number is more likely to lack its unit than to mean bytes.
     if not match or not (0 if match[2] else MIB) < float(match[1]) < math.inf:
-        raise InputError(f"--memory takes a size such as 512MiB or 4GB, not {size!r}")
+        raise InputError(f"{spell('memory')} takes a size such as 512MiB or 4GB, not {size!r}")
     number, prefix, ending = match.groups()
     base = 1000 if ending == "b" else 1024
     return int(float(number) * base ** ("kmgt".index(prefix) + 1 if prefix else 0))

@@ -6,8 +6,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-import pyarrow as pa
-
 from logitserve.execution.machine import usable_cpus
 from logitserve.execution.memory import MemoryBudget
 
@@ -37,9 +35,11 @@ UNBOUNDED = Resources(MemoryBudget(sys.maxsize))
 
 @contextmanager
 def claim(memory: str | None, address: str | None) -> Iterator[Resources]:
-    """From the options --memory and --cluster."""
+    """From the options of those names."""
     budget = MemoryBudget.of(memory)
     if memory:  # Arrow's own allocator is slow to give back what its threads have freed.
+        import pyarrow as pa
+
         pa.set_memory_pool(pa.system_memory_pool())
     if address is None:
         yield Resources(budget)

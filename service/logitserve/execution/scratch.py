@@ -18,6 +18,7 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from logitserve.errors import ResourceError
+from logitserve.options import spell
 
 log = logging.getLogger("logitserve")
 
@@ -117,5 +118,5 @@ def explaining_failure() -> Iterator[None]:
         raise ResourceError(
             f"cannot write scratch files in {scratch_folder()}: "
             f"{'the disk is full' if full else 'it is not usable'} ({error.strerror}); "
-            "set TMPDIR to a folder with room for the rows, or raise --memory"
+            f"set TMPDIR to a folder with room for the rows, or raise {spell('memory')}"
         ) from None

@@ -15,6 +15,7 @@ from logitserve.execution.shards import LocalShards
 from logitserve.execution.threads import on_all_cores, total
 from logitserve.ingest.array_summary import summarise
 from logitserve.ingest.dataset import Dataset
+from logitserve.model.containers import is_sparse
 from logitserve.model.fields import Vector
 from logitserve.model.fields.base import offsets_for
 from logitserve.model.labels import check_classes, index_labels
@@ -29,8 +30,8 @@ WORTH_SHARING = 600_000
 
 def array_dataset(X: Any, y: Any, weights: Any = None) -> Dataset:
     """Rows of weight 0 are left out, as if they had never been given."""
-    is_sparse = hasattr(X, "tocsr")
-    matrix, shape = _as_csr(X) if is_sparse else _as_matrix(X)
+    sparse = is_sparse(X)
+    matrix, shape = _as_csr(X) if sparse else _as_matrix(X)
     classes, labels = index_labels(y)
     if len(labels) != matrix.shape[0]:
         raise InputError(f"X has {matrix.shape[0]:,} rows, but y has {len(labels):,} labels")
@@ -43,7 +44,7 @@ def array_dataset(X: Any, y: Any, weights: Any = None) -> Dataset:
     class_rows = tuple(np.bincount(labels, minlength=len(classes)).tolist())
     check_classes(classes, class_rows)
 
-    if is_sparse and matrix.nnz > DENSE_ENOUGH * matrix.shape[0] * matrix.shape[1]:
+    if sparse and matrix.nnz > DENSE_ENOUGH * matrix.shape[0] * matrix.shape[1]:
         matrix = matrix.toarray()
     spans = _spans(matrix, len(classes))
     mean, spread, low, high = summarise(matrix, spans)
@@ -56,7 +57,7 @@ def array_dataset(X: Any, y: Any, weights: Any = None) -> Dataset:
         spread=spread,
         low=low,
         high=high,
-        sparse=is_sparse,
+        sparse=sparse,
     )
     encode = partial(_encode, matrix, spans, offset, labels, weights)
     return Dataset(Schema((field,)), classes, class_rows, encode)

@@ -31,6 +31,7 @@ from logitserve.model.fields.spelling import (
     is_number,
     parse_number,
 )
+from logitserve.options import spell
 from logitserve.types import Floats, Integers
 
 Form: TypeAlias = Literal["number", "date", "vector", "values"]
@@ -199,6 +200,10 @@ class CellReader:
         except Ambiguous:
             if settle() == "," or "," in text or self._doubts_points():
                 self.choice = settle()
+                if self.choice is None:
+                    point = f"{parse_number(text, '.'):g} ({spell('decimal', 'point')})"
+                    comma = f"{parse_number(text, ','):g} ({spell('decimal', 'comma')})"
+                    raise BadValue(f"could be {point} or {comma}") from None
                 number = parse_number(text, self.choice)
             else:
                 number = parse_number(text, ".")
@@ -209,7 +214,8 @@ class CellReader:
             return parse_date(text, self.choice)
         self.choice = settle()
         if self.choice is None:
-            raise BadValue("could have the day first (--dates dmy) or the month (--dates mdy)")
+            day, month = spell("dates", "dmy"), spell("dates", "mdy")
+            raise BadValue(f"could have the day first ({day}) or the month ({month})")
         return parse_date(text, self.choice)
 
     def _may_be_names(self, numbers: Floats) -> bool:

@@ -71,13 +71,13 @@ def _array_dataset(sources: list[ArraySource], roles: Roles, resources: Resource
     if roles != Roles():
         raise InputError(f"{name} has no named columns, so no option can name one")
     if resources.cluster:
-        raise InputError(f"{name} is read whole, so --cluster cannot share it; save it as Parquet")
+        raise InputError(f"{name} is read whole, so a cluster cannot share it; save it as Parquet")
     matrices, labels = zip(*(source.load(labelled=True) for source in sources), strict=True)
     X, first_index = sources[0].stack(sources, matrices)
     dataset = array_dataset(X, ArraySource.stack(sources, labels)[0])
     if not resources.budget.has_room_for_rows():
         log = logging.getLogger("logitserve")
-        log.warning("%s is held whole, which may exceed --memory. CSV and Parquet stream.", name)
+        log.warning("%s is held whole, whatever the memory limit. CSV and Parquet stream.", name)
     if first_index is None:
         return dataset
     field = structs.replace(dataset.schema.fields[0], first_index=first_index)

@@ -1,65 +1,97 @@
 """A Dataset from a pandas, Polars or Arrow table."""
 
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from logitserve.errors import InputError
+from logitserve.execution.resources import Resources
 from logitserve.ingest.arrays import check_weights
 from logitserve.ingest.dataset import Dataset
 from logitserve.ingest.files import table_dataset
-from logitserve.io.options import Case, Kind, Reading, Roles
+from logitserve.io.options import Reading, Roles
+from logitserve.io.sources.arrays import Arrays, ArraySource
+from logitserve.io.sources.base import Source
 from logitserve.io.sources.memory import NOT_ONE_TYPE, MemorySource, text_column
+from logitserve.model.containers import is_frame, is_sparse
 from logitserve.model.frames import columns_by_name, python_values
 from logitserve.model.labels import check_classes, index_labels
 from logitserve.model.schema import Schema
+from logitserve.types import Integers, Label
 
 # Names that no column of the user's can share.
 LABELS, WEIGHTS = "\0y", "\0sample_weight"
 
 
 def frame_dataset(
-    X: Any,
-    y: Any,
-    weights: Any = None,
-    kinds: Mapping[str, Kind] | None = None,
-    case: Case | None = None,
+    X: Any, y: Any, weights: Any, reading: Reading, roles: Roles, resources: Resources
 ) -> Dataset:
-    """`kinds` and `case` are `--kind` and `--case`. A categorical column is a category."""
-    columns = {name: _as_arrow(series) for name, series in columns_by_name(X).items()}
+    """The labels are `y`, or else a column of the frame. A categorical column is a category."""
+    columns = _arrow_columns(X)
     if not columns:
         raise InputError("X has no columns")
-    classes, labels = index_labels(y)
-    if len(labels) != len(X):
-        raise InputError(f"X has {len(X):,} rows, but y has {len(labels):,} labels")
-    if len(classes) < 2:
-        check_classes(classes, [len(labels)])
-    columns[LABELS] = pa.array(labels)
-    if weights is not None:
-        columns[WEIGHTS] = pa.array(check_weights(weights, len(labels)))
     declared = [name for name, column in columns.items() if pa.types.is_dictionary(column.type)]
-    kinds = {**dict.fromkeys(declared, "category"), **(kinds or {})}
-    roles = Roles(LABELS, None if weights is None else WEIGHTS, kinds=kinds, case=case)
-    try:
-        dataset = table_dataset([MemorySource("X", pa.table(columns))], Reading(), roles)
-    except InputError as error:
-        if " --" in str(error):
-            raise InputError(
-                f"{error}. In Python, convert the column, or pass kinds= or case="
-            ) from None
-        raise
-    target = getattr(y, "name", None)
-    target = target if isinstance(target, str) and target not in ("", *columns) else None
+    roles = replace(roles, kinds={**dict.fromkeys(declared, "category"), **roles.kinds})
+    if weights is not None:
+        if roles.weight:
+            raise InputError("pass sample_weight= or weight=, but not both")
+        columns[WEIGHTS] = pa.array(check_weights(weights, len(X)))
+        roles = replace(roles, weight=WEIGHTS)
+    classes, target = None, roles.target
+    if y is not None:
+        if roles.target or roles.na_label:
+            raise InputError("target= and na_label= are for labels in a column of X; leave out y")
+        classes, columns[LABELS] = _indexed(y, len(X))
+        if len(classes) < 2:
+            check_classes(classes, [len(X)])
+        roles, target = replace(roles, target=LABELS), getattr(y, "name", None)
+        target = target if isinstance(target, str) and target not in ("", *columns) else None
+    dataset = table_dataset([MemorySource("X", pa.table(columns))], reading, roles, resources)
     ignored = [name for name in dataset.schema.ignored if name not in (LABELS, WEIGHTS)]
-    return replace(
-        dataset,
-        schema=Schema(dataset.schema.fields, (*ignored, *filter(None, [target]))),
-        classes=tuple(classes[int(index)] for index in dataset.classes),
-        target=target,
-    )
+    if classes is not None:
+        ignored += filter(None, [target])
+        classes = tuple(classes[int(index)] for index in dataset.classes)
+        dataset = replace(dataset, classes=classes, target=target)
+    return replace(dataset, schema=Schema(dataset.schema.fields, tuple(ignored)))
+
+
+class _Matrix(ArraySource):
+    where_labels_go = "pass them too, as test=(X, y)"
+
+    def __init__(self, name: str, X: Any, y: Any) -> None:
+        Source.__init__(self, name, pa.schema([]))
+        self.reading = Reading()
+        self.arrays = X.tocsr() if is_sparse(X) else np.asarray(X), y if y is None else np.array(y)
+
+    def read(self) -> Arrays:
+        return self.arrays
+
+
+def memory_source(name: str, X: Any, y: Any) -> Source:
+    """A frame or a matrix, and any labels that are not among its columns."""
+    if not is_frame(X):
+        return _Matrix(name, X, y)
+    columns = _arrow_columns(X)
+    if y is not None:
+        classes, indices = _indexed(y, len(X))
+        columns[LABELS] = pa.array(classes).take(indices)
+    source = MemorySource(name, pa.table(columns))
+    source.target = None if y is None else LABELS
+    return source
+
+
+def _indexed(y: Any, rows: int) -> tuple[tuple[Label, ...], Integers]:
+    classes, labels = index_labels(y)
+    if len(labels) != rows:
+        raise InputError(f"X has {rows:,} rows, but y has {len(labels):,} labels")
+    return classes, labels
+
+
+def _arrow_columns(X: Any) -> dict[str, Any]:
+    return {name: _as_arrow(series) for name, series in columns_by_name(X).items()}
 
 
 def _as_arrow(series: Any) -> Any:

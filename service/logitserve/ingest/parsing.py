@@ -13,6 +13,7 @@ from logitserve.ingest.cells import CellReader, Cells, Form, Values, read_values
 from logitserve.io.options import Reading
 from logitserve.io.sources.base import Batch
 from logitserve.model.names import find_columns
+from logitserve.options import spell
 from logitserve.types import Floats
 
 
@@ -68,12 +69,15 @@ def parse(batch: Batch, plan: Plan) -> Parsed:
             with batch.naming_lines():
                 columns[name] = reader.read(form) if form else reader.guess()
         except InputError as error:
-            advice = f"mend it, or pass --kind {name!r}=category or --drop {name!r}"
-            raise InputError(f"{error}; {advice}") from None
+            raise InputError(f"{error}; mend it, or {ways_round(name)}") from None
         if reader.choice:
             choices[name] = reader.choice
     labels = read_values(batch, names[plan.target])
     return Parsed(columns, choices, labels, weights, rows - labelled, labelled - len(batch))
+
+
+def ways_round(column: str) -> str:
+    return f"pass {spell('kinds', {column: 'category'})} or {spell('drop', [column])}"
 
 
 def _labelled(batch: Batch, target: str, plan: Plan) -> Batch:

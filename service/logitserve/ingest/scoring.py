@@ -25,6 +25,7 @@ from logitserve.model.fields.spelling import MISSING_QUANTITY, is_number
 from logitserve.model.labels import index_labels
 from logitserve.model.model import Model
 from logitserve.model.names import find_columns, match_names
+from logitserve.options import spell
 from logitserve.progress import Progress
 from logitserve.types import Integers, Label
 
@@ -78,7 +79,7 @@ class ClassIndex:
 
 @contextmanager
 def open_scoring(
-    model: Model, data: Sequence[Address], reading: Reading, *, labelled: bool = False
+    model: Model, data: Sequence[Address | Source], reading: Reading, *, labelled: bool = False
 ) -> Iterator["Scoring"]:
     wanted = [*(field.name for field in model.schema.fields), *model.schema.ignored]
     with open_sources(data, reading, wanted) as sources:
@@ -86,7 +87,7 @@ def open_scoring(
 
 
 def read_batches(
-    model: Model, data: Sequence[Address], reading: Reading, *, labelled: bool = False
+    model: Model, data: Sequence[Address | Source], reading: Reading, *, labelled: bool = False
 ) -> Iterator[Scorable]:
     with open_scoring(model, data, reading, labelled=labelled) as scoring:
         yield from scoring.map(lambda rows: rows)
@@ -127,9 +128,9 @@ class Scoring:
     def _match(self, source: Source) -> _Columns:
         schema, label = self.model.schema, None
         if self.labelled:
-            if self.model.target is None:
-                raise InputError(f"name the column of labels in {source.name} with --target")
-            (label,) = find_columns([self.model.target], source.columns, source.name)
+            if (target := source.target or self.model.target) is None:
+                raise InputError(f"name the labels' column in {source.name} with {spell('target')}")
+            (label,) = find_columns([target], source.columns, source.name)
         names = [field.name for field in schema.fields]
         if schema.vector is None or match_names(names, source.columns):
             return _Columns(find_columns(names, source.columns, source.name), label, False)
@@ -141,7 +142,8 @@ class Scoring:
             )
         counting = ([str(n + first) for n in range(len(columns))] for first in (0, 1))
         if all(map(is_number, columns)) and columns not in counting:
-            raise InputError(f"{source.name} starts with numbers, not names; pass --no-header")
+            advice = f"pass {spell('header', False)}"
+            raise InputError(f"{source.name} starts with numbers, not names; {advice}")
         return _Columns(columns, label, True)
 
     def _read(self, load: LazyBatch) -> Scorable:

@@ -1,52 +1,65 @@
 """What the user can say about their files and columns. Light enough to import for --help."""
 
 import sys
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeAlias, get_args
 
 from logitserve.errors import InputError
+from logitserve.options import OptionGroup, option
 
 Kind: TypeAlias = Literal["number", "boolean", "category", "date", "text", "vector"]
 KINDS = get_args(Kind)
-Case: TypeAlias = Literal["merge", "keep"]
 
 
 @dataclass(frozen=True)
-class Reading:
-    """How to read a file. `decimal` and `dates` settle values that have two readings.
+class Reading(OptionGroup):
+    """`batch_memory` is the bytes that work on one batch of rows may take."""
 
-    batch_memory: the bytes that work on one batch of rows may take.
-    """
+    title = "Reading files"
 
-    encoding: str = "utf-8"
-    sheet: str | None = None
-    header: bool = True
-    decimal: Literal["point", "comma"] | None = None
-    dates: Literal["dmy", "mdy"] | None = None
-    first_index: int | None = None
-    labels: Path | None = None
+    encoding: str = option("utf-8", "The text encoding, such as cp1252 or utf-16.", "NAME")
+    sheet: str | None = option(None, "The workbook's sheet.", "NAME")
+    header: bool = option(True, "The file has no header: name its columns 1, 2, 3...")
+    decimal: Literal["point", "comma"] | None = option(None, "The decimal mark, as in 1,234.")
+    dates: Literal["dmy", "mdy"] | None = option(None, "The order of dates like 01/02/2024.")
+    first_index: int | None = option(
+        None, "The number of a LibSVM file's first feature.", typed=Literal[0, 1] | None
+    )
+    labels: str | Path | None = option(None, "The labels of IDX images.", "FILE", str | None)
     batch_memory: int = sys.maxsize
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.first_index not in (None, 0, 1):
+            raise InputError(f"first_index must be 0 or 1, not {self.first_index!r}")
+
 
 @dataclass(frozen=True)
-class Roles:
-    """What each column is for in training.
+class Roles(OptionGroup):
+    """What each column is for in training."""
 
-    case: what to do when several spellings of a name, such as AA and Aa, are all common.
-    na_label: whether NA and the like, in a target of text, name a class or mark a missing label.
-    """
+    title = "Columns"
 
-    target: str | None = None
-    weight: str | None = None
-    drop: tuple[str, ...] = ()
-    kinds: Mapping[str, Kind] = field(default_factory=dict)
-    case: Case | None = None
-    na_label: Literal["class", "missing"] | None = None
+    target: str | None = option(None, "The column to predict.", "COLUMN")
+    weight: str | None = option(None, "A column that says how much each row counts.", "COLUMN")
+    drop: Sequence[str] = option((), "Leave a column out. Repeatable.", "COLUMN")
+    kinds: Mapping[str, Kind] = option(
+        None, f"Read a column as: {', '.join(KINDS)}. Repeatable.", "COLUMN=KIND"
+    )
+    case: Literal["merge", "keep"] | None = option(
+        None, "Whether names that differ only in letter case are one name."
+    )
+    na_label: Literal["class", "missing"] | None = option(
+        None, "Whether NA and the like, in a target of text, are classes."
+    )
 
     def __post_init__(self) -> None:
+        super().__post_init__()
+        # A DataFrame's columns may have numbers for names.
+        drop = [self.drop] if isinstance(self.drop, str) else map(str, self.drop)
+        object.__setattr__(self, "drop", tuple(drop))
+        object.__setattr__(self, "kinds", {str(k): v for k, v in (self.kinds or {}).items()})
         for kind in set(self.kinds.values()).difference(KINDS):
             raise InputError(f"a column's kind is one of {', '.join(KINDS)}, not {kind!r}")
-        if self.case not in (None, *get_args(Case)):
-            raise InputError(f"case must be 'merge' or 'keep', not {self.case!r}")

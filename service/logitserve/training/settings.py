@@ -1,4 +1,4 @@
-"""What the user can ask of a fit."""
+"""What the user can ask of a fit. Light enough to import for --help."""
 
 import math
 from collections.abc import Mapping
@@ -7,33 +7,35 @@ from numbers import Real
 from typing import Any, Literal
 
 from logitserve.errors import InputError
-from logitserve.types import Method
+from logitserve.options import OptionGroup, option
 
 
 @dataclass(frozen=True)
-class Settings:
-    """`C=None` chooses C. `assess` measures held-out quality even when C is given."""
+class Settings(OptionGroup):
+    """`assess` measures held-out quality even when C is given."""
 
-    C: float | None = None
-    method: Method = "softmax"
-    l1_ratio: float = 0.0
-    scale: Literal["auto", "none"] = "auto"
-    class_weight: Literal["balanced"] | Mapping[Any, float] | None = None
-    solver: Literal["auto", "gd"] = "auto"
+    title = "Model"
+
+    C: float | None = option(
+        None,
+        "The inverse of the penalty's strength; inf for none. By default, it is chosen on "
+        "held-out log-loss.",
+        "NUMBER",
+    )
+    method: Literal["softmax", "ovr"] = option("softmax", "Softmax regression, or one-vs-rest.")
+    l1_ratio: float = option(0.0, "The penalty's share of L1, from 0 to 1.", "R")
+    scale: Literal["auto", "none"] = option("auto", "Whether the penalty sees scaled features.")
+    class_weight: Literal["balanced"] | Mapping[Any, float] | None = option(
+        None, "Give each class the same total weight.", typed=Literal["balanced"] | None
+    )
+    solver: Literal["auto", "gd"] = option("auto", "gd is plain gradient descent, for reference.")
     assess: bool = False
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.C is not None and not (isinstance(self.C, Real) and 0 < self.C <= math.inf):
             raise InputError(f"C must be above 0 (inf for no penalty), not {self.C!r}")
         if not (isinstance(self.l1_ratio, Real) and 0 <= self.l1_ratio <= 1):
             raise InputError(f"l1_ratio must be between 0 and 1, not {self.l1_ratio!r}")
-        _choose("method", self.method, "softmax", "ovr")
-        _choose("scale", self.scale, "auto", "none")
-        _choose("solver", self.solver, "auto", "gd")
-        if not isinstance(self.class_weight, Mapping):
-            _choose("class_weight", self.class_weight, "balanced", None)
-
-
-def _choose(name: str, value: object, *choices: object) -> None:
-    if value not in choices:
-        raise InputError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}")
+        if not (isinstance(self.class_weight, Mapping) or self.class_weight in ("balanced", None)):
+            raise InputError(f"class_weight must be 'balanced' or None, not {self.class_weight!r}")

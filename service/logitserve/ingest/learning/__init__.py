@@ -22,6 +22,7 @@ from logitserve.io.sources.base import Source
 from logitserve.model.fields.spelling import fold, shown
 from logitserve.model.names import find_columns, listed
 from logitserve.model.schema import Schema
+from logitserve.options import spell
 
 # A pass over all the rows, wherever they are: the sum of each `Profile.of(parse(batch, plan))`.
 Survey: TypeAlias = Callable[[Plan], Profile]
@@ -85,7 +86,8 @@ def _first_plan(
     columns: list[str], table: str, reading: Reading, roles: Roles
 ) -> tuple[Plan, Mapping[str, Kind]]:
     if roles.target is None:
-        raise InputError(f"name the column to predict with --target; {table} has {listed(columns)}")
+        advice = f"name the column to predict with {spell('target')}"
+        raise InputError(f"{advice}; {table} has {listed(columns)}")
 
     def column(name: str) -> str:
         return find_columns([name], columns, table)[0]
@@ -111,13 +113,13 @@ def _notes(profile: Profile, features: list[str], ids: list[str], unusable: list
     notes = {
         f"Left out {_rows(profile.unlabelled)} with no label.": profile.unlabelled,
         f"Left out {_rows(profile.weightless)} of weight 0.": profile.weightless,
-        f"Left out as ids: {listed(ids)}. To keep one, give its kind with --kind.": ids,
+        f"Left out as ids: {listed(ids)}. To keep one, give its kind with {spell('kinds')}.": ids,
         f"Left out as empty: {listed(empty)}.": empty,
         f"Left out, since no kind of field takes their type: {listed(nested)}.": nested,
         f"These alone give the target away: {listed(leaks)}. If one is not known until the "
-        "target is, leave it out with --drop.": leaks,
+        f"target is, leave it out with {spell('drop')}.": leaks,
         f"Read as numbers, but like a spreadsheet's dates: {listed(serials)}. If one is, pass "
-        "--kind COLUMN=date.": serials,
+        f"{spell('kinds', {'COLUMN': 'date'})}.": serials,
     }
     return [note for note, applies in notes.items() if applies]
 

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from logitserve.errors import InputError
 from logitserve.ingest.cells import ZERO_PADDED, Form
+from logitserve.ingest.parsing import ways_round
 from logitserve.ingest.profile import ColumnProfile
 from logitserve.ingest.profile.counts import Counts
 from logitserve.ingest.profile.moments import Moments
@@ -125,6 +126,5 @@ def _refuse_units(name: str, texts: pa.Array, counts: Integers) -> None:
     if len(units) <= 2 and len(texts) > min(20, counts.sum() / 2):
         raise InputError(
             f"column {shown(name)} holds numbers with a unit, such as "
-            f"{shown(texts.filter(with_unit)[0].as_py())}; remove the unit, or pass "
-            f"--kind {name!r}=category or --drop {name!r}"
+            f"{shown(texts.filter(with_unit)[0].as_py())}; remove the unit, or {ways_round(name)}"
         )

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from logitserve.errors import InputError
 from logitserve.model.fields.spelling import as_text, shown
 from logitserve.model.names import listed
+from logitserve.options import spell
 
 MOST_MERGES_SHOWN = 5
 
@@ -61,5 +62,6 @@ def _refuse_rivals(column: str, group: list[tuple[str, int]], total: int) -> Non
     if rivals:
         raise InputError(
             f"column {shown(column)} often has each of {listed([usual[0], *rivals])}; pass "
-            "--case keep if they are different things, or --case merge if they are the same"
+            f"{spell('case', 'keep')} if they are different things, or "
+            f"{spell('case', 'merge')} if they are the same"
         )

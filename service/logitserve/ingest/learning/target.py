@@ -18,6 +18,7 @@ from logitserve.model.fields.spelling import (
 )
 from logitserve.model.labels import check_classes, index_labels
 from logitserve.model.names import listed
+from logitserve.options import spell
 from logitserve.types import Label
 
 DRESSED_INTEGER = re.compile(r"\+[0-9]{1,15}|-?[0-9]\.[0-9]+e\+0[0-9]")
@@ -54,7 +55,7 @@ def missing_labels(target: str, counts: Counts, na_label: str | None) -> tuple[s
     if doubtful := [mark for mark in marks if fold(mark) in MISSING]:
         raise InputError(
             f"the target {shown(target)} holds {listed(doubtful)}: is that a class, or a missing "
-            "label? Say which with --na-label class or --na-label missing"
+            f"label? Say which with {spell('na_label', 'class')} or {spell('na_label', 'missing')}"
         )
     return ()
 

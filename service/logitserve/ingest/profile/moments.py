@@ -7,6 +7,7 @@ import numpy as np
 
 from logitserve.errors import InputError
 from logitserve.model.fields.date_spelling import DAY
+from logitserve.options import spell
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,9 +49,8 @@ class Moments:
             return self if self.count else other
         if self.mean.shape != other.mean.shape:
             sizes = f"{self.mean.size} and {other.mean.size}"
-            raise InputError(
-                f"column {self.name!r} holds lists of {sizes} numbers; mend or --drop it"
-            )
+            advice = f"mend it, or pass {spell('drop', [self.name])}"
+            raise InputError(f"column {self.name!r} holds lists of {sizes} numbers; {advice}")
         count, step = self.count + other.count, other.mean - self.mean
         return Moments(
             self.name,

@@ -12,6 +12,7 @@ from logitserve.io.inputs import Input, locate
 from logitserve.io.options import Reading
 from logitserve.io.sources.base import LazyBatch, Source
 from logitserve.model.schema import Schema
+from logitserve.options import spell
 
 Arrays: TypeAlias = tuple[Any, np.ndarray | None]
 
@@ -47,7 +48,8 @@ class ArraySource(Source):
             with ExitStack() as stack:
                 y = read_idx(locate(labels, stack))
         if y is None and labelled:
-            raise InputError(f"{name} holds no labels; {self.where_labels_go}")
+            advice = self.where_labels_go.format(labels=spell("labels"))
+            raise InputError(f"{name} holds no labels; {advice}")
         if y is not None and (y.ndim not in (1, 2) or len(y) != X.shape[0]):
             raise InputError(
                 f"{name} holds {X.shape[0]:,} rows, but the labels in {labels or 'it'} "

@@ -82,11 +82,13 @@ class Source(ABC):
 
     files: those that it reads, which a cluster's workers must see and no output may replace.
     is_sheet: whether it is a grid that people edit, and not a list of records.
+    target: the column of labels, if the source itself says which that is.
     conventions: what its cells show of how it writes numbers and dates, as that becomes known.
     """
 
     delimiter: str | None = None
     is_sheet = False
+    target: str | None = None
 
     def __init__(self, name: str, schema: pa.Schema, files: Sequence[Input] = ()) -> None:
         self.name, self.schema, self.files = name, schema, files

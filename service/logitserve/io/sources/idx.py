@@ -13,7 +13,7 @@ TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">
 
 
 class Idx(ArraySource):
-    where_labels_go = "name their file with --labels"
+    where_labels_go = "name their file with {labels}"
 
     def read(self) -> Arrays:
         return read_idx(self.file), None

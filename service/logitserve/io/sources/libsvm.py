@@ -19,6 +19,7 @@ from logitserve.io.sources.arrays import Arrays, ArraySource
 from logitserve.model.fields import Vector
 from logitserve.model.labels import index_labels
 from logitserve.model.schema import Schema
+from logitserve.options import spell
 from logitserve.types import Integers
 
 HIGHEST_INDEX = 2**25
@@ -94,18 +95,19 @@ class LibSvm(ArraySource):
         if not firsts:
             raise InputError(
                 f"cannot tell whether {self.name} numbers its features from 0 or from 1; "
-                "say which with --first-index"
+                f"say which with {spell('first_index')}"
             )
-        retrain = ", or train again with --first-index 0 if both count from 0" if trained else ""
+        retrain = f", or train again with {spell('first_index', 0)} if both count from 0"
         raise InputError(
             f"{self.name} seems to number its features from {looks}, and the model's training file "
-            f"from {trained}; say how this file counts with --first-index{retrain}"
+            f"from {trained}; say how this file counts with {spell('first_index')}"
+            f"{retrain if trained else ''}"
         )
 
     def _renumbered(self, X: Any, first: int, width: int) -> sparse.csr_array:
         """`width` columns, of which the first is the file's index `first`."""
         if first == 1 and _uses_zero(X):
-            raise InputError(f"{self.name} uses the index 0, so --first-index cannot be 1")
+            raise InputError(f"{self.name} uses the index 0, so {spell('first_index')} cannot be 1")
         if (used := X.shape[1] - 1) > (last := first + width - 1):
             raise InputError(f"{self.name} uses the index {used}, and the model's last is {last}")
         return sparse.csr_array((X.data, X.indices - first, X.indptr), shape=(X.shape[0], width))

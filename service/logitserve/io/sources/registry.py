@@ -11,6 +11,7 @@ from logitserve.errors import InputError
 from logitserve.io.inputs import Address, Input, locate, plain_name
 from logitserve.io.options import Reading
 from logitserve.io.sources.base import Source
+from logitserve.options import spell
 
 IN_FOLDERS = (".csv", ".tsv", ".parquet", ".pq", ".jsonl", ".ndjson", ".xlsx", ".xls", ".ods")
 IDX = re.compile(rb"\0\0[\x08\x09\x0b-\x0e][\x01-\x08]")
@@ -49,14 +50,17 @@ SOURCES: dict[str, Callable[[Probe], object]] = {
 
 @contextmanager
 def open_sources(
-    addresses: Sequence[Address], reading: Reading, wanted: Collection[str] = ()
+    addresses: Sequence[Address | Source], reading: Reading, wanted: Collection[str] = ()
 ) -> Iterator[list[Source]]:
     """They can be read until the block ends. `wanted` columns help to find a header or a sheet."""
     with ExitStack() as stack:
-        inputs = [locate(address, stack) for address in addresses]
-        sources = [source for each in inputs for source in _open(each, reading, wanted)]
+        sources: list[Source] = []
+        for each in addresses:
+            sources += (
+                [each] if isinstance(each, Source) else _open(locate(each, stack), reading, wanted)
+            )
         if reading.labels and (table := next((each for each in sources if each.columns), None)):
-            raise InputError(f"--labels is for IDX images, and {table.name} is a table")
+            raise InputError(f"{spell('labels')} is for IDX images, and {table.name} is a table")
         yield sources
 
 
@@ -81,5 +85,5 @@ def _probe(file: Input, encoding: str) -> Probe:
     try:
         text = head.decode(encoding, "replace").removeprefix("\ufeff")
     except LookupError:
-        raise InputError(f"--encoding {encoding} names no text encoding") from None
+        raise InputError(f"{spell('encoding', encoding)} names no text encoding") from None
     return Probe(file, plain_name(file.name).suffix.lower(), head, text)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from logitserve.errors import InputError
 from logitserve.io.inputs import Input
 from logitserve.io.sources.base import Batch, LazyBatch, Source
+from logitserve.options import spell
 
 CHUNK_BYTES = 2**22
 LONGEST_ROW = 2**26
@@ -119,6 +120,6 @@ class TextSource(Source):
 
     def _undecodable(self, place: str) -> InputError:
         return InputError(
-            f"{place}: this is not {self.encoding} text; name the file's encoding with "
-            "--encoding, such as --encoding cp1252 or --encoding utf-16"
+            f"{place}: this is not {self.encoding} text; name the file's encoding, such as "
+            f"{spell('encoding', 'cp1252')} or {spell('encoding', 'utf-16')}"
         )

@@ -12,6 +12,7 @@ from logitserve.io.options import Reading
 from logitserve.io.sources.header import HEAD_ROWS, Header, find_header
 from logitserve.io.sources.memory import MemorySource, cell_text, typed_column
 from logitserve.model.names import listed, match_names
+from logitserve.options import spell
 
 
 class Sheet(MemorySource):
@@ -44,7 +45,8 @@ def _chosen_sheet(file: Input, reading: Reading, wanted: Collection[str]) -> tup
     if not titles:
         raise InputError(f"{name} is empty")
     if len(titles) > 1:
-        raise InputError(f"{name} has the sheets {listed(titles)}; choose one with --sheet")
+        advice = f"choose one with {spell('sheet')}"
+        raise InputError(f"{name} has the sheets {listed(titles)}; {advice}")
     return headers[titles[0]], sheets[titles[0]]
 
 

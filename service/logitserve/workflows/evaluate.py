@@ -1,0 +1,43 @@
+"""Judging a stored version on labelled files."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from msgspec import structs
+
+from logitserve.evaluation.evaluate import Comparison, Evaluation, evaluate_files
+from logitserve.io.inputs import Address
+from logitserve.io.options import Reading
+from logitserve.store import StorePath, current_version, load
+from logitserve.types import Label
+
+
+@dataclass(frozen=True)
+class EvaluatedVersion:
+    name: str
+    version: int
+    classes: Sequence[Label]
+    evaluation: Evaluation
+    against: int | None
+    comparison: Comparison | None
+
+
+def evaluate_version(
+    name: str,
+    store: StorePath,
+    data: Sequence[Address],
+    reading: Reading,
+    *,
+    version: int | None = None,
+    against: int | None = None,
+    target: str | None = None,
+) -> EvaluatedVersion:
+    """By default it judges the live version, by the column of labels that it was trained on."""
+    version = current_version(name, store) if version is None else version
+    model, *others = (
+        structs.replace(each, target=target or each.target)
+        for each in (load(name, store, v) for v in (version, against) if v is not None)
+    )
+    comparison = Comparison(model, others[0], data, reading) if others else None
+    evaluation = evaluate_files(model, data, reading, comparison)
+    return EvaluatedVersion(name, version, model.classes, evaluation, against, comparison)

@@ -1,0 +1,136 @@
+"""From labelled rows to a model, and on to a stored version."""
+
+import os
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from msgspec import structs
+
+from logitserve.errors import InputError
+from logitserve.execution.resources import UNBOUNDED, Resources, claim
+from logitserve.ingest.arrays import array_dataset
+from logitserve.ingest.dataset import Dataset
+from logitserve.io.inputs import Address, plain_name
+from logitserve.io.options import Reading, Roles
+from logitserve.model.containers import is_frame
+from logitserve.model.model import Model
+from logitserve.options import spell
+from logitserve.training.train import train
+from logitserve.workflows.options import Limits, TrainOptions
+
+if TYPE_CHECKING:
+    from logitserve.workflows.publish import Publication
+
+# What needs Arrow or the report is imported where it is used, so that fitting an array is quick.
+
+
+class Trained(NamedTuple):
+    """`notes` are what the user should hear: columns left out, rows with no label."""
+
+    model: Model
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class TrainedVersion:
+    name: str
+    store: str
+    model: Model
+    notes: tuple[str, ...]
+    publication: "Publication"
+
+
+def train_version(
+    data: Sequence[Address], options: TrainOptions, name: str | None, store: str, *, promote: bool
+) -> TrainedVersion:
+    """With no `name`, the model takes that of the first file."""
+    from logitserve.store import check_name
+    from logitserve.store.backends import backend
+    from logitserve.workflows.publish import store_version
+
+    name = _default_name(Path(data[0])) if name is None else name
+    check_name(name)
+    backend(store).check_writable()
+    model, notes = train_model(data, None, None, options, assess=options.test is None)
+    publication = store_version(model, name, store, promote=promote)
+    return TrainedVersion(name, store, model, notes, publication)
+
+
+def train_model(X: Any, y: Any, weights: Any, options: TrainOptions, *, assess: bool) -> Trained:
+    """`X` is files, a frame or a matrix. Files hold their own labels and weights."""
+    files, limits = _files(X), options.limits
+    _check_test(options)
+    if limits.cluster and not files:
+        raise InputError(f"{spell('cluster')} needs files for its workers to read; save X as one")
+    with ExitStack() as stack:
+        resources = UNBOUNDED
+        if files or limits != Limits():
+            resources = stack.enter_context(claim(limits.memory, limits.cluster))
+        reading = replace(options.reading, batch_memory=resources.batch_memory)
+        if files:
+            from logitserve.ingest.files import open_dataset
+
+            if y is not None or weights is not None:
+                raise InputError("files hold their own labels and weights; pass target= or weight=")
+            dataset = stack.enter_context(open_dataset(files, reading, options.roles, resources))
+        else:
+            dataset = _dataset_in_memory(X, y, weights, reading, options.roles, resources)
+        settings = replace(options.settings, assess=assess)
+        trained = Trained(train(dataset, settings), dataset.notes)
+        return trained if options.test is None else _tested(trained, options, reading, resources)
+
+
+def _files(X: Any) -> list[Any]:
+    """The files that `X` names, if that is what it is."""
+    items = X if isinstance(X, list | tuple) else [X]
+    return list(items) if all(isinstance(item, str | os.PathLike) for item in items) else []
+
+
+def _dataset_in_memory(
+    X: Any, y: Any, weights: Any, reading: Reading, roles: Roles, resources: Resources
+) -> Dataset:
+    if is_frame(X):
+        from logitserve.ingest.frames import frame_dataset
+
+        dataset = frame_dataset(X, y, weights, reading, roles, resources)
+    else:
+        for group in (roles, reading):
+            for name in group.given():
+                raise InputError(f"{spell(name)} is for a DataFrame or files, and X is an array")
+        if y is None:
+            raise InputError("pass the rows' labels as y")
+        dataset = array_dataset(X, y, weights)
+    return replace(dataset, memory=resources.solver_memory)
+
+
+def _check_test(options: TrainOptions) -> None:
+    """Before the training, which may be long."""
+    if options.test_labels is not None and options.test is None:
+        raise InputError(f"{spell('test_labels')} needs {spell('test')}")
+    for path in _files(options.test) + _files(options.test_labels)[:1] * bool(_files(options.test)):
+        if str(path) != "-" and not Path(path).exists():
+            raise InputError(f"there is no file {path}")
+
+
+def _tested(
+    trained: Trained, options: TrainOptions, reading: Reading, resources: Resources
+) -> Trained:
+    from logitserve.evaluation.evaluate import quality_on_files
+    from logitserve.ingest.frames import memory_source
+
+    test, labels = options.test, options.test_labels
+    if not (data := _files(test)):
+        X, y = test if isinstance(test, tuple) and len(test) == 2 else (test, labels)
+        data, labels, resources = [memory_source("the test rows", X, y)], None, UNBOUNDED
+    reading = replace(reading, labels=labels)
+    quality, notes = quality_on_files(trained.model, data, reading, resources.cluster)
+    return Trained(structs.replace(trained.model, quality=quality), trained.notes + notes)
+
+
+def _default_name(path: Path) -> str:
+    """The stem, less what a name cannot start with. That leaves nothing of standard input's `-`."""
+    stem = path.resolve().name if path.is_dir() else plain_name(path).stem
+    return stem.lstrip(".- ").rstrip() or "model"
