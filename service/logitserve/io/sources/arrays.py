@@ -11,6 +11,7 @@ from logitserve.errors import InputError
 from logitserve.io.inputs import Input, locate
 from logitserve.io.options import Reading
 from logitserve.io.sources.base import LazyBatch, Source
+from logitserve.io.sources.idx import read_idx
 from logitserve.model.schema import Schema
 from logitserve.options import spell
 
@@ -34,8 +35,6 @@ class ArraySource(Source):
 
     def load(self, *, labelled: bool, schema: Schema | None = None) -> Arrays:
         """`schema` is that of the model which is to score the rows."""
-        from logitserve.io.sources.idx import read_idx
-
         name, labels = self.name, self.reading.labels
         X, y = self.read()
         if X.ndim < 2:
@@ -64,3 +63,10 @@ class ArraySource(Source):
             shapes = ", ".join(str(array.shape) for array in arrays)
             raise InputError(f"the files hold arrays of different shapes: {shapes}")
         return np.concatenate(arrays) if len(arrays) > 1 else arrays[0], None
+
+
+class Idx(ArraySource):
+    where_labels_go = "name their file with --labels"
+
+    def read(self) -> Arrays:
+        return read_idx(self.file), None

@@ -6,17 +6,9 @@ import numpy as np
 
 from logitserve.errors import InputError
 from logitserve.io.inputs import Input
-from logitserve.io.sources.arrays import Arrays, ArraySource
 from logitserve.io.sources.registry import IDX
 
 TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
-
-
-class Idx(ArraySource):
-    where_labels_go = "name their file with {labels}"
-
-    def read(self) -> Arrays:
-        return read_idx(self.file), None
 
 
 def read_idx(file: Input) -> np.ndarray:

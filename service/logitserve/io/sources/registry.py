@@ -38,7 +38,7 @@ SOURCES: dict[str, Callable[[Probe], object]] = {
     "npz:Npz": lambda it: it.suffix == ".npz",
     "parquet:Parquet": lambda it: it.head.startswith(b"PAR1"),
     "workbook:Sheet": lambda it: it.head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")),
-    "idx:Idx": lambda it: it.suffix == ".idx" or IDX.match(it.head),
+    "arrays:Idx": lambda it: it.suffix == ".idx" or IDX.match(it.head),
     "libsvm:LibSvm": lambda it: (
         it.suffix in (".libsvm", ".svm", ".svmlight")
         or (it.suffix not in (".csv", ".tsv") and LIBSVM.match(it.text))
