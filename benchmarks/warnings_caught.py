@@ -16,6 +16,7 @@ from sklearn import datasets as bundled
 import logitserve
 from benchmarks import datasets
 from benchmarks.table import markdown
+from logitserve.model.answer import answer
 
 FOLDS = 5
 MOST_HELD_OUT = 10_000
@@ -92,7 +93,7 @@ DATA = {
 
 
 def warned(model, X):
-    return len({notice.row for notice in model.guard.check(model.schema, model.schema.encode(X))})
+    return len({warning.row for warning in answer(model, model.schema.read(X)).warnings})
 
 
 def measure(name):

@@ -74,20 +74,28 @@ def train_on(*paths, reading=None, **roles):
 
 def scored(model, path, **reading):
     batches = read_batches(model, [path], Reading(**reading))
-    return np.vstack([links.probabilities(model.scores(b.encoded), model.link) for b in batches])
+    return np.vstack(
+        [links.probabilities(model.scores(b.rows), model.target.link) for b in batches]
+    )
 
 
-def as_matrix(schema, encoded):
-    matrix = np.zeros((len(encoded), schema.width))
-    matrix[:, schema.dense_columns] = encoded.dense
-    if (sparse := encoded.sparse) is not None:
-        rows = np.repeat(np.arange(len(encoded)), np.diff(sparse.starts))
-        np.add.at(matrix, (rows, sparse.columns), sparse.values)
+def as_matrix(design, rows):
+    matrix = np.zeros((len(rows), design.width))
+    matrix[:, design.dense_columns], sparse = design.columns(rows)
+    if sparse is not None:
+        owners = np.repeat(np.arange(len(rows)), np.diff(sparse.starts))
+        np.add.at(matrix, (owners, sparse.columns), sparse.values)
     return matrix
 
 
+def scoring_warnings(model, rows):
+    warnings = list(rows.warnings)
+    model.scores(rows, warnings)
+    return warnings
+
+
 def training_matrix(dataset):
-    blocks = dataset.encode(np.float64).blocks
+    blocks = dataset.encode(dataset.design, np.float64).blocks
     features = [block.features for block in blocks]
     dense = [part.toarray() if hasattr(part, "toarray") else part for part in features]
-    return np.vstack(dense) + dataset.schema.offsets
+    return np.vstack(dense) + dataset.design.offsets

@@ -43,7 +43,7 @@ def measure(address):
 def _fit(resources, C):
     folder, sizes, start = data.folder("numbers.parquet"), [], time.perf_counter()
     with open_dataset([folder], Reading(), Roles("label"), resources) as dataset:
-        shards = dataset.encode(np.float32)
+        shards = dataset.encode(dataset.design, np.float32)
         shards.sum(len)
         loaded = time.perf_counter()
         metered = replace(dataset, encode=lambda _: Metered(shards, sizes))

@@ -11,7 +11,7 @@ from logitserve.ingest.arrays import array_dataset
 from logitserve.training.fitter import Fitter
 from logitserve.training.objective import Objective
 from logitserve.training.settings import Settings
-from logitserve.training.splits import make_folds
+from logitserve.training.splits import ByRow
 
 
 def fit(case, X, y):
@@ -38,12 +38,12 @@ def optimum(case, X, y, model):
     """The minimum: a float64 fit far past the usual tolerance, proved by an independent bound."""
     dataset, C = array_dataset(X, y), model.record.C
     settings = Settings(C, case.method, case.l1_ratio, "none")
-    fitter = Fitter(dataset, dataset.encode(np.float64), settings, np.float64)
+    fitter = Fitter(dataset, dataset.encode(dataset.design, np.float64), settings, np.float64)
     start = np.vstack([model.coef.T, model.centred_intercept])[:, -fitter.loss.outputs :]
     point = start.copy()
     for tolerance in (1e-8, 1e-11, 1e-14, 1e-17):
         point = fitter.fit(C, point, tolerance).point
-        weights = point[:-1].T, point[-1] - dataset.schema.offsets @ point[:-1]
+        weights = point[:-1].T, point[-1] - dataset.design.offsets @ point[:-1]
         value = objective(case, X, y, C, *weights)[0]
         if value - lower_bound(case, X, y, C, *weights) < 3e-8 * value:
             return value
@@ -53,5 +53,5 @@ def optimum(case, X, y, model):
 def held_out_rows(X, y):
     """The rows on which `fit` judges each C, for data large enough to have one fold."""
     dataset = array_dataset(X, y)
-    (fold,) = make_folds(dataset, dataset.encode(np.float32))
+    (fold,) = ByRow().folds(dataset, dataset.encode(dataset.design, np.float32))
     return np.flatnonzero(np.concatenate([block.weights for block in fold.judged.blocks]))

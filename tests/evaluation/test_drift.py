@@ -6,6 +6,7 @@ from sklearn.datasets import load_digits
 
 import logitserve
 from logitserve.evaluation.drift import DriftMeter
+from tests.tables import scoring_warnings
 
 WORDS = np.array([f"word{index}" for index in range(200)])
 
@@ -30,7 +31,8 @@ def customers(rows, seed):
 def drifted(model, *batches):
     meter = DriftMeter(model)
     for batch in batches:
-        meter.add(model.schema.encode(batch))
+        rows = model.schema.read(batch)
+        meter.add(rows, scoring_warnings(model, rows))
     return dict(meter.drifted())
 
 

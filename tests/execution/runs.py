@@ -32,8 +32,8 @@ def assert_same(model, expected):
     assert (model.record.C, model.record.rows) == (expected.record.C, expected.record.rows)
     assert model.record.objective == pytest.approx(expected.record.objective, rel=1e-6)
     assert model.classes == expected.classes
-    for field, other in zip(model.schema.fields, expected.schema.fields, strict=True):
-        assert (field.name, field.width) == (other.name, other.width)
+    for term, other in zip(model.design.terms, expected.design.terms, strict=True):
+        assert (term.name, term.width) == (other.name, other.width)
     np.testing.assert_allclose(model.coef, expected.coef, atol=0.02)
     if expected.quality:
         assert model.quality.rows == expected.quality.rows

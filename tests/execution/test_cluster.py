@@ -87,11 +87,11 @@ def test_a_worker_with_no_labelled_row_is_left_out(resources, tmp_path):
 def test_rows_stay_on_the_workers_which_keep_to_their_threads(resources, folders):
     cluster = resources.cluster
     with open_dataset([folders["dense"]], Reading(), Roles("grade"), resources) as dataset:
-        remote = dataset.encode(np.float64).remote
+        remote = dataset.encode(dataset.design, np.float64).remote
         blocks = list(remote.gather(methodcaller("sum", len)))
         # What Dask would move or spill is the way to make the blocks, not the blocks.
         moved = cluster.client.gather(remote.futures)
-        assert len(pickle.dumps(moved)) < dataset.rows * dataset.schema.width
+        assert len(pickle.dumps(moved)) < dataset.rows * dataset.design.width
         holders = cluster.client.who_has(remote.futures).values()
     assert len(blocks) == len({worker for (worker,) in holders}) == 2
     assert list(cluster.run([usable_cpus] * 2)) == [1, 1]
@@ -100,7 +100,7 @@ def test_rows_stay_on_the_workers_which_keep_to_their_threads(resources, folders
 def test_blocks_that_dask_moves_are_read_again_where_they_land(resources, folders):
     client = resources.cluster.client
     with open_dataset([folders["dense"]], Reading(), Roles("grade"), resources) as dataset:
-        mapped = dataset.encode(np.float64).map(list)
+        mapped = dataset.encode(dataset.design, np.float64).map(list)
         call = methodcaller("call", pickle.dumps(partial(data_stats_of, classes=3)))
         here, there = (
             client.submit(call, mapped.remote.futures[0], workers=[worker], pure=False).result()
@@ -134,7 +134,7 @@ def test_a_worker_must_see_the_same_file(resources, tmp_path, change, found):
     with open_dataset([path], Reading(), Roles("grade"), resources) as dataset:
         change(path)
         with pytest.raises(InputError, match=f"finds {found} file at {path}"):
-            dataset.encode(np.float64).sum(len)
+            dataset.encode(dataset.design, np.float64).sum(len)
 
 
 def test_a_killed_worker_changes_nothing(dask, resources, folders, monkeypatch):

@@ -85,7 +85,7 @@ def test_a_file_that_changes_between_passes_is_refused(tmp_path):
     with open_dataset([path], Reading(), Roles("grade"), NO_ROOM) as dataset:
         path.write_text("x,grade\n1,a\n5,b\n2,a\n7,c\n")
         with pytest.raises(InputError, match="changed while"):
-            dataset.encode(np.float64)
+            dataset.encode(dataset.design, np.float64)
 
 
 @pytest.mark.parametrize(

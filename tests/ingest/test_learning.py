@@ -99,12 +99,13 @@ def test_constant_and_empty_columns_change_no_prediction(tmp_path):
 def test_rare_categories_share_a_column(tmp_path):
     path = write_columns(tmp_path / "t.csv", x=["a"] * 20 + ["b"] * 17 + ["c", "d", "NA"])
     (field,) = dataset_of(path).schema.fields
-    assert (field.levels, field.rare, field.width) == (("a", "b"), ("c", "d"), 4)
+    assert (field.levels, field.rare, field.codes) == (("a", "b"), ("c", "d"), 4)
 
 
 def test_many_categories_stay_sparse(tmp_path):
     path = write_columns(tmp_path / "t.csv", x=[f"c{n // 3}" for n in range(900)])
-    assert dataset_of(path).encode(np.float32).blocks[0].features.nnz == 900
+    dataset = dataset_of(path)
+    assert dataset.encode(dataset.design, np.float32).blocks[0].features.nnz == 900
 
 
 def test_numbers_with_a_unit_are_refused(tmp_path):
@@ -177,7 +178,7 @@ def test_row_weights(tmp_path):
     path = write_columns(tmp_path / "t.csv", x=NOISE[:4], w=[2, 0, 0.5, 1])
     dataset = dataset_of(path, weight="w")
     assert list(kinds(dataset)) == ["x"]
-    assert dataset.encode(np.float64).blocks[0].weights.tolist() == [2, 0.5, 1]
+    assert dataset.encode(dataset.design, np.float64).blocks[0].weights.tolist() == [2, 0.5, 1]
     for bad in (-1, "", "heavy"):
         with pytest.raises(InputError, match="line 3, column 'w'"):
             dataset_of(write_columns(path, x=NOISE[:4], w=[1, bad, 1, 1]), weight="w")
@@ -228,7 +229,7 @@ def test_the_schema_does_not_depend_on_partitions(group_rows, tmp_path):
         for pair in zip(*map(msgspec.structs.astuple, (one, other)), strict=True):
             assert pair[0] == (pytest.approx(pair[1]) if hasattr(pair[1], "real") else pair[1])
     np.testing.assert_allclose(training_matrix(parts), training_matrix(whole), atol=1e-12)
-    blocks = parts.encode(np.float32).blocks
+    blocks = parts.encode(parts.design, np.float32).blocks
     assert [block.start for block in blocks] == list(range(0, 60, group_rows))
 
 
@@ -273,7 +274,7 @@ def test_a_frame_trains_and_scores_like_its_file(convert, tmp_path):
     table.to_csv(tmp_path / "t.csv", index=False)
     model = logitserve.fit(convert(table.drop(columns="grade")), table["grade"], C=1.0)
     expected = scored(train_on(tmp_path / "t.csv"), tmp_path / "t.csv")
-    assert (model.target, model.classes) == ("grade", ("high", "low", "mid"))
+    assert (model.target.name, model.classes) == ("grade", ("high", "low", "mid"))
     np.testing.assert_allclose(
         model.predict_proba(convert(table.iloc[:, ::-1])), expected, atol=1e-6
     )

@@ -5,21 +5,21 @@ import pytest
 import logitserve
 from logitserve.errors import BadRows
 from logitserve.model.answer import Options, Ranked, answer, joined
+from logitserve.model.targets import Multiclass
 
 
 def with_scores(model, link, scores):
     """A model that gives these scores whatever the row."""
     return msgspec.structs.replace(
         model,
-        link=link,
-        classes=tuple(range(len(scores))),
-        coef=np.zeros((len(scores), 4)),
+        target=Multiclass(classes=tuple(range(len(scores))), link=link),
+        weights=np.zeros((len(scores), 4)),
         centred_intercept=np.array(scores, float),
     )
 
 
 def answered(model, rows, **options):
-    return answer(model, model.schema.encode(rows), Options(**options))
+    return answer(model, model.schema.read(rows), Options(**options))
 
 
 @pytest.mark.parametrize("link", ["softmax", "ovr"])

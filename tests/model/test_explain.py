@@ -11,7 +11,7 @@ WORDS = {"billing": "invoice refund", "access": "password login", "bug": "crash 
 
 
 def explained(model, X):
-    rows = model.schema.encode(X)
+    rows = model.schema.read(X)
     return explain(model, rows, model.scores(rows))
 
 

@@ -9,6 +9,7 @@ from sklearn.datasets import load_digits
 
 import logitserve
 from logitserve.model.input_checks import InputChecks
+from tests.tables import scoring_warnings
 
 
 def fitted(X):
@@ -16,7 +17,8 @@ def fitted(X):
 
 
 def check(model, X, **options):
-    return model.guard.check(model.schema, model.schema.encode(X), **options)
+    rows = model.schema.read(X)
+    return model.input_checks.check(model.schema, rows, scoring_warnings(model, rows), **options)
 
 
 def warned(model, X):
@@ -78,7 +80,7 @@ def test_rows_on_the_wrong_scale_are_caught_in_any_form(digits, form):
 
 def test_a_centred_column_counts_towards_a_sparse_row_size(digits):
     X = digits + 40 * (np.arange(64) == 0)
-    assert fitted(sparse.csr_array(X)).guard.sizes == fitted(X).guard.sizes
+    assert fitted(sparse.csr_array(X)).input_checks.sizes == fitted(X).input_checks.sizes
 
 
 def test_one_stray_element_of_a_vector_is_named(digits):
@@ -163,4 +165,4 @@ def test_extreme_units_raise_no_alarm(digits, unit):
 
 
 def test_a_model_trained_elsewhere_has_nothing_to_compare_with(iris_model):
-    assert InputChecks().check(iris_model.schema, iris_model.schema.encode([[1e9] * 4])) == []
+    assert InputChecks().check(iris_model.schema, iris_model.schema.read([[1e9] * 4]), []) == []

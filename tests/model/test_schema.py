@@ -10,19 +10,21 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from logitserve.errors import BadRows, InputError
+from logitserve.model.design import Design
 from logitserve.model.fields import Boolean, Category, Date, Number, Text, Vector
-from logitserve.model.rows import FEWEST_ROWS_FOR_COLUMNS
+from logitserve.model.row_reader import FEWEST_ROWS_FOR_COLUMNS
 from logitserve.model.schema import Schema
+from logitserve.model.terms import Calendar, Elements, Levels, Linear, Words
 from tests.tables import as_matrix
 
 
 def number(name, fill=None):
-    return Number(name=name, offset=0, mean=1, spread=1, low=0, high=2, fill=fill)
+    return Number(name=name, mean=fill or 1, spread=1, low=0, high=9, gaps=fill is not None)
 
 
 def vector(shape, **options):
     zeros = np.zeros(math.prod(shape))
-    summaries = dict.fromkeys(["offset", "mean", "spread", "low", "high"], zeros)
+    summaries = dict.fromkeys(["mean", "spread", "low", "high"], zeros)
     return Vector(name="x", shape=shape, **summaries, **options)
 
 
@@ -36,19 +38,39 @@ MIXED = Schema(
         Category(name="island", levels=("Dream", "1"), rare=("Tiny",)),
         Boolean(name="tagged", mostly=True),
         WHEN,
-        Text(name="note", words=("big", "bird"), pairs=np.array([1]), rarity=np.ones(3), length=1),
+        Text(name="note", common_words=("big", "bird")),
     )
 )
 ROW = {"mass": 3.0, "island": "Dream", "tagged": True, "when": "2024-01-31", "note": "big bird"}
 
 
+def term_of(field):
+    if field.kind == "text":
+        learned = {"words": field.common_words, "pairs": np.array([1]), "rarity": np.ones(3)}
+        return Words(fields=(field,), length=1, **learned)
+    if field.kind == "vector":
+        return Elements(fields=(field,), offset=field.mean)
+    return {"category": Levels, "date": Calendar}.get(field.kind, Linear)(fields=(field,))
+
+
+def design_of(schema):
+    return Design(list(map(term_of, schema.fields)))
+
+
 def encoded(schema, X):
-    return as_matrix(schema, schema.encode(X)).tolist()
+    return as_matrix(design_of(schema), schema.read(X)).tolist()
+
+
+def scored(schema, rows):
+    """Each column as a score of its own, and the warnings."""
+    design, warnings = design_of(schema), list(rows.warnings)
+    scorers = design.scorers(np.eye(design.width), schema.places)
+    return sum(scorer(rows, warnings) for scorer in scorers), warnings
 
 
 def faults(schema, X):
     with pytest.raises(BadRows) as caught:
-        schema.encode(X)
+        schema.read(X)
     return caught.value.faults
 
 
@@ -107,27 +129,29 @@ def test_null_is_a_gap_only_where_training_had_one():
 @pytest.mark.parametrize("spellings", [["Dream", "dream", " Dream "], ["1", 1, 1.0, "1.0"]])
 def test_spellings_of_a_category_are_alike(spellings):
     first, *others = encoded(MIXED, [ROW | {"island": spelling} for spelling in spellings])
-    assert sum(first[MIXED.spans[1]]) == 1
+    assert sum(first[design_of(MIXED).spans[1]]) == 1
     assert others == [first] * len(others)
 
 
 def test_what_was_never_seen_is_no_evidence_and_is_noticed():
-    rows = MIXED.encode([ROW | {"island": "tiny"}, ROW | {"island": "Mars", "note": "zzz"}])
-    assert as_matrix(MIXED, rows)[:, MIXED.spans[1]].tolist() == [[0, 0, 1], [0, 0, 0]]
-    assert [(n.row, n.kind) for n in rows.notices] == [(1, "unseen_category"), (1, "no_known_word")]
-    assert "'Mars'" in rows.notices[0].message
+    rows = MIXED.read([ROW | {"island": "tiny"}, ROW | {"island": "Mars", "note": "zzz"}])
+    columns, warnings = scored(MIXED, rows)
+    assert columns[:, design_of(MIXED).spans[1]].tolist() == [[0, 0, 1], [0, 0, 0]]
+    assert [(n.row, n.kind) for n in warnings] == [(1, "unseen_category"), (1, "no_known_word")]
+    assert "'Mars'" in warnings[0].message
 
 
 def test_a_date_gives_its_parts():
-    columns, _ = WHEN.entries("2024-01-31T14:30")
-    names = [WHEN.column_name(column) for column in columns]
+    term = term_of(WHEN)
+    rows = Schema((WHEN,)).read([["2024-01-31T14:30"], ["2999-01-01"], ["2100-01-01"]])
+    names = list(map(term.column_name, term.row(rows, 0)[0]))
     assert names == ["when is later", "when in January", "when on a Wednesday", "when at 14:00"]
-    assert WHEN.entries("2999-01-01")[1][0] == WHEN.entries("2100-01-01")[1][0]
+    assert term.row(rows, 1)[1][0] == term.row(rows, 2)[1][0]
 
 
 @pytest.mark.parametrize("schema", [NUMBERS, IMAGES, WIDE, MIXED])
 def test_the_example_is_a_valid_row(schema):
-    assert not schema.encode([schema.example()]).notices
+    assert not schema.read([schema.example()]).warnings
 
 
 def test_arrays():
@@ -145,7 +169,7 @@ def test_arrays():
 def test_a_sparse_vector_stays_sparse():
     row = [0, 2.5, 0, 0, 1]
     for X in (sparse.coo_array([row]), np.array([row]), [row], [{"x": {"4": 1, "1": 2.5}}]):
-        assert len(WIDE.encode(X).sparse.values) == 2
+        assert len(WIDE.read(X)["x"].values) == 2
         assert encoded(WIDE, X) == [row]
     assert faults(WIDE, sparse.csr_array([row, [0, 0, np.nan, 0, 0]]))[0].row == 1
     assert "positions from 0 to 4" in faults(WIDE, [{"x": {"5": 1}}])[0].message
@@ -153,7 +177,7 @@ def test_a_sparse_vector_stays_sparse():
 
 def test_a_table_must_have_every_field():
     with pytest.raises(InputError, match="no column 'width'; the nearest is 'widht'"):
-        NUMBERS.encode(pd.DataFrame({"length": [1], "widht": [2]}))
+        NUMBERS.read(pd.DataFrame({"length": [1], "widht": [2]}))
 
 
 ODD = st.sampled_from([None, True, 0, 1, 1.0, math.nan, 1e200, 10**400, "", "NA", "1", [], {}])
@@ -171,10 +195,12 @@ VALUES = {
 def test_a_row_is_the_same_alone_and_in_a_batch(row, odd):
     def outcome(rows):
         try:
-            result = MIXED.encode(rows)
+            result = MIXED.read(rows)
         except BadRows as error:
             return [fault[1:] for fault in error.faults]
-        return as_matrix(MIXED, result)[-1].tolist(), [notice.kind for notice in result.notices]
+        columns, warnings = scored(MIXED, result)
+        np.testing.assert_allclose(columns, as_matrix(design_of(MIXED), result), atol=1e-12)
+        return columns[-1].round(10).tolist(), [warning.kind for warning in warnings]
 
     assert outcome([row | odd]) == outcome([ROW] * FEWEST_ROWS_FOR_COLUMNS + [row | odd])
 
@@ -183,5 +209,7 @@ def test_a_row_is_the_same_alone_and_in_a_batch(row, odd):
 @given(st.lists(st.none() | st.datetimes(), min_size=1, max_size=5))
 def test_an_array_of_dates_follows_the_rule(moments):
     schema = Schema((WHEN,))
-    by_array = schema.encode_columns([np.array(moments, "datetime64[us]")])
-    assert as_matrix(schema, by_array).tolist() == encoded(schema, [[m] for m in moments])
+    by_array = schema.read_columns([np.array(moments, "datetime64[us]")])
+    assert as_matrix(design_of(schema), by_array).tolist() == encoded(
+        schema, [[m] for m in moments]
+    )

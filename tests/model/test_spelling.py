@@ -5,7 +5,7 @@ import pytest
 from logitserve.errors import BadValue
 from logitserve.model.fields.date_spelling import parse_date, seconds_of
 from logitserve.model.fields.spelling import Ambiguous, parse_number
-from logitserve.model.fields.text import words_of
+from logitserve.model.terms.tokenising import words_of
 
 
 @pytest.mark.parametrize(

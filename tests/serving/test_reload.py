@@ -22,7 +22,9 @@ def versions(models):
     first = models["iris"]
     return {
         1: first,
-        2: replace(first, coef=first.coef[::-1], centred_intercept=first.centred_intercept[::-1]),
+        2: replace(
+            first, weights=first.coef[::-1], centred_intercept=first.centred_intercept[::-1]
+        ),
     }
 
 

@@ -8,7 +8,13 @@ import pytest
 
 import logitserve
 from logitserve.errors import DamagedModel
-from logitserve.store import files
+from logitserve.store import formats
+from tests.checkout import ROOT
+
+
+def signed(manifest):
+    del manifest["manifest_checksum"]
+    return json.dumps(manifest | {"manifest_checksum": formats._checksum(manifest)}).encode()
 
 
 @pytest.fixture
@@ -74,7 +80,7 @@ def test_a_missing_file_is_refused_by_name(version, tmp_path):
     ("old", "new", "message"),
     [
         ('"setosa"', '"rose"', "checksum"),
-        ('"format_version": 1', '"format_version": 2', "format 2.*upgrade"),
+        ('"format_version": 2', '"format_version": 3', "format 3.*upgrade"),
     ],
 )
 def test_an_edited_manifest_is_refused(version, tmp_path, old, new, message):
@@ -93,19 +99,41 @@ def test_an_edited_manifest_is_refused(version, tmp_path, old, new, message):
     ],
 )
 def test_bad_weights_are_refused_even_with_right_checksums(iris_model, coef, message):
-    contents = files.encode(iris_model)
+    contents = formats.encode(iris_model)
     weights = io.BytesIO()
     np.savez(weights, **{**np.load(io.BytesIO(contents["weights.npz"])), "coef": coef})
     manifest = json.loads(contents["manifest.json"])
-    del manifest["manifest_checksum"]
     manifest["checksum"] = hashlib.sha256(weights.getvalue()).hexdigest()
-    manifest["manifest_checksum"] = files._checksum(manifest)
     with pytest.raises(DamagedModel, match=message):
-        files.decode(json.dumps(manifest).encode(), weights.getvalue())
+        formats.decode(signed(manifest), weights.getvalue())
+
+
+def records(value):
+    """Each object in a manifest, but for references to arrays."""
+    if isinstance(value, dict) and "array" not in value:
+        yield value
+        value = list(value.values())
+    for member in value if isinstance(value, list) else ():
+        yield from records(member)
+
+
+@pytest.mark.parametrize("stored", [1, formats.FORMAT_VERSION])
+def test_an_unknown_key_or_kind_anywhere_asks_for_an_upgrade(stored):
+    folder = ROOT / "tests" / "stores" / "format-1" / "softmax" / "1"
+    text, weights = ((folder / name).read_bytes() for name in ("manifest.json", "weights.npz"))
+    if stored > 1:
+        contents = formats.encode(formats.decode(text, weights))
+        text, weights = contents["manifest.json"], contents["weights.npz"]
+    for index, record in enumerate(records(json.loads(text))):
+        for key in ("novel", "kind") if "kind" in record else ("novel",):
+            manifest = json.loads(text)
+            list(records(manifest))[index][key] = "spline"
+            with pytest.raises(DamagedModel, match="upgrade"):
+                formats.decode(signed(manifest), weights)
 
 
 def test_nan_weights_are_never_stored(iris_model, tmp_path):
-    broken = msgspec.structs.replace(iris_model, coef=iris_model.coef * np.nan)
+    broken = msgspec.structs.replace(iris_model, weights=iris_model.coef * np.nan)
     with pytest.raises(DamagedModel, match="NaN"):
         logitserve.publish(broken, "iris", tmp_path)
     assert not list(tmp_path.iterdir())

@@ -14,16 +14,13 @@ from pathlib import Path
 import numpy as np
 
 import logitserve
-from logitserve.model import links
-from logitserve.store.files import FORMAT_VERSION
+from logitserve.store.formats import FORMAT_VERSION
 from tests.checkout import ROOT
 
 STORE = Path(__file__).parent / f"format-{FORMAT_VERSION}"
+# The SHA-256 of each released format's samples, which never change.
+RELEASED = {1: "ee966f22f8d2a9e25a8c1f091aa9663b253d355cc97ea2b09dd585bbb04f299c"}
 WORDS = ("late parcel", "wrong invoice", "cannot log in", "配送が遅い", "please help", "thank you")
-
-
-def probabilities(model, instances):
-    return links.probabilities(model.scores(model.schema.encode_rows(instances)), model.link)
 
 
 def ticket(random, kind):
@@ -76,13 +73,15 @@ def train_samples(folder):
 
 
 def main():
+    if FORMAT_VERSION in RELEASED:
+        sys.exit(f"Format {FORMAT_VERSION} is released, so its samples are frozen.")
     for folder in (STORE, ROOT / "model_store" / "iris"):
         shutil.rmtree(folder, ignore_errors=True)
     train(ROOT / "model_store", "--example=iris")
     with tempfile.TemporaryDirectory() as scratch:
         samples = train_samples(Path(scratch))
     for name, instances in samples.items():
-        expected = probabilities(logitserve.load(name, STORE), instances).tolist()
+        expected = logitserve.load(name, STORE).predict_proba(instances).tolist()
         content = json.dumps({"instances": instances, "probabilities": expected})
         (STORE / name / "expected.json").write_text(content + "\n")
         (STORE / name / "1" / "report.html").unlink()

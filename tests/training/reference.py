@@ -20,7 +20,7 @@ class Reference:
         self.l2, self.l1 = (1 - l1_ratio) / C * penalised, l1_ratio / C * penalised
 
     def point_of(self, model):
-        intercept = model.centred_intercept + model.coef @ (self.mean - model.schema.offsets)
+        intercept = model.centred_intercept + model.coef @ (self.mean - model.design.offsets)
         return np.column_stack([model.coef, intercept])[-self.targets.shape[1] :]
 
     def value(self, point, rounding=0.0):

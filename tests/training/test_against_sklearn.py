@@ -42,7 +42,7 @@ def test_methods_and_penalties(method, classes, l1_ratio, form):
 def test_two_classes_store_one_vector():
     X, y = blobs(2)
     model = logitserve.fit(X, y, C=1, method="ovr", scale="none")
-    assert model.link == "softmax"
+    assert model.target.link == "softmax"
     assert not model.coef[0].any()
     assert model.intercept[0] == 0
 

@@ -11,12 +11,14 @@ from logitserve.execution.blocks import Block
 from logitserve.execution.shards import LocalShards
 from logitserve.ingest.arrays import array_dataset
 from logitserve.training.scaling import learn_scales
-from logitserve.training.splits import make_folds
+from logitserve.training.splits import ByRow
 
 
 def scales_of(X):
     dataset = array_dataset(X, np.arange(len(X)) % 2)
-    return learn_scales(dataset.schema, dataset.encode(np.float64))[dataset.schema.spreads > 0]
+    return learn_scales(dataset.design, dataset.encode(dataset.design, np.float64))[
+        dataset.design.spreads > 0
+    ]
 
 
 def test_unlike_measurements_get_a_scale_each():
@@ -39,7 +41,7 @@ def test_a_stray_measurement_among_alike_columns_keeps_its_own_scale():
 def held_out(y, edges):
     X = np.ones((len(y), 1))
     shards = LocalShards(Block(X[a:b], y[a:b], None, a) for a, b in pairwise(edges))
-    folds = make_folds(array_dataset(X, y), shards)
+    folds = ByRow().folds(array_dataset(X, y), shards)
     weights = [
         [np.concatenate([b.weights for b in s.blocks]) for s in (f.fitted, f.judged)] for f in folds
     ]

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from logitserve.model.encoded import Encoded
 from logitserve.model.fields import Number
 from logitserve.model.input_checks import Counts
+from logitserve.model.input_checks.limits import ColumnSummary
 from logitserve.model.model import Model
-from logitserve.model.summary import column_summary
+from logitserve.model.rows import Rows, RowWarning
 from logitserve.types import Floats
 
 # The chance that data drawn as training's was shows a shifted mean in any column.
@@ -39,22 +39,28 @@ class DriftMeter:
     def __init__(self, model: Model) -> None:
         self.model = model
         self.rows = 0
-        self.sums = np.zeros((2, model.schema.width))
+        self.sums = np.zeros((2, model.design.width))
+        self.summary = np.zeros((4, model.design.width))
+        for columns, fields in zip(
+            model.design.measurements, model.schema.measurements, strict=False
+        ):
+            self.summary[:, columns] = ColumnSummary.of(fields)
         self.warnings: Counts = Counter()
         # The more columns, the more standard errors one of them may move by chance.
-        self.errors_allowed = math.sqrt(2 * math.log(2 * model.schema.width / FALSE_ALARM))
+        self.errors_allowed = math.sqrt(2 * math.log(2 * model.design.width / FALSE_ALARM))
 
-    def add(self, rows: Encoded) -> None:
-        schema = self.model.schema
-        self.model.guard.check(schema, rows, 0, self.warnings)
+    def add(self, rows: Rows, warnings: list[RowWarning]) -> None:
+        """`warnings` are those made while reading and scoring the rows."""
+        design = self.model.design
+        self.model.input_checks.check(self.model.schema, rows, warnings, 0, self.warnings)
         self.rows += len(rows)
-        offsets = schema.offsets[schema.dense_columns]
-        dense = rows.dense - offsets if offsets.any() else rows.dense
-        self.sums[:, schema.dense_columns] += dense.sum(axis=0), np.einsum("ij,ij->j", dense, dense)
-        if (sparse := rows.sparse) is not None:
+        (dense, sparse), offsets = design.columns(rows), design.offsets[design.dense_columns]
+        dense = dense - offsets if offsets.any() else dense
+        self.sums[:, design.dense_columns] += dense.sum(axis=0), np.einsum("ij,ij->j", dense, dense)
+        if sparse is not None:
             # Each absent entry stands at minus its offset, and each present one corrects that.
-            absent = -schema.offsets
-            absent[schema.dense_columns] = 0
+            absent = -design.offsets
+            absent[design.dense_columns] = 0
             before = absent[sparse.columns]
             for power, total in enumerate(self.sums, 1):
                 changes = (before + sparse.values) ** power - before**power
@@ -64,8 +70,8 @@ class DriftMeter:
 
     def drifted(self) -> list[Drift] | None:
         """None if the model was trained elsewhere, and so has nothing to compare with."""
-        schema = self.model.schema
-        if not self.model.guard.rows:
+        design = self.model.design
+        if not self.model.input_checks.rows:
             return None
         before, now = self._training(), self._moments(self.rows, self.sums)
         shifts, stretched = self._shifts(before, now), self._stretched(before, now)
@@ -73,13 +79,14 @@ class DriftMeter:
         for (name, _), count in self.warnings.items():
             by_field[name] += count
         found = []
-        for field, span in zip(schema.fields, schema.spans, strict=True):
+        for term, span in zip(design.terms, design.spans, strict=True):
+            field = term.fields[0]
             changed = np.count_nonzero((shifts[span] > 0) | stretched[span])
-            warned = by_field[field.name] + (by_field[None] if schema.vector else 0)
+            warned = by_field[field.name] + (by_field[None] if self.model.schema.vector else 0)
             if changed:
                 place = int((shifts[span] if shifts[span].any() else stretched[span]).argmax())
                 message = self._change(before, now, span.start + place)
-                name = field.column_name(place)
+                name = term.column_name(place)
                 message = message if name == field.name else f"{name}: {message}"
                 more = f" (and {changed - 1:,} more)" if changed > 1 else ""
                 found.append(Drift(field.name, message + more))
@@ -88,21 +95,22 @@ class DriftMeter:
         return found
 
     def _training(self) -> Moments:
-        guard, schema = self.model.guard, self.model.schema
-        sums = np.zeros_like(self.sums) if guard.moments is None else guard.rows * guard.moments
-        moments, summary = self._moments(guard.rows, sums), column_summary(schema)
-        for columns in schema.measurements:
-            moments.mean[columns] = (summary.mean - schema.offsets)[columns]
+        checks, design = self.model.input_checks, self.model.design
+        sums = np.zeros_like(self.sums) if checks.moments is None else checks.rows * checks.moments
+        moments, summary = self._moments(checks.rows, sums), ColumnSummary(*self.summary)
+        for columns in design.measurements:
+            moments.mean[columns] = (summary.mean - design.offsets)[columns]
             moments.variance[columns] = summary.spread[columns] ** 2
         return moments
 
     def _moments(self, rows: int, sums: Floats) -> Moments:
         """A number's gaps have a column of their own, so their fill is taken out of its sums."""
-        schema = self.model.schema
-        counts, sums = np.full(schema.width, float(rows)), sums.copy()
-        for field, span in zip(schema.fields, schema.spans, strict=True):
-            if isinstance(field, Number) and field.fill is not None:
-                gaps, fill = sums[0, span.start + 1], field.fill - field.offset
+        design = self.model.design
+        counts, sums = np.full(design.width, float(rows)), sums.copy()
+        for term, span in zip(design.terms, design.spans, strict=True):
+            field = term.fields[0]
+            if isinstance(field, Number) and field.gaps:
+                gaps, fill = sums[0, span.start + 1], field.mean - term.offsets[0]
                 counts[span.start] = max(rows - gaps, 1)
                 sums[:, span.start] -= gaps * fill, gaps * fill**2
         mean, square = sums / counts
@@ -116,13 +124,13 @@ class DriftMeter:
         larger = np.maximum(before.variance, now.variance)
         chance = self.errors_allowed * np.sqrt(variance / now.rows + larger / before.rows)
         # Rounding alone can move a constant column.
-        rounding = 1e-9 * np.abs(self.model.schema.offsets) + 1e-6 * np.abs(before.mean) + 1e-150
+        rounding = 1e-9 * np.abs(self.model.design.offsets) + 1e-6 * np.abs(before.mean) + 1e-150
         least = np.maximum(chance, LEAST_SHIFT * np.sqrt(before.variance)) + rounding
         return np.where(moves > least, moves / least, 0)
 
     def _stretched(self, before: Moments, now: Moments) -> np.ndarray:
         """Measurements whose variance changed. The longer the tail, the less a variance says."""
-        mean, spread, low, high = column_summary(self.model.schema)
+        mean, spread, low, high = self.summary
         varies = (high > low) & (spread > 0)
         tail = np.maximum(high - mean, mean - low) / np.where(varies, spread, 1)
         chance = self.errors_allowed * tail / np.sqrt(np.minimum(before.rows, now.rows))
@@ -132,10 +140,10 @@ class DriftMeter:
         return stretched
 
     def _change(self, before: Moments, now: Moments, column: int) -> str:
-        schema = self.model.schema
-        if any(column in group for group in schema.measurements):
+        design = self.model.design
+        if any(column in group for group in design.measurements):
             new, old = (
-                f"{each.mean[column] + schema.offsets[column]:.5g}"
+                f"{each.mean[column] + design.offsets[column]:.5g}"
                 f" (sd {math.sqrt(each.variance[column]):.3g})"
                 for each in (now, before)
             )

@@ -16,10 +16,10 @@ from logitserve.ingest.shares import Share, share_out
 from logitserve.io.inputs import Address
 from logitserve.io.options import Reading
 from logitserve.io.sources.base import Source
-from logitserve.model import links
 from logitserve.model.input_checks import Counts
 from logitserve.model.model import Model
 from logitserve.model.quality import Quality
+from logitserve.model.rows import RowWarning
 from logitserve.types import Floats, Integers
 
 if TYPE_CHECKING:
@@ -80,9 +80,10 @@ def evaluate_files(
 ) -> Evaluation:
     metrics, meter = _no_rows(model), DriftMeter(model)
     for batch in read_batches(model, paths, reading, labelled=True):
-        log_probabilities = _log_probabilities(model, batch)
+        warnings = list(batch.rows.warnings)
+        log_probabilities = _log_probabilities(model, batch, warnings)
         metrics += _metrics(batch, log_probabilities)
-        meter.add(batch.encoded)
+        meter.add(batch.rows, warnings)
         if comparison is not None:
             comparison.add(log_probabilities.argmax(axis=1), batch.labels)
     return Evaluation(*_quality(metrics, paths), meter.drifted(), meter.warnings)
@@ -107,8 +108,10 @@ def _score(scoring: Scoring, share: Share | None = None) -> MetricsAccumulator:
     return sum(scoring.map(of, share.batches() if share else None), _no_rows(scoring.model))
 
 
-def _log_probabilities(model: Model, batch: Scorable) -> Floats:
-    return links.log_probabilities(model.scores(batch.encoded), model.link)
+def _log_probabilities(
+    model: Model, batch: Scorable, warnings: list[RowWarning] | None = None
+) -> Floats:
+    return model.target.log_probabilities(model.scores(batch.rows, warnings))
 
 
 def _no_rows(model: Model) -> MetricsAccumulator:

@@ -7,8 +7,7 @@ import numpy as np
 
 from logitserve.errors import InputError
 from logitserve.execution.threads import on_all_cores, total
-from logitserve.model.fields.base import FAR_FROM_ZERO
-from logitserve.model.fields.number import LARGEST
+from logitserve.model.fields.number import FAR_FROM_ZERO, LARGEST
 from logitserve.types import Floats
 
 # NumPy reduces down the columns quickly only when the rows are about this long.

@@ -1,7 +1,6 @@
 """A Dataset from a NumPy array or a SciPy sparse matrix. The caller's data is only ever read."""
 
 from collections.abc import Sequence
-from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -14,12 +13,15 @@ from logitserve.execution.machine import usable_cpus
 from logitserve.execution.shards import LocalShards
 from logitserve.execution.threads import on_all_cores, total
 from logitserve.ingest.array_summary import summarise
+from logitserve.ingest.blocks import blocks_of
 from logitserve.ingest.dataset import Dataset
 from logitserve.model.containers import is_sparse
+from logitserve.model.design import Design
 from logitserve.model.fields import Vector
-from logitserve.model.fields.base import offsets_for
+from logitserve.model.fields.number import offsets_for
 from logitserve.model.labels import check_classes, index_labels
 from logitserve.model.schema import Schema
+from logitserve.model.terms import Elements
 from logitserve.types import Floats, Integers
 
 # A sparse matrix that is this full takes less time, and little more memory, as a dense one.
@@ -28,7 +30,7 @@ DENSE_ENOUGH = 0.15
 WORTH_SHARING = 600_000
 
 
-def array_dataset(X: Any, y: Any, weights: Any = None) -> Dataset:
+def array_dataset(X: Any, y: Any, weights: Any = None, first_index: int | None = None) -> Dataset:
     """Rows of weight 0 are left out, as if they had never been given."""
     sparse = is_sparse(X)
     matrix, shape = _as_csr(X) if sparse else _as_matrix(X)
@@ -48,19 +50,23 @@ def array_dataset(X: Any, y: Any, weights: Any = None) -> Dataset:
         matrix = matrix.toarray()
     spans = _spans(matrix, len(classes))
     mean, spread, low, high = summarise(matrix, spans)
-    offset = offsets_for(mean, spread)
-    field = Vector(
-        name="x",
-        shape=shape,
-        offset=offset,
-        mean=mean,
-        spread=spread,
-        low=low,
-        high=high,
-        sparse=sparse,
-    )
-    encode = partial(_encode, matrix, spans, offset, labels, weights)
-    return Dataset(Schema((field,)), classes, class_rows, encode)
+    summary = {"mean": mean, "spread": spread, "low": low, "high": high}
+    field = Vector(name="x", shape=shape, sparse=sparse, first_index=first_index, **summary)  # type: ignore[arg-type]
+    schema, offset = Schema((field,)), offsets_for(mean, spread)
+    plain = Design([Elements(fields=(field,), offset=offset)])
+
+    def encode(design: Design, dtype: DTypeLike) -> LocalShards:
+        if design is plain:  # Spares a copy in float64.
+            return _encode(matrix, spans, offset, labels, weights, dtype)
+
+        def blocks(span: slice) -> list[Block]:
+            counts = None if weights is None else weights[span]
+            batch = Block(schema.read_matrix(matrix[span]), labels[span], counts, span.start)
+            return blocks_of(batch, design, len(classes), dtype)
+
+        return LocalShards(total(on_all_cores(lambda run: total(map(blocks, run)), spans)))
+
+    return Dataset(schema, plain, classes, class_rows, encode)
 
 
 def check_weights(weights: Any, rows: int) -> Floats:

@@ -16,6 +16,7 @@ from logitserve.ingest.parsing import Plan
 from logitserve.ingest.profile import Profile
 from logitserve.ingest.scan import TableScan
 from logitserve.ingest.shares import Share
+from logitserve.model.design import Design
 
 if TYPE_CHECKING:
     from logitserve.execution.cluster import Cluster, RemoteValues
@@ -36,10 +37,10 @@ class ClusterScan:
             if profile:
                 self.profile = profile if self.profile is None else self.profile + profile
 
-    def encode(self, learned: Learned, dtype: DTypeLike) -> "ClusterShards":
+    def encode(self, learned: Learned, design: Design, dtype: DTypeLike) -> "ClusterShards":
         self.profile = None
         encoders = [
-            methodcaller("encode", learned, dtype, start) if rows else None
+            methodcaller("encode", learned, design, dtype, start) if rows else None
             for rows, start in zip(self._rows, accumulate(self._rows, initial=0), strict=False)
         ]
         return ClusterShards(self._scans.map(encoders))

@@ -6,8 +6,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
-from msgspec import structs
-
 from logitserve.errors import InputError
 from logitserve.execution.resources import UNBOUNDED, Resources
 from logitserve.ingest.arrays import array_dataset
@@ -62,7 +60,13 @@ def table_dataset(
     learned = learn(sources, reading, roles, survey)
     classes, encode = learned.classes, partial(latest[0].encode, learned)
     return Dataset(
-        learned.schema, classes.labels, classes.rows, encode, learned.plan.target, learned.notes
+        learned.schema,
+        learned.design,
+        classes.labels,
+        classes.rows,
+        encode,
+        learned.plan.target,
+        learned.notes,
     )
 
 
@@ -74,12 +78,11 @@ def _array_dataset(sources: list[ArraySource], roles: Roles, resources: Resource
         raise InputError(f"{name} is read whole, so a cluster cannot share it; save it as Parquet")
     matrices, labels = zip(*(source.load(labelled=True) for source in sources), strict=True)
     X, first_index = sources[0].stack(sources, matrices)
-    dataset = array_dataset(X, ArraySource.stack(sources, labels)[0])
+    dataset = array_dataset(X, ArraySource.stack(sources, labels)[0], first_index=first_index)
     if not resources.budget.has_room_for_rows():
         log = logging.getLogger("logitserve")
         log.warning("%s is held whole, whatever the memory limit. CSV and Parquet stream.", name)
     if first_index is None:
         return dataset
-    field = structs.replace(dataset.schema.fields[0], first_index=first_index)
     notes = (*dataset.notes, f"Features are numbered from {first_index}.")
-    return replace(dataset, schema=structs.replace(dataset.schema, fields=(field,)), notes=notes)
+    return replace(dataset, notes=notes)

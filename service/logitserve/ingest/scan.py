@@ -14,11 +14,13 @@ from logitserve.execution.machine import usable_cpus
 from logitserve.execution.memory import MemoryBudget
 from logitserve.execution.spilling import SpillingShards
 from logitserve.execution.threads import ordered_map
-from logitserve.ingest.encoding import blocks_of
+from logitserve.ingest.blocks import blocks_of
+from logitserve.ingest.encoding import read_cells
 from logitserve.ingest.learning import Learned
 from logitserve.ingest.parsing import Parsed, Plan, parse
 from logitserve.ingest.profile import Profile
 from logitserve.io.sources.base import LazyBatch
+from logitserve.model.design import Design
 from logitserve.progress import Progress
 
 
@@ -48,13 +50,21 @@ class TableScan:
                 self._held = None
         self._batch_rows = self.profile.batch_rows if self.profile else ()
 
-    def encode(self, learned: Learned, dtype: DTypeLike, start: int = 0) -> SpillingShards:
+    def encode(
+        self, learned: Learned, design: Design, dtype: DTypeLike, start: int = 0
+    ) -> SpillingShards:
         """`start` counts the data set's rows before these."""
-        progress = Progress("Encoded {:,} rows")
+        schema, classes, progress = learned.schema, learned.classes, Progress("Encoded {:,} rows")
 
         def encode(job: tuple[Callable[[], Parsed], int]) -> list[Block]:
             progress(job[1])
-            return blocks_of(job[0](), job[1], learned.schema, learned.classes, dtype)
+            if not len(batch := job[0]()):
+                return []
+            rows = read_cells(schema, [batch.columns[field.name] for field in schema.fields])
+            indices = [classes.indices[spelling] for spelling in batch.labels.texts.to_pylist()]
+            labels = np.array(indices, np.intp)[batch.labels.codes]
+            whole = Block(rows, labels, batch.weights, job[1])
+            return blocks_of(whole, design, len(classes.labels), dtype)
 
         self.profile = None
         starts = accumulate(self._batch_rows, initial=start)

@@ -12,19 +12,19 @@ import pyarrow as pa
 from logitserve.errors import InputError
 from logitserve.execution.threads import ordered_map
 from logitserve.ingest.cells import CellReader, Cells, read_values
-from logitserve.ingest.encoding import encode_cells
+from logitserve.ingest.encoding import read_cells
 from logitserve.ingest.learning.target import label_text
 from logitserve.io.inputs import Address
 from logitserve.io.options import Reading
 from logitserve.io.sources.arrays import ArraySource
 from logitserve.io.sources.base import Batch, LazyBatch, Source, batch_rows
 from logitserve.io.sources.registry import open_sources
-from logitserve.model.encoded import Encoded
 from logitserve.model.fields import AnyField, Date, Number, Vector
 from logitserve.model.fields.spelling import MISSING_QUANTITY, is_number
 from logitserve.model.labels import index_labels
 from logitserve.model.model import Model
 from logitserve.model.names import find_columns, match_names
+from logitserve.model.rows import Rows
 from logitserve.options import spell
 from logitserve.progress import Progress
 from logitserve.types import Integers, Label
@@ -41,7 +41,7 @@ class Scorable:
     """
 
     batch: Batch
-    encoded: Encoded
+    rows: Rows
     labels: Integers
     unknown_labels: tuple[str, ...]
 
@@ -111,8 +111,8 @@ class Scoring:
         done, progress = 0, Progress("Scored {:,} rows")
 
         def run(job: Callable[[], Scorable]) -> tuple[int, T]:
-            rows = job()
-            return len(rows.encoded), function(rows)
+            batch = job()
+            return len(batch.rows), function(batch)
 
         for count, result in ordered_map(run, jobs):
             progress(done := done + count)
@@ -128,17 +128,17 @@ class Scoring:
     def _match(self, source: Source) -> _Columns:
         schema, label = self.model.schema, None
         if self.labelled:
-            if (target := source.target or self.model.target) is None:
+            if (target := source.target or self.model.target.name) is None:
                 raise InputError(f"name the labels' column in {source.name} with {spell('target')}")
             (label,) = find_columns([target], source.columns, source.name)
         names = [field.name for field in schema.fields]
         if schema.vector is None or match_names(names, source.columns):
             return _Columns(find_columns(names, source.columns, source.name), label, False)
         columns = [name for name in source.columns if name != label]
-        if len(columns) != schema.width:
+        if len(columns) != schema.vector.width:
             raise InputError(
-                f"{source.name} has {len(columns):,} columns, but the model takes {schema.width:,} "
-                f"numbers, or a column of lists named {names[0]!r}"
+                f"{source.name} has {len(columns):,} columns, but the model takes "
+                f"{schema.vector.width:,} numbers, or a column of lists named {names[0]!r}"
             )
         counting = ([str(n + first) for n in range(len(columns))] for first in (0, 1))
         if all(map(is_number, columns)) and columns not in counting:
@@ -150,19 +150,19 @@ class Scoring:
         schema, batch = self.model.schema, load()
         names, label, are_elements = self._columns[batch.source]
         # An empty row is a row of gaps to a model that takes one, and otherwise no row at all.
-        if not all(field.takes_gaps for field in schema.fields):
+        if not all(field.gaps for field in schema.fields):
             batch = batch.without_filler()
         with batch.naming_lines():
             if are_elements:
                 numbers = [CellReader(batch, name, self.reading).numbers() for name in names]
-                encoded = schema.encode_matrix(np.stack(numbers).T)
+                rows = schema.read_matrix(np.stack(numbers).T)
             else:
                 cells = map(partial(self._cells, batch), schema.fields, names)
-                encoded = encode_cells(schema, list(cells))
+                rows = read_cells(schema, list(cells))
             if label is None:
-                return Scorable(batch, encoded, np.empty(0, np.intp), ())
+                return Scorable(batch, rows, np.empty(0, np.intp), ())
             labels = read_values(batch, label)
-        return Scorable(batch, encoded, *self._classes.find(labels.texts.to_pylist(), labels.codes))
+        return Scorable(batch, rows, *self._classes.find(labels.texts.to_pylist(), labels.codes))
 
     def _cells(self, batch: Batch, field: AnyField, name: str) -> Cells:
         if isinstance(field, Number):
@@ -186,7 +186,7 @@ class Scoring:
         def read(start: int) -> Scorable:
             batch = Batch(source, pa.table({}), partial(source.row_place, start + 1))
             with batch.naming_lines():
-                encoded = schema.encode_matrix(X[start : start + step])
-            return Scorable(batch, encoded, labels[start : start + step], unknown)
+                rows = schema.read_matrix(X[start : start + step])
+            return Scorable(batch, rows, labels[start : start + step], unknown)
 
         return (partial(read, start) for start in range(0, X.shape[0], step))

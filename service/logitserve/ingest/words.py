@@ -1,19 +1,17 @@
 """Splitting many texts into words with Arrow, and the choice of a text field's vocabulary."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from logitserve.errors import InputError
-from logitserve.model.encoded import Entries, runs, starts_of
 from logitserve.model.fields import Text
 from logitserve.model.fields.spelling import MISSING
-from logitserve.model.fields.text import words_of
-from logitserve.model.tokens import entries_of_tokens, find, pairs_of, tally
+from logitserve.model.rows import Tokens
+from logitserve.model.terms.tokenising import words_in
+from logitserve.model.terms.words import Words, find, pairs_of, tally
 from logitserve.types import Integers
 
 PIECE_BYTES = 2**20
@@ -27,45 +25,24 @@ PAIR_WEIGHT = 0.6
 LENGTH = 3.0
 
 
-class Tokens(NamedTuple):
-    """Token i is `words[codes[i]]`, in the text `owners[i]`."""
-
-    words: list[str]
-    codes: Integers
-    owners: Integers
-
-
 def is_missing(texts: pa.Array) -> np.ndarray:
     marks = pc.is_in(pc.ascii_lower(pc.utf8_trim_whitespace(texts)), pa.array(MISSING))
     return np.asarray(marks.to_numpy(zero_copy_only=False))
 
 
 def tokens_of(texts: pa.Array) -> Tokens:
-    """Arrow splits at spaces, and `words_of` splits each distinct stretch between them."""
+    """`split_at_spaces`, by Arrow."""
     split = pc.ascii_split_whitespace(pc.if_else(is_missing(texts), "", texts))
-    stretches = split.flatten().dictionary_encode()
-    found = list(map(words_of, stretches.dictionary.to_pylist()))
-    words = pa.array(chain.from_iterable(found), pa.string()).dictionary_encode()
-    sizes = np.fromiter(map(len, found), np.intp, len(found))
-    which = stretches.indices.to_numpy()
-    places = runs(starts_of(sizes)[which], sizes[which])
-    owners = np.repeat(pc.list_parent_indices(split).to_numpy(), sizes[which])
-    return Tokens(words.dictionary.to_pylist(), words.indices.to_numpy()[places], owners)
+    coded, owners = split.flatten().dictionary_encode(), pc.list_parent_indices(split)
+    return Tokens(coded.dictionary.to_pylist(), coded.indices.to_numpy(), owners.to_numpy())
 
 
-def text_entries(field: Text, texts: pa.Array) -> Entries:
-    """What `field.entries` gives for each text."""
-    words, codes, owners = tokens_of(texts)
-    columns = np.array([field.word_columns.get(word, -1) for word in words], np.int64)[codes]
-    return entries_of_tokens(field, columns, owners, len(texts))
-
-
-def learn_text(name: str, texts: pa.Array, counts: Integers, gaps: bool) -> Text:
+def learn_words(name: str, texts: pa.Array, counts: Integers, gaps: bool) -> Words:
     """`counts` says how many rows hold each text."""
     numbers: dict[str, int] = {}
     pieces = []
     for span in _spans(texts):
-        words, codes, owners = tokens_of(texts[span])
+        words, codes, owners = words_in(tokens_of(texts[span]))
         renumbered = np.array([numbers.setdefault(word, len(numbers)) for word in words], np.int32)
         pieces.append((renumbered[codes], owners.astype(np.int32), counts[span]))
     if not (words := list(numbers)):
@@ -81,13 +58,10 @@ def learn_text(name: str, texts: pa.Array, counts: Integers, gaps: bool) -> Text
     common = np.sort(common[np.argsort(-pair_in_texts[common], kind="stable")[:MOST_PAIRS]])
     rarity = 1 + np.log((1 + counts.sum()) / (1 + np.append(in_texts[kept], pair_in_texts[common])))
     rarity[len(kept) :] *= PAIR_WEIGHT
-    return Text(
-        name=name,
-        words=tuple(words[code] for code in kept),
-        pairs=pairs[common],
-        rarity=rarity,
-        length=LENGTH,
-        gaps=gaps,
+    vocabulary = tuple(words[code] for code in kept)
+    field = Text(name=name, gaps=gaps, common_words=vocabulary[:8])
+    return Words(
+        fields=(field,), words=vocabulary, pairs=pairs[common], rarity=rarity, length=LENGTH
     )
 
 

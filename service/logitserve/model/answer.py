@@ -10,10 +10,10 @@ import numpy as np
 
 from logitserve.errors import BadRows, Fault, InputError
 from logitserve.model import links
-from logitserve.model.encoded import Encoded, RowWarning
 from logitserve.model.explain import Explanation, explain
 from logitserve.model.input_checks import Counts
 from logitserve.model.model import Model
+from logitserve.model.rows import Rows, RowWarning
 from logitserve.types import Floats, Integers, Label, Method
 
 # Up to this many classes, plain Python turns one row's scores into probabilities faster than NumPy.
@@ -55,25 +55,26 @@ NO_OPTIONS = Options()
 
 def answer(
     model: Model,
-    rows: Encoded,
+    rows: Rows,
     options: Options = NO_OPTIONS,
     most_warnings: int | None = None,
     counts: Counts | None = None,
 ) -> Answer:
     """`counts` gains every warning by field and kind, those past `most_warnings` included."""
-    scores = model.scores(rows)
-    classes = model.classes
+    warnings = list(rows.warnings)
+    scores = model.scores(rows, warnings)
+    classes = model.target.classes
     argmax: Integers | list[int]
-    if scores.size == len(classes) <= FEW_CLASSES and (row := _one_row(scores, model.link)):
+    if scores.size == len(classes) <= FEW_CLASSES and (row := _one_row(scores, model.target.link)):
         probabilities = np.array(row, ndmin=2)
         argmax = [winner := row.index(max(row))]
         predictions: list[Label | None] = [classes[winner]]
     else:
         _check_finite(scores)
-        probabilities = links.probabilities(scores, model.link)
-        argmax = probabilities.argmax(axis=1)
+        probabilities = model.target.probabilities(scores)
+        argmax = model.target.decide(probabilities)
         predictions = [classes[index] for index in argmax.tolist()]
-    warnings = model.guard.check(model.schema, rows, most_warnings, counts)
+    warnings = model.input_checks.check(model.schema, rows, warnings, most_warnings, counts)
     result = Answer(probabilities, argmax, predictions, warnings)
     if options is not NO_OPTIONS:
         _add_options(result, model, rows, scores, options)
@@ -112,7 +113,7 @@ def _check_finite(scores: Floats) -> None:
 
 
 def _add_options(
-    result: Answer, model: Model, rows: Encoded, scores: Floats, options: Options
+    result: Answer, model: Model, rows: Rows, scores: Floats, options: Options
 ) -> None:
     if options.min_confidence is not None:
         unsure = result.probabilities.max(axis=1) < options.min_confidence
@@ -137,7 +138,7 @@ def _top_k(probabilities: Floats, classes: Sequence[Label], k: int) -> list[list
 
 def _raw_scores(model: Model, scores: Floats) -> Floats:
     if len(model.classes) == 2:  # Each class's classifier is the model itself.
-        return links.probabilities(scores, model.link)
-    if model.link != "ovr":
+        return model.target.probabilities(scores)
+    if model.target.link != "ovr":
         raise InputError("raw_scores needs a one-vs-rest model, and this one is softmax")
     return np.exp(links.log_sigmoid(scores))

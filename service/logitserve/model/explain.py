@@ -1,16 +1,14 @@
 """Why a row's winning class beat the runner-up."""
 
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from logitserve.model import links
-from logitserve.model.encoded import Encoded
+from logitserve.model.design import Design
 from logitserve.model.model import Model
-from logitserve.model.schema import Schema
-from logitserve.model.summary import column_name, column_owners, column_summary
+from logitserve.model.rows import Rows, numbered
 from logitserve.types import Floats, Integers, Label
 
 MOST_PARTS = 10
@@ -48,7 +46,7 @@ class Explanation(msgspec.Struct, frozen=True, gc=False):
     contributions: list[Contribution]
 
 
-class Terms(NamedTuple):
+class Effects(NamedTuple):
     """What single weight columns add to single rows' differences."""
 
     rows: Integers
@@ -57,46 +55,48 @@ class Terms(NamedTuple):
 
 
 class Layout:
-    """What explaining needs of a schema, worked out once."""
+    """What explaining needs of a design, worked out once."""
 
-    def __init__(self, schema: Schema) -> None:
-        self.names = [field.name for field in schema.fields]
-        self.owners = column_owners(schema)
-        self.average = column_summary(schema).mean[schema.dense_columns]
-        baseline = -schema.offsets
-        baseline[schema.dense_columns] += self.average
+    def __init__(self, design: Design) -> None:
+        self.names, of_terms = numbered(term.name for term in design.terms)
+        self.owners = np.repeat(of_terms, np.diff(design.edges))
+        means = np.concatenate([term.means for term in design.terms])
+        self.average, baseline = means[design.dense_columns], means - design.offsets
         self.baseline_columns = np.flatnonzero(baseline)
         self.baseline_values = baseline[self.baseline_columns]
         self.dense_fields, self.starts, widths = np.unique(
-            self.owners[schema.dense_columns], return_index=True, return_counts=True
+            self.owners[design.dense_columns], return_index=True, return_counts=True
         )
         self.wide = [slice(s, s + w) for s, w in zip(self.starts, widths, strict=True) if w > 1]
-        self.column_name = lru_cache(4096)(partial(column_name, schema))
+        self.column_name = lru_cache(4096)(design.column_name)
 
 
 _layout = lru_cache(8)(Layout)
 
 
-def explain(model: Model, rows: Encoded, scores: Floats) -> list[Explanation]:
-    layout, each = _layout(model.schema), np.arange(len(rows))
-    winners = links.probabilities(scores, model.link).argmax(axis=1)
+def explain(model: Model, rows: Rows, scores: Floats) -> list[Explanation]:
+    layout, each = _layout(model.design), np.arange(len(rows))
+    winners = model.target.decide(model.target.probabilities(scores))
     others = scores.copy()
     others[each, winners] = -np.inf
     runners_up = others.argmax(axis=1)
 
-    def gaps(at: Integers, columns: Integers) -> Floats:
-        result: Floats = model.coef[winners[at], columns] - model.coef[runners_up[at], columns]
+    def margins(at: Integers, columns: Integers) -> Floats:
+        result: Floats = (
+            model.weights[winners[at], columns] - model.weights[runners_up[at], columns]
+        )
         return result
 
-    dense_terms = gaps(each[:, None], model.schema.dense_columns) * (rows.dense - layout.average)
+    dense, sparse = model.design.columns(rows)
+    dense_effects = margins(each[:, None], model.design.dense_columns) * (dense - layout.average)
     totals = np.zeros((len(rows), len(layout.names)))
-    totals[:, layout.dense_fields] = np.add.reduceat(dense_terms, layout.starts, axis=1)
-    terms = [_largest(dense_terms[:, s], model.schema.dense_columns[s]) for s in layout.wide]
-    if (sparse := rows.sparse) is not None:
+    totals[:, layout.dense_fields] = np.add.reduceat(dense_effects, layout.starts, axis=1)
+    effects = [_largest(dense_effects[:, s], model.design.dense_columns[s]) for s in layout.wide]
+    if sparse is not None:
         at = np.repeat(each, np.diff(sparse.starts))
-        terms.append(Terms(at, sparse.columns, gaps(at, sparse.columns) * sparse.values))
-        np.add.at(totals, (at, layout.owners[sparse.columns]), terms[-1].values)
-    baselines = gaps(each[:, None], layout.baseline_columns) @ layout.baseline_values
+        effects.append(Effects(at, sparse.columns, margins(at, sparse.columns) * sparse.values))
+        np.add.at(totals, (at, layout.owners[sparse.columns]), effects[-1].values)
+    baselines = margins(each[:, None], layout.baseline_columns) @ layout.baseline_values
     baselines += model.centred_intercept[winners] - model.centred_intercept[runners_up]
     return list(
         map(
@@ -105,24 +105,26 @@ def explain(model: Model, rows: Encoded, scores: Floats) -> list[Explanation]:
             [model.classes[index] for index in runners_up.tolist()],
             (scores[each, winners] - scores[each, runners_up]).tolist(),
             baselines.tolist(),
-            _contributions(layout, totals, terms),
+            _contributions(layout, totals, effects),
         )
     )
 
 
-def _largest(values: Floats, columns: Integers) -> Terms:
+def _largest(values: Floats, columns: Integers) -> Effects:
     kept = min(MOST_PARTS, len(columns))
     top = np.argpartition(np.abs(values), -kept, axis=1)[:, -kept:].ravel()
     rows = np.repeat(np.arange(len(values)), kept)
-    return Terms(rows, columns[top], values[rows, top])
+    return Effects(rows, columns[top], values[rows, top])
 
 
-def _contributions(layout: Layout, totals: Floats, terms: list[Terms]) -> list[list[Contribution]]:
+def _contributions(
+    layout: Layout, totals: Floats, effects: list[Effects]
+) -> list[list[Contribution]]:
     """Each row's fields, and each field's parts, the strongest first."""
     names = layout.names
     orders = np.argsort(-np.abs(totals), axis=1, kind="stable")
     parts = [NO_PARTS] * totals.size
-    for rows, columns, values in terms:
+    for rows, columns, values in effects:
         owners = layout.owners[columns]
         places = rows * len(names) + orders.argsort(axis=1)[rows, owners]
         order = np.argsort(-np.abs(values), kind="stable")[: np.count_nonzero(values)]

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from logitserve.errors import BadValue, InputError
-from logitserve.model.columns import Column, Distinct
-from logitserve.model.fields import AnyField, Date, Number, Text, Vector
+from logitserve.model.column_reader import Column, distinct
+from logitserve.model.fields import AnyField, Date, Number, Vector
 from logitserve.model.fields.spelling import DecimalMark, parse_number
-from logitserve.model.tokens import entries_of_texts
+from logitserve.model.rows import Distinct
 
 
 def is_table(X: object) -> bool:
@@ -43,8 +43,6 @@ def column_for(field: AnyField, series: Any) -> Column:
     if isinstance(field, Vector) and (vectors := _stacked(np.asarray(series))) is not None:
         return vectors
     column = _distinct(series)
-    if isinstance(field, Text) and {str}.issuperset(map(type, column.values)):
-        return Distinct(column.values, column.codes, entries_of_texts(field, column.values))
     if isinstance(field, Number):
         commas = any(isinstance(value, str) and "," in value for value in column.values)
         mark = field.decimal or (None if commas else ".")
@@ -57,7 +55,7 @@ def _distinct(series: Any) -> Distinct:
     if hasattr(series, "factorize") and series.dtype != object:
         codes, values = series.factorize(use_na_sentinel=False)
         return Distinct(python_values(values), codes)
-    return Distinct.of(python_values(series))
+    return distinct(python_values(series))
 
 
 def _stacked(cells: np.ndarray) -> np.ndarray | None:

@@ -14,7 +14,7 @@ def ratio(part: Floats, whole: Floats) -> Floats:
     return result
 
 
-class Quality(msgspec.Struct, frozen=True, kw_only=True, eq=False):
+class Quality(msgspec.Struct, frozen=True, kw_only=True, eq=False, forbid_unknown_fields=True):
     """Every figure but `rows` counts a row by its weight.
 
     source: which rows these were, as a phrase.

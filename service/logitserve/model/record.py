@@ -5,7 +5,7 @@ import msgspec
 from logitserve.types import Method
 
 
-class Record(msgspec.Struct, frozen=True, kw_only=True):
+class Record(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """
     C: None stands for no penalty.
     outcome: why the solver stopped and, if it did not converge, what to do.

@@ -1,180 +1,89 @@
-"""Encoding rows as JSON gives them: lists in training order, or objects by field name."""
+"""Rows of typed values: what fields read, and terms turn into columns."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from itertools import islice
-from operator import itemgetter
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
-from logitserve.errors import MOST_FAULTS, BadRows, BadValue, Fault
-from logitserve.model.columns import Column, Distinct, encode_columns
-from logitserve.model.encoded import Encoded, Entries, RowWarning
-from logitserve.model.fields import AnyField, Number, Vector
-from logitserve.model.fields.number import NUMBER_TYPES
-from logitserve.model.fields.spelling import LONGEST_SHOWN, nearest, shown
-from logitserve.model.fields.vector import plain_matrix, plain_numbers
-from logitserve.model.names import listed, match_names
-from logitserve.types import Floats
-
-FEWEST_ROWS_FOR_COLUMNS = 96
-NUMBER_OR_NULL = NUMBER_TYPES | {type(None)}
+from logitserve.types import Floats, Integers
 
 
-class RowEncoder:
-    """`_row_by_row` is the rule. The other ways give what it would, sooner, or decline."""
+class RowWarning(msgspec.Struct, frozen=True, gc=False):
+    """A warning about one row, as callers get it. `field` is None when the whole row is odd."""
 
-    def __init__(
-        self, fields: Sequence[AnyField], spans: Sequence[slice], ignored: Sequence[str]
-    ) -> None:
-        self.fields, self.spans = fields, spans
-        self.names = [field.name for field in fields]
-        self.known = frozenset(self.names).union(ignored)
-        self.pick = itemgetter(*self.names) if fields[1:] else lambda row: (row[self.names[0]],)
-        self.rules: list[tuple[AnyField, Any, int | None]] = [
-            (field, field.entries, span.start) if field.is_sparse else (field, field.encode, None)
-            for field, span in zip(fields, spans, strict=True)
-        ]
-        self.any_sparse = any(field.is_sparse for field in fields)
-        self.vector = fields[0] if len(fields) == 1 and isinstance(fields[0], Vector) else None
-        self.numbers = all(isinstance(field, Number) for field in fields)
-        self.width = spans[-1].stop
-        self.matrix_width = self.width if self.vector else len(fields) if self.numbers else None
-        self.firsts = np.array([span.start for span in spans])
-
-    def of_numbers(self, matrix: Floats) -> Encoded:
-        """Rows of `matrix_width` finite numbers."""
-        if self.any_sparse:
-            return Encoded(matrix[:, :0], Entries.of_matrix(matrix))
-        if self.matrix_width == self.width:
-            return Encoded(matrix)
-        dense = np.zeros((len(matrix), self.width))  # No value is missing, so no mark is set.
-        dense[:, self.firsts] = matrix
-        return Encoded(dense)
-
-    def encode(self, instances: Sequence[Any]) -> Encoded:
-        if self.matrix_width and (plain := self._plain(instances, self.matrix_width)) is not None:
-            return self.of_numbers(plain)
-        if len(instances) >= FEWEST_ROWS_FOR_COLUMNS:
-            with suppress(BadRows):
-                rows = [self._values(0, instance) for instance in instances]
-                columns = list(map(_column, self.fields, zip(*rows, strict=True)))
-                return encode_columns(self.fields, self.spans, columns)
-        return self._row_by_row(instances)
-
-    def _plain(self, instances: Sequence[Any], width: int) -> np.ndarray | None:
-        rows = []
-        for row in instances:
-            if type(row) is dict and self.numbers and len(row) == width:
-                try:
-                    rows.append(self.pick(row))
-                except KeyError:
-                    return None
-            elif type(row) is list and len(row) == width:
-                rows.append(row)
-            else:
-                return None
-        if len(rows) == 1 and width <= 32:
-            return np.array(rows, np.float64) if plain_numbers(rows[0]) else None
-        return plain_matrix(rows, width) if rows else None
-
-    def _row_by_row(self, instances: Sequence[Any]) -> Encoded:
-        if not instances:
-            raise BadRows([Fault(None, None, f"expected at least one row, each {self._form}")])
-        dense: list[float] = []
-        starts, columns, values = [0], [], []
-        faults: list[Fault] = []
-        notices = []
-        for row, instance in enumerate(instances):
-            try:
-                cells = self._values(row, instance)
-            except BadRows as error:
-                faults += error.faults
-                cells = ()
-            for (field, rule, shift), value in zip(self.rules, cells, strict=False):
-                try:
-                    if shift is None:
-                        dense += rule(value)
-                        continue
-                    places, numbers = rule(value)
-                except BadValue as error:
-                    faults.append(Fault(row, field.name, str(error)))
-                    continue
-                for place in places:
-                    columns.append(shift + place)
-                values += numbers
-                if not places and (warning := field.notice(value)):
-                    notices.append(RowWarning(row, field.name, *warning))
-            if len(faults) >= MOST_FAULTS:
-                break
-            starts.append(len(columns))
-        if faults:
-            raise BadRows(self._flat_row(instances) or faults)
-        matrix = np.array(dense, np.float64).reshape(len(instances), len(dense) // len(instances))
-        if not self.any_sparse:
-            return Encoded(matrix)
-        entries = Entries(np.array(starts), np.array(columns, np.intp), np.array(values, float))
-        return Encoded(matrix, entries, notices)
-
-    def _values(self, row: int, instance: Any) -> Sequence[Any]:
-        """The instance's value for each field."""
-        if isinstance(instance, dict):
-            if len(instance) == len(self.names) or self.known.issuperset(instance):
-                try:
-                    return self.pick(instance)
-                except KeyError:
-                    pass
-            return self._loosely_named(row, instance)
-        if not isinstance(instance, list | tuple | np.ndarray):
-            raise BadRows([Fault(row, None, f"expected {self._form}")])
-        if self.vector is not None:
-            return (instance,)
-        if len(instance) != len(self.names):
-            raise BadRows([Fault(row, None, f"expected {self._form}; got {len(instance)} values")])
-        return instance  # type: ignore[return-value]
-
-    def _loosely_named(self, row: int, instance: dict[Any, Any]) -> Sequence[Any]:
-        # However large the object, a few keys more than could match are enough to refuse it.
-        keys = list(map(str, islice(instance, len(self.known) + MOST_FAULTS)))
-        matches = match_names(self.known, keys)
-        missing = [name for name in self.names if name not in matches and name not in instance]
-        matched = set(matches.values())
-        unknown = [key for key in keys if key not in matched]
-        if missing or unknown:
-            raise BadRows(list(islice(self._name_faults(row, missing, unknown), MOST_FAULTS)))
-        named = dict(zip(keys, instance.values(), strict=True))
-        return [named[matches[name]] for name in self.names]
-
-    def _name_faults(self, row: int, missing: list[str], unknown: list[str]) -> Iterator[Fault]:
-        for key in unknown:
-            near = nearest(key, missing) or nearest(key, self.names)
-            hint = f"did you mean {shown(near)}?" if near else f"they are {listed(self.names)}"
-            yield Fault(row, key[:LONGEST_SHOWN], f"not one of the model's fields; {hint}")
-        takes_gaps = {field.name for field in self.fields if field.takes_gaps}
-        for name in missing:
-            hint = "; send null if it has no value" if name in takes_gaps else ""
-            yield Fault(row, name, f"this field is required{hint}")
-
-    def _flat_row(self, instances: Sequence[Any]) -> list[Fault]:
-        if any(isinstance(value, list | dict) for value in instances[: len(self.names)]):
-            return []
-        form = 'one row is sent as {"instances": [[...]]} or {"instances": [{...}]}'
-        return [Fault(0, None, f"expected a list of rows, each {self._form}; {form}")]
-
-    @property
-    def _form(self) -> str:
-        if self.vector is not None:
-            return self.vector.expected
-        count = f"{len(self.names)} value{'s' * (len(self.names) > 1)}"
-        return f"a list of {count} in the order {listed(self.names)}, or an object with those keys"
+    row: int
+    field: str | None
+    kind: str
+    message: str
 
 
-def _column(field: AnyField, cells: Sequence[Any]) -> Column:
-    if isinstance(field, Number) and NUMBER_OR_NULL.issuperset(map(type, cells)):
-        with suppress(OverflowError):
-            numbers = np.array(cells, np.float64)
-            gaps = np.count_nonzero(np.isnan(numbers))
-            if not gaps or gaps == cells.count(None):  # A NaN that was sent is no gap.
-                return numbers
-    return Distinct.of(cells)
+class Tokens(NamedTuple):
+    """Token i is `distinct[codes[i]]`, in the text `owners[i]`."""
+
+    distinct: list[str]
+    codes: Integers
+    owners: Integers
+
+
+def numbered(values: Iterable[Any]) -> tuple[list[Any], Integers]:
+    """The distinct values in order of appearance, and each value's place among them."""
+    places: dict[Any, int] = {}
+    codes = np.array([places.setdefault(value, len(places)) for value in values], np.intp)
+    return list(places), codes
+
+
+def side_by_side(parts: Sequence[Floats], rows: int) -> Floats:
+    if len(parts) < 2:
+        return parts[0] if parts else np.empty((rows, 0))
+    return np.concatenate([part.T for part in parts]).T  # Column-major, so that no copy is strided.
+
+
+@dataclass(slots=True)
+class Distinct:
+    """Row i holds `values[codes[i]]`. `tokens` are the values split at spaces, if already known."""
+
+    values: Sequence[Any]
+    codes: Integers
+    tokens: Tokens | None = None
+
+    def __getitem__(self, row: int) -> Any:
+        return self.values[self.codes[row]]
+
+
+class Place(NamedTuple):
+    """Where a field lies: its column of `Rows.gaps`, and its columns of `Rows.numbers`."""
+
+    number: int
+    span: slice
+
+
+@dataclass(slots=True)
+class Rows:
+    """
+    numbers: finite float64, with `Field.size` columns for each field. A gap holds `Field.fill`.
+    objects: by name, the column of each field of size 0.
+    gaps: (rows, fields), or None if no value is missing.
+    warnings: those made while reading, in row order.
+    """
+
+    places: Mapping[str, Place]
+    numbers: Floats
+    objects: Mapping[str, Any]
+    gaps: np.ndarray | None = None
+    warnings: Sequence[RowWarning] = ()
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __getitem__(self, name: str) -> Any:
+        """One field's values."""
+        if name in self.objects:
+            return self.objects[name]
+        return self.numbers[:, self.places[name].span]
+
+    def missing(self, name: str) -> np.ndarray:
+        if self.gaps is None:
+            return np.zeros(len(self), bool)
+        return self.gaps[:, self.places[name].number]

@@ -36,9 +36,13 @@ def render(model: Model, name: str) -> str:
 
 def _heading(model: Model, name: str) -> Markup:
     record, schema = model.record, model.schema
-    method = "One-vs-rest logistic regression" if model.link == "ovr" else "Softmax regression"
-    target = "" if model.target is None else f" of {model.target}"
-    inputs = sum(map(len, schema.measurements)) if len(schema.fields) == 1 else len(schema.fields)
+    method = (
+        "One-vs-rest logistic regression" if model.target.link == "ovr" else "Softmax regression"
+    )
+    target = "" if model.target.name is None else f" of {model.target.name}"
+    inputs = (
+        sum(map(len, model.design.measurements)) if len(schema.fields) == 1 else len(schema.fields)
+    )
     text = f"{method}: {len(model.classes):,} classes{target}"
     text += f", from {inputs:,} inputs" if inputs > 1 else f", from {schema.fields[0].name}"
     text += "." if record is None else f", trained on {record.rows:,} rows."

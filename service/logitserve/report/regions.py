@@ -6,10 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 from markupsafe import Markup
 
-from logitserve.model import links
+from logitserve.model.input_checks.limits import ColumnSummary
 from logitserve.model.model import Model
-from logitserve.model.schema import Schema
-from logitserve.model.summary import column_name, column_owners, column_summary
 from logitserve.report import png
 from logitserve.report.chart import Axis, Chart
 from logitserve.report.markup import section, side_by_side
@@ -22,15 +20,14 @@ LEAST_NAMED = 0.01
 
 
 def region_sections(model: Model) -> Iterator[Markup]:
-    schema = model.schema
-    columns = np.concatenate([np.zeros(0, int), *schema.measurements])
-    if len(columns) != 2 or len(set(column_owners(schema)[columns])) != len(schema.fields):
+    if model.schema.matrix_width != 2:
         return
-    chart = Chart(*(_axis(schema, column) for column in columns))
+    names = map(model.design.column_name, model.design.measurements[0])
+    chart = Chart(*map(_axis, names, *ColumnSummary.of(model.schema.measurements[0])))
     detail = min(1.0, (MOST_SCORES / (ACROSS * DOWN * len(model.classes))) ** 0.5)
     xs = np.linspace(chart.x.low, chart.x.high, int(ACROSS * detail))
     ys = np.linspace(chart.y.high, chart.y.low, int(DOWN * detail))
-    winners, confidence = _answers(model, columns, xs, ys)
+    winners, confidence = _answers(model, xs, ys)
     pixels = png.tinted(confidence**2 * 0.75, _colours(len(model.classes))[winners])
     pixels[:, 1:][winners[:, 1:] != winners[:, :-1]] = 70
     pixels[1:][winners[1:] != winners[:-1]] = 70
@@ -45,18 +42,15 @@ def region_sections(model: Model) -> Iterator[Markup]:
     yield section("Decision regions", side_by_side(drawn))
 
 
-def _axis(schema: Schema, column: int) -> Axis:
-    mean, spread, low, high = (part[column] for part in column_summary(schema))
+def _axis(name: str, mean: float, spread: float, low: float, high: float) -> Axis:
     # Outliers would squeeze the part where the rows are, and an imported model has no range.
     reach = np.array([mean - 4 * spread, mean + 4 * spread])
-    return Axis.around(column_name(schema, column), reach.clip(low, high) if low < high else reach)
+    return Axis.around(name, reach.clip(low, high) if low < high else reach)
 
 
-def _answers(model: Model, columns: Integers, xs: Floats, ys: Floats) -> tuple[Integers, Floats]:
+def _answers(model: Model, xs: Floats, ys: Floats) -> tuple[Integers, Floats]:
     """The winning class and its probability, for each y and x."""
-    points = np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2) - model.schema.offsets[columns]
-    scores = points @ model.coef[:, columns].T + model.centred_intercept
-    probabilities = links.probabilities(scores, model.link)
+    probabilities = model.predict_proba(np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2))
     shape = len(ys), len(xs)
     return probabilities.argmax(axis=1).reshape(shape), probabilities.max(axis=1).reshape(shape)
 

@@ -1,15 +1,14 @@
 """The report's sections on what the weights have learned."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from markupsafe import Markup
 
-from logitserve.model.fields import Vector
+from logitserve.model.fields import Number, Vector
+from logitserve.model.input_checks.limits import ColumnSummary
 from logitserve.model.model import Model
-from logitserve.model.schema import Schema
-from logitserve.model.summary import column_name, column_owners, column_summary
 from logitserve.report import png
 from logitserve.report.markup import note, section, table, tag
 from logitserve.types import Floats, Integers
@@ -27,13 +26,13 @@ def strongest_section(model: Model) -> Markup:
         top = np.argpartition(-effects, min(most, len(effects) - 1))[:most]
         listed = []
         for column in sorted(top[effects[top] > 0].tolist(), key=lambda each: -effects[each]):
-            name = column_name(schema, column).removeprefix(obvious)
+            name = model.design.column_name(column).removeprefix(obvious)
             listed.append(tag("li", name, " ", tag("small", f"{sign}{effects[column]:.2f}")))
         return tag("ul", *listed, class_="chips")
 
     rows: list[list[object]] = [["Class", "For", "Against"]]
     for label, weights in zip(model.classes, _relative_weights(model), strict=True):
-        effects = weights * schema.spreads
+        effects = weights * model.design.spreads
         rows.append([label, chips(effects, MOST_FOR, "+"), chips(-effects, MOST_AGAINST, "−")])
     step = "one standard deviation, a category is present, or a word's TF-IDF rises by one"
     if model.record is None:
@@ -43,8 +42,8 @@ def strongest_section(model: Model) -> Markup:
 
 
 def picture_sections(model: Model) -> Iterator[Markup]:
-    for columns in model.schema.measurements:
-        if (layout := _image_layout(model.schema, columns)) is not None:
+    for fields, columns in zip(model.schema.measurements, model.design.measurements, strict=False):
+        if (layout := _image_layout(fields, columns)) is not None:
             pairs = zip(model.classes[:MOST_PICTURES], _relative_weights(model), strict=False)
             pictures = [_picture(label, weights[layout].sum(axis=2)) for label, weights in pairs]
             text = "Ink on a blue pixel counts for the class, and on a red one against it."
@@ -57,18 +56,18 @@ def picture_sections(model: Model) -> Iterator[Markup]:
 
 def _relative_weights(model: Model) -> Iterator[Floats]:
     """Only differences between classes matter. One class at a time, as the whole may be large."""
-    average = model.coef.mean(axis=0)
-    return (weights - average for weights in model.coef)
+    average = model.weights.mean(axis=0)
+    return (weights - average for weights in model.weights)
 
 
-def _image_layout(schema: Schema, columns: Integers) -> Integers | None:
+def _image_layout(fields: Sequence[Number | Vector], columns: Integers) -> Integers | None:
     """The columns as (height, width, channels), if they are an image's pixels."""
-    field = schema.fields[column_owners(schema)[columns[0]]]
+    field = fields[0]
     shape = field.shape if isinstance(field, Vector) else (len(columns),)
     shape = tuple(size for size in shape if size > 1)
-    if len(shape) == 1 and _looks_like_pixels(schema, columns):
+    if len(shape) == 1 and _looks_like_pixels(ColumnSummary.of(fields)):
         shape = (math.isqrt(len(columns)),) * 2
-    if len(shape) not in (2, 3) or field.is_sparse:
+    if len(shape) not in (2, 3) or not field.size:
         return None
     layout = np.atleast_3d(columns.reshape(shape))
     if layout.shape[0] < layout.shape[2]:  # Channels come first.
@@ -77,10 +76,10 @@ def _image_layout(schema: Schema, columns: Integers) -> Integers | None:
     return layout[::step, ::step]
 
 
-def _looks_like_pixels(schema: Schema, columns: Integers) -> bool:
+def _looks_like_pixels(summary: ColumnSummary) -> bool:
     """A flattened square, in which most values run from zero to one shared maximum."""
-    _, _, low, high = column_summary(schema).of(columns)
-    square = len(columns) >= 64 and math.isqrt(len(columns)) ** 2 == len(columns)
+    _, _, low, high = summary
+    square = len(low) >= 64 and math.isqrt(len(low)) ** 2 == len(low)
     return square and bool(np.mean((low == 0) & (high > 0.9 * high.max())) > 0.5)
 
 

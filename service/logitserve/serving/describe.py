@@ -42,8 +42,8 @@ def describe(served: ServedModel) -> ModelDescription:
     return ModelDescription(
         name=served.name,
         version=served.version,
-        method=model.link,
-        target=model.target,
+        method=model.target.link,
+        target=model.target.name,
         classes=list(model.classes),
         fields=[_field(field) for field in model.schema.fields],
         ignored=list(model.schema.ignored),

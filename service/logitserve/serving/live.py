@@ -92,7 +92,7 @@ class LiveModels:
             return False
         model = store.load(name, self._folder, version)
         # Proves that it can predict, and fills its caches before a client has to wait for them.
-        answer(model, model.schema.encode_rows([model.schema.example()]))
+        answer(model, model.schema.read_rows([model.schema.example()]))
         self.served[name] = ServedModel(name, version, model, self.counters)
         self._stamps[name] = stamp
         return True

@@ -7,8 +7,8 @@ from urllib.parse import quote
 import msgspec
 
 from logitserve.model.answer import Ranked
-from logitserve.model.encoded import RowWarning
 from logitserve.model.explain import Explanation
+from logitserve.model.rows import RowWarning
 from logitserve.model.schema import Schema
 from logitserve.serving.codecs.instances import PredictRequest
 from logitserve.serving.codecs.npy import MEDIA_TYPE

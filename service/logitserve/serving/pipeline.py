@@ -132,9 +132,9 @@ def _score(
 ) -> Answer:
     try:
         if isinstance(rows, list):
-            encoded = model.schema.encode_rows(rows)
+            encoded = model.schema.read_rows(rows)
         else:
-            encoded = model.schema.encode_matrix(_as_float64(rows))
+            encoded = model.schema.read_matrix(_as_float64(rows))
         part = answer(model, encoded, options, most_warnings, counts)
     except BadRows as error:
         raise invalid_rows(error, first_row) from None

@@ -36,8 +36,7 @@ class ServedModel:
         self.numeric_forms = _numeric_forms(model.schema)
         self._label_bytes = max(len(orjson.dumps(label)) for label in model.classes)
         self._explanation_bytes = 100 + sum(
-            (len(field.name) + 70) * (1 + min(field.width - 1, MOST_PARTS))
-            for field in model.schema.fields
+            (len(term.name) + 70) * min(term.width, 1 + MOST_PARTS) for term in model.design.terms
         )
         self.default_sizes = self.sizes(NO_OPTIONS)
 
@@ -47,7 +46,9 @@ class ServedModel:
         size = self._label_bytes + NUMBER_BYTES * classes * (1 + options.raw_scores) + 8
         size += min(options.top_k or 0, classes) * (self._label_bytes + NUMBER_BYTES + 26)
         size += options.explain * self._explanation_bytes
-        cells = max(schema.matrix_width or 64 * len(schema.fields), len(schema.dense_columns))
+        cells = max(
+            schema.matrix_width or 64 * len(schema.fields), len(self.model.design.dense_columns)
+        )
         return size, max(1, min(SLICE_CELLS // cells, SLICE_REPLY_BYTES // size))
 
 

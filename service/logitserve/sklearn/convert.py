@@ -12,10 +12,13 @@ from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, Stan
 from sklearn.utils.validation import check_is_fitted
 
 from logitserve.errors import InputError
-from logitserve.model.fields import AnyField, Number, Vector
+from logitserve.model import terms
+from logitserve.model.design import Design
+from logitserve.model.fields import Number, Vector
 from logitserve.model.labels import index_labels
 from logitserve.model.model import Model
 from logitserve.model.schema import Schema
+from logitserve.model.targets import Multiclass
 from logitserve.sklearn.estimator import LogisticClassifier
 from logitserve.types import Floats, Method
 
@@ -48,11 +51,12 @@ def from_sklearn(estimator: Any) -> Model:
     offset, coef, intercept, link = _linear(estimator, "the estimator")
     if len(coef) == 1:
         coef, intercept = np.vstack([np.zeros_like(coef), coef]), np.append(0.0, intercept)
+    design = Design(_terms(_column_names(estimator), offset))
     return Model(
-        schema=Schema(_fields(_column_names(estimator), offset)),
-        classes=index_labels(estimator.classes_)[0],
-        link=link,
-        coef=np.ascontiguousarray(coef),
+        schema=Schema(tuple(term.fields[0] for term in design.terms)),
+        design=design,
+        target=Multiclass(classes=index_labels(estimator.classes_)[0], link=link),
+        weights=np.ascontiguousarray(coef),
         centred_intercept=intercept,
     )
 
@@ -134,20 +138,21 @@ def _column_names(estimator: Any) -> Any:
     return getattr(first, "feature_names_in_", None)
 
 
-def _fields(names: Any, offset: Floats) -> tuple[AnyField, ...]:
+def _terms(names: Any, offset: Floats) -> list[terms.AnyTerm]:
     if names is not None:
-        return tuple(
-            Number(name=name, offset=at, mean=at, spread=1.0, low=at, high=at)
+        return [
+            terms.Linear(
+                fields=(Number(name=name, mean=at, spread=1.0, low=at, high=at),), offset=at
+            )
             for name, at in zip(names, offset.tolist(), strict=True)
-        )
+        ]
     vector = Vector(
         name="x",
         shape=offset.shape,
-        offset=offset,
         mean=offset,
         spread=np.ones_like(offset),
         low=offset,
         high=offset,
         sparse=len(offset) > WIDEST_DENSE and not offset.any(),
     )
-    return (vector,)
+    return [terms.Elements(fields=(vector,), offset=offset)]

@@ -63,7 +63,7 @@ class LogisticClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if not model.converged:
             warnings.warn(model.record.outcome, ConvergenceWarning, stacklevel=2)
         rows = slice(1 if len(classes) == 2 else 0, None)
-        self.classes_, self.link_, self.C_ = classes, model.link, model.record.C or np.inf
+        self.classes_, self.link_, self.C_ = classes, model.target.link, model.record.C or np.inf
         self.coef_, self.intercept_ = model.coef[rows].copy(), model.intercept[rows].copy()
         return self
 

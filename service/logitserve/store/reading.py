@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from logitserve.errors import DamagedModel, UnknownModel
 from logitserve.model.model import Model
-from logitserve.store import files
+from logitserve.store import formats
 from logitserve.store.backends import backend
 from logitserve.store.layout import (
     CURRENT,
@@ -26,13 +26,13 @@ T = TypeVar("T")
 
 def load(name: str, store: StorePath = DEFAULT_STORE, version: int | None = None) -> Model:
     """The live version of the model `name`, or the `version` given, after checking its files."""
-    return _decoded(name, store, version, files.decode, MANIFEST, WEIGHTS)
+    return _decoded(name, store, version, formats.decode, MANIFEST, WEIGHTS)
 
 
 def summary(
     name: str, store: StorePath = DEFAULT_STORE, version: int | None = None
-) -> files.Summary:
-    return _decoded(name, store, version, files.decode_summary, MANIFEST)
+) -> formats.Summary:
+    return _decoded(name, store, version, formats.decode_summary, MANIFEST)
 
 
 def names(store: StorePath = DEFAULT_STORE) -> list[str]:

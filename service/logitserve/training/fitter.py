@@ -11,7 +11,6 @@ from logitserve.errors import InputError
 from logitserve.execution.blocks import Block
 from logitserve.execution.shards import Shard, Shards
 from logitserve.ingest.dataset import Dataset
-from logitserve.model.summary import column_summary
 from logitserve.optim.minimise import minimise
 from logitserve.optim.preconditioners import Diagonal
 from logitserve.optim.problem import PreconditionerOption, Solution
@@ -46,7 +45,7 @@ class Fitter:
     """`history` holds the passes made by each fit so far, which later fits take into account."""
 
     def __init__(self, dataset: Dataset, shards: Shards, settings: Settings, dtype: Any) -> None:
-        schema, classes = dataset.schema, len(dataset.classes)
+        design, classes = dataset.design, len(dataset.classes)
         self.settings, self.dtype = settings, dtype
         self.history: list[int] = []
         self.memory = dataset.memory
@@ -55,11 +54,11 @@ class Fitter:
         self.class_factors = _class_factors(dataset, self.stats, settings)
 
         auto = settings.scale == "auto"
-        self.scales = learn_scales(schema, shards) if auto else np.ones(schema.width)
-        summary, self.spreads = column_summary(schema), schema.spreads
-        extents = np.maximum(summary.high - summary.low, self.spreads)
+        self.scales = learn_scales(design, shards) if auto else np.ones(design.width)
+        self.spreads = design.spreads
+        extents = np.concatenate([term.extents for term in design.terms])
         self.merger = None
-        if self.stats.sparse_blocks and dtype == np.float32 and schema.width > MANY_COLUMNS:
+        if self.stats.sparse_blocks and dtype == np.float32 and design.width > MANY_COLUMNS:
             self.merger = find_merger(shards, self.scales, join=settings.l1_ratio == 0)
         if self.merger:
             shards = shards.map(self.merger.merge_rows)

@@ -7,10 +7,10 @@ import numpy as np
 
 from logitserve.execution.shards import Shard, Shards
 from logitserve.execution.threads import total
+from logitserve.model.design import Design
 from logitserve.model.input_checks import InputChecks
-from logitserve.model.input_checks.limits import Sizes, size_scale
+from logitserve.model.input_checks.limits import ColumnSummary, Sizes, size_scale
 from logitserve.model.schema import Schema
-from logitserve.model.summary import column_summary
 from logitserve.training.products import squared
 from logitserve.types import Floats, Integers
 
@@ -30,15 +30,14 @@ class Group(NamedTuple):
     scale: Floats | None
 
 
-def learn_input_checks(schema: Schema, shards: Shards) -> InputChecks:
-    summary = column_summary(schema)
-    summaries = [summary.of(columns) for columns in schema.measurements]
+def learn_input_checks(schema: Schema, design: Design, shards: Shards) -> InputChecks:
+    summaries = list(map(ColumnSummary.of, schema.measurements))
     groups = [
-        Group(columns, schema.offsets[columns], size_scale(part))
-        for columns, part in zip(schema.measurements, summaries, strict=True)
+        Group(columns, design.offsets[columns], size_scale(part))
+        for columns, part in zip(design.measurements, summaries, strict=True)
     ]
-    covered = sum(map(len, schema.measurements)) == schema.width
-    rows, counts, sums = shards.sum(partial(_survey, groups, moments=not covered))
+    covered = sum(map(len, design.measurements)) == design.width
+    rows, counts, sums = shards.sum(partial(_count, groups, moments=not covered))
     sizes = tuple(
         _sizes(count, part.mean if group.scale is None else part.mean * group.scale, rows)
         for count, part, group in zip(counts, summaries, groups, strict=True)
@@ -46,7 +45,7 @@ def learn_input_checks(schema: Schema, shards: Shards) -> InputChecks:
     return InputChecks(rows=rows, sizes=sizes, moments=None if covered else sums / rows)
 
 
-def _survey(groups: list[Group], shard: Shard, *, moments: bool) -> tuple[int, Any, Any]:
+def _count(groups: list[Group], shard: Shard, *, moments: bool) -> tuple[int, Any, Any]:
     rows = sum(map(len, shard))
     counts = np.zeros((len(groups), BINS))
     for block in shard:

@@ -9,8 +9,7 @@ import numpy as np
 from logitserve.execution.blocks import Block
 from logitserve.execution.shards import Shard, Shards
 from logitserve.execution.threads import total
-from logitserve.model.fields import Vector
-from logitserve.model.schema import Schema
+from logitserve.model.design import Design
 from logitserve.training.products import squared
 from logitserve.types import Floats
 
@@ -21,25 +20,20 @@ ALIKE_RATIO = 4.0
 UNLIKE_RATIO = 10.0
 
 
-def learn_scales(schema: Schema, shards: Shards) -> Floats:
+def learn_scales(design: Design, shards: Shards) -> Floats:
     """A column that is no measurement, such as a category's, keeps the scale 1."""
-    scales = np.ones(schema.width)
-    if not schema.measurements:
+    scales = np.ones(design.width)
+    if not design.measurements:
         return scales
     weight, sums = shards.sum(_moments)
     mean, mean_square, mean_size = sums / weight
     variance = mean_square - mean**2
     varies = variance > 1e-5 * mean_square
-    images = [
-        span.start
-        for field, span in zip(schema.fields, schema.spans, strict=True)
-        if isinstance(field, Vector) and len(field.shape) > 1
-    ]
-    for group in schema.measurements:
+    for group in design.measurements:
         columns = group[varies[group]]
         spreads = np.sqrt(variance[columns])
         scales[columns] = spreads
-        is_image = group[0] in images
+        is_image = len(getattr(design.terms[design.term_of(group[0])].fields[0], "shape", ())) > 1
         if len(columns) >= (1 if is_image else FEWEST_ALIKE):
             # A column's size is that of its values where they are not zero.
             sizes = mean_square[columns] / mean_size[columns]

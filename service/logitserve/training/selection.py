@@ -11,10 +11,10 @@ from logitserve.evaluation.accumulator import MetricsAccumulator
 from logitserve.execution.blocks import Block
 from logitserve.execution.shards import Shard, Shards
 from logitserve.execution.threads import total
-from logitserve.model import links
+from logitserve.model.targets import AnyTarget
 from logitserve.training.fitter import Fitter
 from logitserve.training.products import scores_of
-from logitserve.types import Floats, Method
+from logitserve.types import Floats
 
 log = logging.getLogger("logitserve")
 
@@ -41,8 +41,8 @@ class Trial:
 class Validator:
     """Pairs each fold's fitter with the rows that it has not seen."""
 
-    def __init__(self, folds: list[tuple[Fitter, Shards]], link: Method) -> None:
-        self.folds, self.link = folds, link
+    def __init__(self, folds: list[tuple[Fitter, Shards]], target: AnyTarget) -> None:
+        self.folds, self.target = folds, target
         self.path: dict[float, float] = {}
         stats = folds[0][0].stats
         shares = stats.class_weights[stats.class_weights > 0] / stats.weight
@@ -54,7 +54,9 @@ class Validator:
         for index, (fitter, judged) in enumerate(self.folds):
             start = before.points[index] if before else None
             points.append(fitter.fit(C, start, TOLERANCE).point)
-            results.append(judged.sum(partial(_judge, points[-1], self.link, fitter.class_factors)))
+            results.append(
+                judged.sum(partial(_judge, points[-1], self.target, fitter.class_factors))
+            )
         metrics, (loss, weight) = total(results)
         self.path[C] = float(loss / weight)
         log.info("C = %g: held-out log-loss %.4f", C, self.path[C])
@@ -108,7 +110,7 @@ def _rounded(C: float) -> float:
 
 
 def _judge(
-    point: Floats, link: Method, factors: Floats, shard: Shard
+    point: Floats, target: AnyTarget, factors: Floats, shard: Shard
 ) -> tuple[MetricsAccumulator, Floats]:
     """The metrics, and the summed loss and weight with the classes weighted as in training."""
 
@@ -118,7 +120,7 @@ def _judge(
         scores = scores_of(block.features[rows], point).T.astype(np.float64)
         if scores.shape[1] == 1:
             scores = np.column_stack([np.zeros(len(rows)), scores])
-        logs, labels = links.log_probabilities(scores, link), block.labels[rows]
+        logs, labels = target.log_probabilities(scores), block.labels[rows]
         counted = weights[rows] * factors[labels]
         sums = np.array([-counted @ logs[np.arange(len(rows)), labels], counted.sum()])
         return MetricsAccumulator.of(logs, labels, weights[rows]), sums

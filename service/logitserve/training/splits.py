@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Protocol
 
 import numpy as np
 
@@ -21,19 +22,25 @@ class Fold:
     judged: Shards
 
 
-def make_folds(dataset: Dataset, shards: Shards) -> list[Fold]:
-    """Five folds for few rows, one for many, and none for too few to judge by."""
-    class_rows = np.array(dataset.class_rows)
-    if class_rows[class_rows > 1].sum() < FEWEST_JUDGED:
-        return []
-    parts = 5 if dataset.rows < LARGE else 10
-    starts, counts = zip(*shards.sum(partial(_class_counts, len(class_rows))), strict=True)
-    earlier = dict(zip(starts, np.cumsum(counts, axis=0) - counts, strict=True))
-    deal = partial(_keep, earlier, class_rows > 1, parts)
-    return [
-        Fold(shards.map(partial(deal, part, False)), shards.map(partial(deal, part, True)))
-        for part in range(parts if dataset.rows < CROSS_VALIDATE_BELOW else 1)
-    ]
+class Splitter(Protocol):
+    def folds(self, dataset: Dataset, shards: Shards) -> list[Fold]:
+        """Which rows judge which fit."""
+
+
+class ByRow(Splitter):
+    def folds(self, dataset: Dataset, shards: Shards) -> list[Fold]:
+        """Five folds for few rows, one for many, and none for too few to judge by."""
+        class_rows = np.array(dataset.class_rows)
+        if class_rows[class_rows > 1].sum() < FEWEST_JUDGED:
+            return []
+        parts = 5 if dataset.rows < LARGE else 10
+        starts, counts = zip(*shards.sum(partial(_class_counts, len(class_rows))), strict=True)
+        earlier = dict(zip(starts, np.cumsum(counts, axis=0) - counts, strict=True))
+        deal = partial(_keep, earlier, class_rows > 1, parts)
+        return [
+            Fold(shards.map(partial(deal, part, False)), shards.map(partial(deal, part, True)))
+            for part in range(parts if dataset.rows < CROSS_VALIDATE_BELOW else 1)
+        ]
 
 
 def _class_counts(classes: int, shard: Shard) -> list[tuple[int, Integers]]:

@@ -11,13 +11,14 @@ from logitserve.execution.threads import single_threaded_blas
 from logitserve.ingest.dataset import Dataset
 from logitserve.model.model import Model
 from logitserve.model.record import Record
+from logitserve.model.targets import Multiclass
 from logitserve.optim.problem import Solution, Termination
 from logitserve.training.fitter import Fitter, penalties
 from logitserve.training.input_checks import learn_input_checks
 from logitserve.training.preconditioner_builder import stiffness
 from logitserve.training.selection import Validator
 from logitserve.training.settings import Settings
-from logitserve.training.splits import make_folds
+from logitserve.training.splits import ByRow
 from logitserve.types import Floats, Method
 
 log = logging.getLogger("logitserve")
@@ -39,50 +40,50 @@ def train(dataset: Dataset, settings: Settings) -> Model:
 
 def _train(dataset: Dataset, settings: Settings) -> Model:
     link: Method = "softmax" if len(dataset.classes) == 2 else settings.method
+    target = Multiclass(name=dataset.target, classes=dataset.classes, link=link)
     C = settings.C or DEFAULT_C
     dtype = _precision(dataset, settings, C)
-    shards = dataset.encode(dtype)
+    shards = dataset.encode(dataset.design, dtype)
     fitter = Fitter(dataset, shards, settings, dtype)
     if not fitter.stats.class_weights.all():
         label = dataset.classes[fitter.stats.class_weights.argmin()]
         raise InputError(f"every row of the class {label!r} has weight 0; remove those rows")
 
     quality, path, start = None, {}, None
-    folds = make_folds(dataset, shards) if settings.C is None or settings.assess else []
+    folds = ByRow().folds(dataset, shards) if settings.C is None or settings.assess else []
     if folds:
-        judge = Validator(
-            [(Fitter(dataset, f.fitted, settings, dtype), f.judged) for f in folds], link
+        validator = Validator(
+            [(Fitter(dataset, f.fitted, settings, dtype), f.judged) for f in folds], target
         )
-        trial = judge.choose() if settings.C is None else judge.trial(C)
+        trial = validator.choose() if settings.C is None else validator.trial(C)
         source = "held-out rows" if len(folds) == 1 else f"{len(folds)}-fold cross-validation"
         C, start, quality = trial.C, trial.points[0], trial.metrics.quality(source=source)
-        path = judge.path if settings.C is None else {}
-        fitter.history = judge.folds[0][0].history
-        del folds, judge, trial
+        path = validator.path if settings.C is None else {}
+        fitter.history = validator.folds[0][0].history
+        del folds, validator, trial
 
     log.info("Fitting all %s rows at C = %g", f"{dataset.rows:,}", C)
     solution = fitter.fit(C, start)
     if dtype == np.float32 and _rounding_may_matter(dataset, settings, C, solution):
         del fitter, shards
-        shards = dataset.encode(np.float64)
+        shards = dataset.encode(dataset.design, np.float64)
         solution = Fitter(dataset, shards, settings, np.float64).fit(C, solution.point)
 
     coef, intercept = _weights(dataset, solution.point)
     return Model(
         schema=dataset.schema,
-        classes=dataset.classes,
-        link=link,
-        coef=coef,
+        design=dataset.design,
+        target=target,
+        weights=coef,
         centred_intercept=intercept,
-        target=dataset.target,
-        guard=learn_input_checks(dataset.schema, shards),
+        input_checks=learn_input_checks(dataset.schema, dataset.design, shards),
         record=_record(dataset, settings, C, solution, path),
         quality=quality,
     )
 
 
 def _precision(dataset: Dataset, settings: Settings, C: float) -> Any:
-    spreads = dataset.schema.spreads
+    spreads = dataset.design.spreads
     if dataset.rows * len(spreads) < FEW_CELLS or settings.solver == "gd":
         return np.float64
     varying = np.where(spreads > 0, spreads, 1.0)
@@ -98,7 +99,7 @@ def _rounding_may_matter(
     dataset: Dataset, settings: Settings, C: float, solution: Solution
 ) -> bool:
     weights = solution.point[:-1]
-    strongest = np.maximum(weights.max(axis=1), -weights.min(axis=1)) * dataset.schema.spreads
+    strongest = np.maximum(weights.max(axis=1), -weights.min(axis=1)) * dataset.design.spreads
     return (
         solution.termination is Termination.STALLED
         or strongest.max() > LARGEST_FLOAT32_TERM
@@ -112,7 +113,7 @@ def _weights(dataset: Dataset, point: Floats) -> tuple[Floats, Floats]:
     intercept = np.zeros(len(dataset.classes))
     outputs = point.shape[1]
     coef[-outputs:], intercept[-outputs:] = point[:-1].T, point[-1]
-    coef[:, dataset.schema.spreads == 0] = 0
+    coef[:, dataset.design.spreads == 0] = 0
     return coef, intercept
 
 

@@ -35,7 +35,7 @@ def evaluate_version(
     """By default it judges the live version, by the column of labels that it was trained on."""
     version = current_version(name, store) if version is None else version
     model, *others = (
-        structs.replace(each, target=target or each.target)
+        structs.replace(each, target=structs.replace(each.target, name=target or each.target.name))
         for each in (load(name, store, v) for v in (version, against) if v is not None)
     )
     comparison = Comparison(model, others[0], data, reading) if others else None

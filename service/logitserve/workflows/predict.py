@@ -62,19 +62,23 @@ def predict_files(
 def _parts(
     scoring: Scoring, layout: Layout, format: formats.Format, outcome: Outcome, *, strict: bool
 ) -> Iterator[Any]:
-    def score(rows: Scorable) -> tuple[Scorable, Any, Any]:
-        if not len(rows.encoded):
-            return rows, [], None
-        with rows.batch.naming_lines():
-            result = answer(scoring.model, rows.encoded, layout.options)
+    def score(scorable: Scorable) -> tuple[Scorable, Any, Any]:
+        if not len(scorable.rows):
+            return scorable, [], None
+        with scorable.batch.naming_lines():
+            result = answer(scoring.model, scorable.rows, layout.options)
         if strict and result.warnings:
             raise _WarningsNeedAColumn
-        return rows, result.warnings, formats.render(layout.rows(rows.batch, result), format)
+        return (
+            scorable,
+            result.warnings,
+            formats.render(layout.rows(scorable.batch, result), format),
+        )
 
-    for rows, notices, part in scoring.map(score):
-        outcome.rows += len(rows.encoded)
+    for scorable, notices, part in scoring.map(score):
+        outcome.rows += len(scorable.rows)
         outcome.warnings.update((notice.field, notice.kind) for notice in notices)
         if notices and outcome.first_warning is None:
-            outcome.first_warning = f"{rows.place(notices[0].row)}: {warning_text(notices[0])}"
+            outcome.first_warning = f"{scorable.place(notices[0].row)}: {warning_text(notices[0])}"
         if part is not None:
             yield part

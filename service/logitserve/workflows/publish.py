@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from logitserve.errors import DamagedModel, UnknownModel
 from logitserve.model.model import Model
 from logitserve.report import render
-from logitserve.store import DEFAULT_STORE, StorePath, Summary, check_name, files, summary
+from logitserve.store import DEFAULT_STORE, StorePath, Summary, check_name, formats, summary
 from logitserve.store.backends import backend
 from logitserve.store.history import History
 from logitserve.store.layout import MANIFEST, REPORT, key
@@ -52,9 +52,9 @@ def publish(
 
 def store_version(model: Model, name: str, store: StorePath, *, promote: bool) -> Publication:
     check_name(name)
-    contents = files.encode(model)
+    contents = formats.encode(model)
     contents[REPORT] = render(model, name).encode()
-    candidate = files.decode_summary(contents[MANIFEST])
+    candidate = formats.decode_summary(contents[MANIFEST])
     objections = [] if model.converged else ["the fit did not converge"]
     with backend(store).writing():
         history = History(name, store)

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from logitserve.errors import InputError
 from logitserve.ingest.cells import Form
-from logitserve.ingest.learning.fields import is_id, make_field
+from logitserve.ingest.learning.fields import is_id, make_term
 from logitserve.ingest.learning.forms import (
     KIND_FORMS,
     choose_form,
@@ -19,6 +19,7 @@ from logitserve.ingest.parsing import Plan
 from logitserve.ingest.profile import Profile
 from logitserve.io.options import Kind, Reading, Roles
 from logitserve.io.sources.base import Source
+from logitserve.model.design import Design
 from logitserve.model.fields.spelling import fold, shown
 from logitserve.model.names import find_columns, listed
 from logitserve.model.schema import Schema
@@ -33,6 +34,7 @@ class Learned:
     """`plan` reads each of the schema's fields in its final form."""
 
     schema: Schema
+    design: Design
     classes: Classes
     plan: Plan
     notes: tuple[str, ...]
@@ -60,17 +62,18 @@ def learn(sources: Sequence[Source], reading: Reading, roles: Roles, survey: Sur
     ids = [name for name in forms if name not in kinds and is_id(name, profile.columns[name])]
     if all(name in ids or is_constant(profile.columns[name]) for name in forms):
         ids = []
-    fields = []
+    terms = []
     for name in [name for name in forms if name not in ids]:
-        field, said = make_field(name, profile, kinds.get(name), roles.case, reading)
-        fields.append(field)
+        term, said = make_term(name, profile, kinds.get(name), roles.case, reading)
+        terms.append(term)
         notes += said
-    if not fields:
+    if not terms:
         raise InputError("beside the target, there is no column with values to train on")
-    features = {field.name: forms[field.name] for field in fields}
-    schema = Schema(tuple(fields), tuple(name for name in columns if name not in features))
+    features = {term.name: forms[term.name] for term in terms}
+    fields = tuple(term.fields[0] for term in terms)
+    schema = Schema(fields, tuple(name for name in columns if name not in features))
     notes += _notes(profile, list(features), ids, unusable)
-    return Learned(schema, classes, replace(plan, features=features), tuple(notes))
+    return Learned(schema, Design(terms), classes, replace(plan, features=features), tuple(notes))
 
 
 def _all_columns(sources: Sequence[Source]) -> list[str]:

@@ -1,4 +1,4 @@
-"""From one column's profile to its field."""
+"""From one column's profile to its field, and the plain term for that."""
 
 import re
 from typing import Any
@@ -13,12 +13,13 @@ from logitserve.ingest.profile import ColumnProfile, Profile
 from logitserve.ingest.profile.counts import Counts
 from logitserve.ingest.profile.moments import Moments
 from logitserve.io.options import Kind, Reading
-from logitserve.model.fields import AnyField, Boolean, Category, Date, Number, Vector
-from logitserve.model.fields.base import offsets_for
+from logitserve.model.fields import Boolean, Category, Date, Number, Vector
 from logitserve.model.fields.boolean import SPELLINGS, TRUTH
 from logitserve.model.fields.category import level_key
+from logitserve.model.fields.number import offsets_for
 from logitserve.model.fields.spelling import MISSING_QUANTITY, as_text, shown
-from logitserve.model.fields.text import UNSPACED
+from logitserve.model.terms import AnyTerm, Calendar, Elements, Levels, Linear
+from logitserve.model.terms.tokenising import UNSPACED
 
 FEWEST_ROWS_FOR_IDS = 10
 FEWEST_ROWS_FOR_A_LEVEL = 2
@@ -39,10 +40,10 @@ def is_id(name: str, column: ColumnProfile) -> bool:
     return bool(could_be) and distinct >= 0.95 * rows
 
 
-def make_field(
+def make_term(
     name: str, profile: Profile, kind: Kind | None, case: str | None, reading: Reading
-) -> tuple[AnyField, list[str]]:
-    """The field, and what the user should hear of it."""
+) -> tuple[AnyTerm, list[str]]:
+    """The term, which holds the field, and what the user should hear of it."""
     column = profile.columns[name]
     ((form, summary),) = column.summaries.items()
     if form != "values":
@@ -57,9 +58,9 @@ def make_field(
     if kind == "text":
         texts, counts = summary.merged
         gaps = gaps or bool(words.is_missing(texts).any())
-        return words.learn_text(name, texts, counts, gaps), []
+        return words.learn_words(name, texts, counts, gaps), []
     if kind == "boolean":
-        return _boolean(name, summary, profile.rows), []
+        return Linear(fields=(_boolean(name, summary, profile.rows),)), []
     return _category(name, summary, case, gaps)
 
 
@@ -85,23 +86,22 @@ def _kind_of_values(counts: Counts) -> Kind:
     return "text" if sentences or ids or (words_in_each >= 1.5 and seldom_repeat) else "category"
 
 
-def _number(moments: Moments, gaps: bool, decimal: Any) -> Number:
-    figures = moments.summary()
-    offset = float(offsets_for(figures["mean"], figures["spread"]))
-    fill = float(figures["mean"]) if gaps else None
-    floats: dict[str, Any] = {key: float(figure) for key, figure in figures.items()}
-    return Number(name=moments.name, offset=offset, fill=fill, decimal=decimal, **floats)
-
-
-def _date(moments: Moments, gaps: bool, order: Any) -> Date:
+def _number(moments: Moments, gaps: bool, decimal: Any) -> Linear:
     floats: dict[str, Any] = {key: float(figure) for key, figure in moments.summary().items()}
-    return Date(name=moments.name, timed=not moments.whole, gaps=gaps, order=order, **floats)
+    field = Number(name=moments.name, gaps=gaps, decimal=decimal, **floats)
+    return Linear(fields=(field,), offset=float(offsets_for(field.mean, field.spread)))
 
 
-def _vector(moments: Moments, gaps: bool) -> Vector:
+def _date(moments: Moments, gaps: bool, order: Any) -> Calendar:
+    floats: dict[str, Any] = {key: float(figure) for key, figure in moments.summary().items()}
+    field = Date(name=moments.name, timed=not moments.whole, gaps=gaps, order=order, **floats)
+    return Calendar(fields=(field,))
+
+
+def _vector(moments: Moments, gaps: bool) -> Elements:
     figures = {key: figure.ravel() for key, figure in moments.summary().items()}
-    offset = np.asarray(offsets_for(figures["mean"], figures["spread"]))
-    return Vector(name=moments.name, shape=moments.mean.shape, offset=offset, gaps=gaps, **figures)
+    field = Vector(name=moments.name, shape=moments.mean.shape, gaps=gaps, **figures)
+    return Elements(fields=(field,), offset=offsets_for(field.mean, field.spread))
 
 
 def _boolean(name: str, counts: Counts, all_rows: int) -> Boolean:
@@ -115,9 +115,7 @@ def _boolean(name: str, counts: Counts, all_rows: int) -> Boolean:
     return Boolean(name=name, mostly=rows[1.0] > rows[0.0], gaps=sum(rows.values()) < all_rows)
 
 
-def _category(
-    name: str, counts: Counts, case: str | None, gaps: bool
-) -> tuple[Category, list[str]]:
+def _category(name: str, counts: Counts, case: str | None, gaps: bool) -> tuple[Levels, list[str]]:
     spellings = counts.items()
     named = [pair for pair in spellings if level_key(pair[0], keep_case=True) is not None]
     names = merge_spellings(name, named, case)
@@ -128,4 +126,4 @@ def _category(
         gaps=gaps or len(named) < len(spellings),
         keep_case=names.keep_case,
     )
-    return field, names.notes
+    return Levels(fields=(field,)), names.notes

@@ -11,9 +11,9 @@ import pyarrow as pa
 from logitserve.io.sources.base import Batch, Source
 from logitserve.io.sources.memory import as_type, common_type
 from logitserve.model.answer import Answer, Options
-from logitserve.model.encoded import RowWarning
 from logitserve.model.model import Model
 from logitserve.model.names import match_names
+from logitserve.model.rows import RowWarning
 
 
 class Layout:

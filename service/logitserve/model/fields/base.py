@@ -1,79 +1,73 @@
 """What every kind of field has."""
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import msgspec
 import numpy as np
 
 from logitserve.errors import BadValue
-from logitserve.model.encoded import Entries
-from logitserve.types import Floats
-
-# A column whose mean is this many spreads from zero is centred before any arithmetic.
-FAR_FROM_ZERO = 4.0
-
-Cells: TypeAlias = tuple[Sequence[int], Sequence[float]]
+from logitserve.model.rows import Distinct
 
 
-def offsets_for(mean: Floats, spread: Floats) -> Floats:
-    return np.where(np.abs(mean) > FAR_FROM_ZERO * spread, mean, 0.0)
+class Substitute(Exception):
+    """Raised for a value that gives way to `value`. `warning` is a kind and a message."""
+
+    def __init__(self, value: Any, warning: tuple[str, str] | None, *, is_gap: bool) -> None:
+        self.value, self.warning, self.is_gap = value, warning, is_gap
 
 
-class Field(msgspec.Struct, frozen=True, kw_only=True, eq=False, dict=True, tag_field="kind"):
-    """Owns `width` weight columns, and the one rule from a raw value to numbers in them.
+class Field(
+    msgspec.Struct,
+    frozen=True,
+    kw_only=True,
+    eq=False,
+    dict=True,
+    tag_field="kind",
+    forbid_unknown_fields=True,
+):
+    """What callers send: a name, a kind, and the one rule from a raw value to a typed one.
 
-    The rule is `encode` for a dense field and `entries` for a sparse one. Both raise BadValue.
+    gaps: whether training saw a missing value here, and so learned what one means.
     """
 
     name: str
+    gaps: bool = False
 
     @property
     def kind(self) -> str:
         return str(self.__struct_config__.tag)
 
     @property
-    def width(self) -> int:
-        raise NotImplementedError
+    def size(self) -> int:
+        """How many numbers a typed value is, or 0 if it is some other object."""
+        return 1
 
     @property
-    def is_sparse(self) -> bool:
-        return False
-
-    @property
-    def takes_gaps(self) -> bool:
-        """Whether training saw a missing value here, and so learned what one means."""
-        raise NotImplementedError
-
-    @property
-    def offsets(self) -> Floats:
-        """Taken off each column before it meets the weights."""
-        return np.zeros(self.width)
-
-    @property
-    def spreads(self) -> Floats:
-        """Each column's standard deviation in training, or a bound on it."""
-        return np.ones(self.width)
-
-    def encode(self, value: object) -> Sequence[float]:
-        """A number for each of the field's columns."""
-        raise NotImplementedError
-
-    def entries(self, value: object) -> Cells:
-        """The field's columns that the value touches, and the numbers in them."""
-        raise NotImplementedError
-
-    def encode_array(self, values: np.ndarray) -> Floats | Entries | None:
-        """The rule for many values at once, NaN or NaT being a gap. None declines the array."""
+    def fill(self) -> Any:
+        """The typed value that stands in for a gap."""
         return None
 
-    def notice(self, value: object) -> tuple[str, str] | None:
-        """The kind and message of the warning, if any, for a value that has no entries."""
+    def read(self, value: object) -> Any:
+        """The typed value: a sequence of `size` numbers, or an object.
+
+        Raises BadValue or Substitute.
+        """
+        raise NotImplementedError
+
+    def read_array(self, values: np.ndarray) -> np.ndarray | None:
+        """The rule for many values at once, with NaN for a gap. None declines the array."""
         return None
 
-    def column_name(self, column: int) -> str:
-        """One of the field's columns, in the user's words."""
-        raise NotImplementedError
+    def column(self, values: Sequence[Any], distinct: Distinct) -> Any:
+        """For a field of size 0, what Rows keep of the typed `values` of a Distinct."""
+        return Distinct(values, distinct.codes, distinct.tokens)
+
+    def missing(self) -> Exception:
+        """What to raise for a gap."""
+        if not self.gaps:
+            return BadValue("needs a value, since none was missing in training")
+        return Substitute(self.fill, None, is_gap=True)
 
     def example(self) -> object:
         """A JSON value made up from the field's summary."""
@@ -81,25 +75,7 @@ class Field(msgspec.Struct, frozen=True, kw_only=True, eq=False, dict=True, tag_
 
     def json_schema(self) -> dict[str, Any]:
         schema = self._value_schema()
-        return {"anyOf": [schema, {"type": "null"}]} if self.takes_gaps else schema
+        return {"anyOf": [schema, {"type": "null"}]} if self.gaps else schema
 
     def _value_schema(self) -> dict[str, Any]:
         raise NotImplementedError
-
-    def _allow_gap(self) -> None:
-        if not self.takes_gaps:
-            raise BadValue("needs a value, since none was missing in training")
-
-
-class SparseField(Field, frozen=True, kw_only=True):
-    """A field whose every value touches only a few of its columns."""
-
-    gaps: bool = False
-
-    @property
-    def is_sparse(self) -> bool:
-        return True
-
-    @property
-    def takes_gaps(self) -> bool:
-        return self.gaps

@@ -12,33 +12,22 @@ TRUTH = {word: float(word == pair[0]) for pair in SPELLINGS for word in pair}
 
 
 class Boolean(Field, frozen=True, kw_only=True, tag="boolean"):
-    """Its first column is 1 for yes. With `gaps`, a second one marks it as missing."""
+    """Read as 1 or 0."""
 
     mostly: bool
-    gaps: bool = False
 
     @property
-    def width(self) -> int:
-        return 1 + self.gaps
+    def fill(self) -> Sequence[float]:
+        return (0.5,)
 
-    @property
-    def takes_gaps(self) -> bool:
-        return self.gaps
-
-    def encode(self, value: object) -> Sequence[float]:
+    def read(self, value: object) -> Sequence[float]:
         if type(value) is bool:
-            truth = float(value)
-        elif isinstance(value, str | int | float) and (word := as_text(value).lower()) in TRUTH:
-            truth = TRUTH[word]
-        elif value is None or (isinstance(value, str) and word in MISSING_QUANTITY):
-            self._allow_gap()
-            return (0.5, 1.0)
-        else:
-            raise BadValue("expected true or false")
-        return (truth, 0.0) if self.gaps else (truth,)
-
-    def column_name(self, column: int) -> str:
-        return f"{self.name} is missing" if column else self.name
+            return (float(value),)
+        if isinstance(value, str | int | float) and (word := as_text(value).lower()) in TRUTH:
+            return (TRUTH[word],)
+        if value is None or (isinstance(value, str) and word in MISSING_QUANTITY):
+            raise self.missing()
+        raise BadValue("expected true or false")
 
     def example(self) -> object:
         return self.mostly

@@ -1,15 +1,16 @@
 """One of a set of names."""
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 from logitserve.errors import BadValue
-from logitserve.model.fields.base import Cells, SparseField
+from logitserve.model.fields.base import Field, Substitute
 from logitserve.model.fields.spelling import MISSING, as_text, shown
 
 MOST_EXAMPLES = 100
-ONE = (1.0,)
+UNSEEN = -1
 
 
 def level_key(value: object, *, keep_case: bool) -> str | None:
@@ -23,10 +24,10 @@ def level_key(value: object, *, keep_case: bool) -> str | None:
     return None if folded in MISSING else text if keep_case else folded
 
 
-class Category(SparseField, frozen=True, kw_only=True, tag="category"):
-    """A column for each level, commonest first; then one that `rare` shares; then one for gaps.
+class Category(Field, frozen=True, kw_only=True, tag="category"):
+    """Read as a code: one for each level, commonest first; one that `rare` shares; one for gaps.
 
-    A name that training never saw touches no column, and so is no evidence for any class.
+    A name that training never saw has the code UNSEEN.
     """
 
     levels: tuple[str, ...]
@@ -34,34 +35,30 @@ class Category(SparseField, frozen=True, kw_only=True, tag="category"):
     keep_case: bool = False
 
     @property
-    def width(self) -> int:
+    def codes(self) -> int:
         return len(self.levels) + bool(self.rare) + self.gaps
 
-    @cached_property
-    def _cells(self) -> dict[str | None, Cells]:
-        """By key, and by the usual spelling too, which spares most values any tidying."""
-        cells: dict[str | None, Cells] = dict.fromkeys(self.rare, ((len(self.levels),), ONE))
-        cells |= {level: ((column,), ONE) for column, level in enumerate(self.levels)}
-        return cells | {level_key(name, keep_case=self.keep_case): cells[name] for name in cells}
+    @property
+    def fill(self) -> Sequence[float]:
+        return (self.codes - 1,)
 
-    def entries(self, value: object) -> Cells:
-        if type(value) is str and (cells := self._cells.get(value)):
-            return cells
+    @cached_property
+    def _codes(self) -> dict[str | None, tuple[int]]:
+        """By key, and by the usual spelling too, which spares most values any tidying."""
+        codes: dict[str | None, tuple[int]] = dict.fromkeys(self.rare, (len(self.levels),))
+        codes |= {level: (code,) for code, level in enumerate(self.levels)}
+        return codes | {level_key(name, keep_case=self.keep_case): codes[name] for name in codes}
+
+    def read(self, value: object) -> Sequence[float]:
+        if type(value) is str and (code := self._codes.get(value)):
+            return code
         key = level_key(value, keep_case=self.keep_case)
         if key is None:
-            self._allow_gap()
-            return (self.width - 1,), ONE
-        return self._cells.get(key, ((), ()))
-
-    def notice(self, value: object) -> tuple[str, str]:
-        name = shown(as_text(value))
-        return "unseen_category", f"{name} was not seen in training, so it counts as no evidence"
-
-    def column_name(self, column: int) -> str:
-        if column < len(self.levels):
-            return f"{self.name} = {self.levels[column]}"
-        pooled = self.rare and column == len(self.levels)
-        return f"{self.name} is {'a rare value' if pooled else 'missing'}"
+            raise self.missing()
+        if key in self._codes:
+            return self._codes[key]
+        message = f"{shown(as_text(value))} was not seen in training, so it counts as no evidence"
+        raise Substitute((UNSEEN,), ("unseen_category", message), is_gap=False)
 
     def example(self) -> object:
         return self.levels[0] if self.levels else "example"

@@ -15,6 +15,12 @@ from logitserve.types import Floats
 # Far beyond any measurement, and small enough that no score or sum of squares overflows.
 LARGEST = 1e100
 NUMBER_TYPES = frozenset({int, float})
+# A column whose mean is this many spreads from zero is centred before any arithmetic.
+FAR_FROM_ZERO = 4.0
+
+
+def offsets_for(mean: Any, spread: Any) -> Floats:
+    return np.where(np.abs(mean) > FAR_FROM_ZERO * spread, mean, 0.0)
 
 
 def finite_number(value: Any) -> float:
@@ -31,54 +37,27 @@ def surely_finite(values: Floats) -> bool:
 
 
 class Number(Field, frozen=True, kw_only=True, tag="number"):
-    """Its first column is the value. With a `fill`, a second one marks it as missing.
+    """`decimal` is the mark that settled values such as 1,234 in the training files."""
 
-    `decimal` is the mark that settled values such as 1,234 in the training files.
-    """
-
-    offset: float
     mean: float
     spread: float
     low: float
     high: float
-    fill: float | None = None
     decimal: DecimalMark | None = None
 
     @property
-    def width(self) -> int:
-        return 1 + self.takes_gaps
+    def fill(self) -> Sequence[float]:
+        return (self.mean,)
 
-    @property
-    def takes_gaps(self) -> bool:
-        return self.fill is not None
+    def read(self, value: object) -> Sequence[float]:
+        if type(value) is float and -LARGEST <= value <= LARGEST:
+            return (value,)
+        if value is None:
+            raise self.missing()
+        return (finite_number(value),)
 
-    @property
-    def offsets(self) -> Floats:
-        return np.array([self.offset, 0.0][: self.width])
-
-    @property
-    def spreads(self) -> Floats:
-        return np.array([self.spread, 1.0][: self.width])
-
-    def encode(self, value: object) -> Sequence[float]:
-        if type(value) is not float or not -LARGEST <= value <= LARGEST:
-            if value is None:
-                self._allow_gap()
-                return (self.fill or 0.0, 1.0)
-            value = finite_number(value)
-        return (value,) if self.fill is None else (value, 0.0)
-
-    def encode_array(self, values: np.ndarray) -> Floats | None:
-        if values.dtype != np.float64 or values.ndim != 1:
-            return None
-        if self.fill is None:
-            return values[:, None] if surely_finite(values) else None
-        gaps = np.isnan(values)
-        filled = np.where(gaps, self.fill, values)
-        return np.stack([filled, gaps]).T if surely_finite(filled) else None
-
-    def column_name(self, column: int) -> str:
-        return f"{self.name} is missing" if column else self.name
+    def read_array(self, values: np.ndarray) -> np.ndarray | None:
+        return values[:, None] if values.dtype == np.float64 and values.ndim == 1 else None
 
     def example(self) -> object:
         """The mean, with just enough digits to stay well within the spread."""

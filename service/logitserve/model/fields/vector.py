@@ -10,9 +10,16 @@ from typing import Any
 import numpy as np
 
 from logitserve.errors import BadValue
-from logitserve.model.encoded import Entries
-from logitserve.model.fields.base import Cells, Field
-from logitserve.model.fields.number import LARGEST, NUMBER_TYPES, finite_number, surely_finite
+from logitserve.model.entries import Entries, SparseRow
+from logitserve.model.fields.base import Field
+from logitserve.model.fields.number import (
+    LARGEST,
+    NUMBER_TYPES,
+    finite_number,
+    offsets_for,
+    surely_finite,
+)
+from logitserve.model.rows import Distinct
 from logitserve.types import Floats
 
 EXAMPLE_ENTRIES = 8
@@ -40,18 +47,16 @@ class Vector(Field, frozen=True, kw_only=True, tag="vector"):
     """Each array has one entry for each element, flattened in row-major order.
 
     sparse: a value may also be an object from positions to numbers, such as {"17": 0.5}.
-    gaps: a missing vector is taken to be the mean.
+        Rows then keep the column as Entries.
     first_index: the number that a LibSVM training file gave its first feature.
     """
 
     shape: tuple[int, ...]
-    offset: np.ndarray
     mean: np.ndarray
     spread: np.ndarray
     low: np.ndarray
     high: np.ndarray
     sparse: bool = False
-    gaps: bool = False
     first_index: int | None = None
 
     @property
@@ -59,62 +64,46 @@ class Vector(Field, frozen=True, kw_only=True, tag="vector"):
         return len(self.mean)
 
     @property
-    def is_sparse(self) -> bool:
-        return self.sparse
+    def size(self) -> int:
+        return 0 if self.sparse else self.width
 
     @property
-    def takes_gaps(self) -> bool:
-        return self.gaps
-
-    @property
-    def offsets(self) -> Floats:
-        return self.offset
-
-    @property
-    def spreads(self) -> Floats:
-        return self.spread
+    def fill(self) -> Any:
+        return self.read(self.mean)
 
     @property
     def expected(self) -> str:
         nested = f", flat or nested as {'×'.join(map(str, self.shape))}" * (len(self.shape) > 1)
         return f"a list of {self.width} numbers{nested}"
 
-    def encode(self, value: object) -> Sequence[float]:
+    def read(self, value: object) -> Sequence[float] | SparseRow:
         if value is None:
-            self._allow_gap()
-            return list(self.mean.tolist())
+            raise self.missing()
+        if self.sparse and isinstance(value, dict):
+            return self._by_position(value)
         cells = self._flatten(value.tolist() if isinstance(value, np.ndarray) else value)
-        if plain_numbers(cells):
-            return cells
-        return [self._element(column, cell) for column, cell in enumerate(cells)]
-
-    def entries(self, value: object) -> Cells:
-        if not isinstance(value, dict):
-            cells = self.encode(value)
+        if not plain_numbers(cells):
+            cells = [self._element(column, cell) for column, cell in enumerate(cells)]
+        if self.sparse:
             return [i for i, cell in enumerate(cells) if cell], [cell for cell in cells if cell]
-        columns = [int(key) if key.isdecimal() and len(key) < 12 else -1 for key in map(str, value)]
-        if len(set(columns)) < len(columns) or not all(0 <= c < self.width for c in columns):
-            raise BadValue(f"expected keys that are different positions from 0 to {self.width - 1}")
-        return columns, list(map(self._element, columns, value.values()))
+        return cells
 
-    def encode_array(self, values: np.ndarray) -> Floats | Entries | None:
-        if values.dtype != np.float64 or values.shape[1:] not in (self.shape, (self.width,)):
-            return None
-        matrix = values.reshape(len(values), self.width)
-        if self.gaps:
-            matrix = np.where(np.isnan(matrix).all(axis=1, keepdims=True), self.mean, matrix)
-        if not surely_finite(matrix):
-            return None
-        return Entries.of_matrix(matrix) if self.sparse else matrix
+    def read_array(self, values: np.ndarray) -> np.ndarray | None:
+        fits = values.dtype == np.float64 and values.shape[1:] in (self.shape, (self.width,))
+        return values.reshape(len(values), self.width) if fits and not self.sparse else None
 
-    def column_name(self, column: int) -> str:
+    def column(self, values: Sequence[SparseRow], distinct: Distinct) -> Entries:
+        entries = Entries.of_rows(values)
+        return entries if len(distinct.codes) == 1 else entries.take(distinct.codes)
+
+    def element_name(self, column: int) -> str:
         return f"{self.name}[{', '.join(map(str, np.unravel_index(column, self.shape)))}]"
 
     def example(self) -> object:
         if self.sparse:
             commonest = np.sort(np.argsort(-np.abs(self.mean))[:EXAMPLE_ENTRIES])
             return {str(column): float(f"{self.high[column]:.4g}") for column in commonest}
-        pairs = zip(self.mean.tolist(), self.offset.tolist(), strict=True)
+        pairs = zip(self.mean.tolist(), offsets_for(self.mean, self.spread).tolist(), strict=True)
         return [mean if offset else float(f"{mean:.4g}") for mean, offset in pairs]
 
     def _value_schema(self) -> dict[str, Any]:
@@ -122,6 +111,12 @@ class Vector(Field, frozen=True, kw_only=True, tag="vector"):
         if self.sparse:
             forms.append({"type": "object", "additionalProperties": {"type": "number"}})
         return forms[0] if len(forms) == 1 else {"anyOf": forms}
+
+    def _by_position(self, value: dict[Any, Any]) -> SparseRow:
+        columns = [int(key) if key.isdecimal() and len(key) < 12 else -1 for key in map(str, value)]
+        if len(set(columns)) < len(columns) or not all(0 <= c < self.width for c in columns):
+            raise BadValue(f"expected keys that are different positions from 0 to {self.width - 1}")
+        return columns, list(map(self._element, columns, value.values()))
 
     def _flatten(self, value: Any) -> Sequence[Any]:
         if isinstance(value, list | tuple) and len(value) == self.width:
@@ -137,7 +132,7 @@ class Vector(Field, frozen=True, kw_only=True, tag="vector"):
         try:
             return finite_number(cell)
         except BadValue as fault:
-            raise BadValue(f"{fault} at {self.column_name(column)}") from None
+            raise BadValue(f"{fault} at {self.element_name(column)}") from None
 
 
 def _array_schema(shape: tuple[int, ...]) -> dict[str, Any]:

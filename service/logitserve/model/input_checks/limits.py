@@ -1,11 +1,13 @@
 """How far a value, or a whole row, may stray from training before it earns a warning."""
 
 import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from logitserve.model.summary import ColumnSummary
+from logitserve.model.fields import Number, Vector
 from logitserve.types import Floats
 
 # The share of clean rows that the value limits aim to flag, at worst.
@@ -16,7 +18,18 @@ ENOUGH_ROWS = 50
 SMALLEST = 1e-15
 
 
-class Sizes(msgspec.Struct, frozen=True, kw_only=True):
+class ColumnSummary(NamedTuple):
+    mean: Floats
+    spread: Floats
+    low: Floats
+    high: Floats
+
+    @classmethod
+    def of(cls, fields: Sequence[Number | Vector]) -> "ColumnSummary":
+        return cls(*(np.hstack([getattr(f, part) for f in fields]) for part in cls._fields))
+
+
+class Sizes(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """The sizes that a group of measurements may have: see `size_scale`."""
 
     floor: float = 0.0

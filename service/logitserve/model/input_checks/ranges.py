@@ -1,17 +1,18 @@
 """Checks one group of measurements: a vector, or all of a model's numbers."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from logitserve.model.encoded import Encoded, Entries
-from logitserve.model.fields import Vector
-from logitserve.model.input_checks.limits import Sizes, size_scale, value_limits
+from logitserve.model.entries import Entries
+from logitserve.model.fields import Number, Vector
+from logitserve.model.input_checks.limits import ColumnSummary, Sizes, size_scale, value_limits
+from logitserve.model.rows import Rows
 from logitserve.model.schema import Schema
-from logitserve.model.summary import column_owners, column_summary
 from logitserve.types import Floats, Integers
 
 # Up to this many values, a Python loop beats NumPy's cost for each call.
@@ -19,15 +20,15 @@ FEW_VALUES = 40
 ALL = slice(None)
 
 
-class Cells(NamedTuple):
+class Values(NamedTuple):
     """Values in row order. `columns` count within the group."""
 
     rows: Integers
     columns: Integers
     values: Floats
 
-    def where(self, chosen: np.ndarray) -> "Cells":
-        return Cells(self.rows[chosen], self.columns[chosen], self.values[chosen])
+    def where(self, chosen: np.ndarray) -> "Values":
+        return Values(self.rows[chosen], self.columns[chosen], self.values[chosen])
 
 
 @dataclass(frozen=True)
@@ -37,36 +38,35 @@ class Findings:
     blank: Integers
     misscaled: Integers
     sizes: Floats
-    strays: Cells
+    strays: Values
 
 
-class Watch:
+class RangeCheck:
     """`is_clean` is the quick screen on every request. Only what fails it meets `inspect`."""
 
-    def __init__(self, schema: Schema, columns: Integers, sizes: Sizes, rows: int) -> None:
-        self.schema = schema
-        self.columns = columns
-        self.sizes = sizes
+    def __init__(
+        self, schema: Schema, fields: Sequence[Number | Vector], sizes: Sizes, rows: int
+    ) -> None:
+        self.schema, self.fields, self.sizes = schema, fields, sizes
         self.floor, self.ceiling = sizes.floor, sizes.ceiling or math.inf
-        self.summary = column_summary(schema).of(columns)
-        self.owners = owners = column_owners(schema)[columns]
-        first = schema.fields[owners[0]]
-        self.vector = first if isinstance(first, Vector) else None
+        self.summary = ColumnSummary.of(fields)
+        self.vector = fields[0] if isinstance(fields[0], Vector) else None
         self.low, self.high = value_limits(self.summary, rows, pooled=self.vector is not None)
         self.scale = size_scale(self.summary)
-        self.factors = np.ones(len(columns)) if self.scale is None else self.scale
-        self.is_sparse = first.is_sparse
-        places = np.searchsorted(schema.dense_columns, columns)
-        adjacent = places[-1] - places[0] == len(places) - 1
-        self.places = slice(int(places[0]), int(places[-1]) + 1) if adjacent else places
+        self.factors = np.ones(len(self.low)) if self.scale is None else self.scale
+        self.is_sparse = not fields[0].size
+        spans = [schema.places[field.name].span for field in fields]
+        places = np.concatenate([np.arange(span.start, span.stop) for span in spans])
+        whole = slice(spans[0].start, spans[-1].stop)
+        self.places = whole if whole.stop - whole.start == len(places) else places
         self.plain_limits: list[tuple[int, float, float, float]] = []
-        if len(schema.dense_columns) <= FEW_VALUES and not self.is_sparse:
+        if sum(field.size for field in schema.fields) <= FEW_VALUES and not self.is_sparse:
             parts = places, self.low, self.high, self.factors**2
             self.plain_limits = list(zip(*(part.tolist() for part in parts), strict=True))
 
-    def is_clean(self, rows: Encoded) -> bool:
+    def is_clean(self, rows: Rows) -> bool:
         """True only if `inspect` would find nothing."""
-        dense = rows.dense
+        dense = rows.numbers
         if len(dense) != 1:
             if self.is_sparse:
                 return False
@@ -87,7 +87,7 @@ class Watch:
             square = float(scaled.dot(scaled))
         return self.floor <= math.sqrt(square) <= self.ceiling
 
-    def inspect(self, rows: Encoded) -> Findings:
+    def inspect(self, rows: Rows) -> Findings:
         suspects, cells = self._suspects(rows)
 
         def by_row(values: np.ndarray) -> np.ndarray:
@@ -121,20 +121,20 @@ class Watch:
     @cached_property
     def _example(self) -> tuple[Floats, float]:
         """The example's scaled values and their squared size; zeros if it raises no suspicion."""
-        _, cells = self._suspects(self.schema.encode_rows([self.schema.example()]))
-        example = np.bincount(cells.columns, cells.values, len(self.columns)) * self.factors
+        _, cells = self._suspects(self.schema.read_rows([self.schema.example()]))
+        example = np.bincount(cells.columns, cells.values, len(self.low)) * self.factors
         return example, float(example @ example)
 
-    def _suspects(self, rows: Encoded) -> tuple[Integers, Cells]:
+    def _suspects(self, rows: Rows) -> tuple[Integers, Values]:
         """The rows that may be odd, and their values but for harmless zeros."""
-        if self.is_sparse and rows.sparse is not None:
-            return np.arange(len(rows)), self._sparse_cells(rows.sparse)
-        return self._dense_suspects(rows.dense[:, self.places])
+        if self.is_sparse:
+            return np.arange(len(rows)), _stored(rows[self.fields[0].name])
+        return self._dense_suspects(rows.numbers[:, self.places])
 
-    def _only_row(self, rows: Encoded) -> tuple[Integers | slice, Floats]:
-        if self.is_sparse and rows.sparse is not None:
-            return self._sparse_cells(rows.sparse)[1:]
-        return ALL, rows.dense[0][self.places]
+    def _only_row(self, rows: Rows) -> tuple[Integers | slice, Floats]:
+        if self.is_sparse:
+            return _stored(rows[self.fields[0].name])[1:]
+        return ALL, rows.numbers[0][self.places]
 
     def _odd_sizes(self, values: Floats) -> np.ndarray:
         scaled = values if self.scale is None else values * self.scale
@@ -144,15 +144,15 @@ class Watch:
     def _outside(self, values: Floats, columns: Integers | slice) -> np.ndarray:
         return (values < self.low[columns]) | (values > self.high[columns])
 
-    def _dense_suspects(self, values: Floats) -> tuple[Integers, Cells]:
+    def _dense_suspects(self, values: Floats) -> tuple[Integers, Values]:
         outside = self._outside(values, ALL)
         suspects = np.flatnonzero(outside.any(axis=1) | self._odd_sizes(values))
         values = values[suspects]
         kept = outside[suspects] | (values != 0)
         rows, columns = np.nonzero(kept)
-        return suspects, Cells(suspects[rows], columns, values[kept])
+        return suspects, Values(suspects[rows], columns, values[kept])
 
-    def _sparse_cells(self, entries: Entries) -> Cells:
-        rows = np.repeat(np.arange(len(entries.starts) - 1), np.diff(entries.starts))
-        cells = Cells(rows, entries.columns - self.columns[0], entries.values)
-        return cells.where((cells.columns >= 0) & (cells.columns < len(self.columns)))
+
+def _stored(entries: Entries) -> Values:
+    rows = np.repeat(np.arange(len(entries.starts) - 1), np.diff(entries.starts))
+    return Values(rows, entries.columns, entries.values)

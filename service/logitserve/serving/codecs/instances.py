@@ -48,7 +48,7 @@ class InstancesCodec:
         body, query = request.body, request.query
         options = _query_options(query) if query else NO_OPTIONS
         if request.headers.get(b"content-type", b"").lower().startswith(npy.MEDIA_TYPE):
-            return (npy.read_npy(body, served.model.schema.width),), options, None
+            return (npy.read_npy(body, served.model.design.width),), options, None
         if len(body) >= json_numbers.SHORTEST:
             start, stop = body.find(b"["), body.rfind(b"]")
             if 0 < start < stop and len(body) - (stop - start) < LONGEST_ENVELOPE:

@@ -1,6 +1,6 @@
 """A Model as the bytes of `weights.npz` and `manifest.json`, and back.
 
-The manifest is the Model's own structure, with a reference in place of each array.
+This module has what all formats share: the checksums, and a reference in place of each array.
 """
 
 import hashlib
@@ -8,6 +8,7 @@ import io
 import json
 import zipfile
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -15,10 +16,12 @@ import numpy as np
 
 from logitserve.errors import DamagedModel
 from logitserve.model.model import Model
+from logitserve.store.formats import v1, v2
 from logitserve.store.layout import MANIFEST, WEIGHTS
 from logitserve.types import Label
 
-FORMAT_VERSION = 1
+READERS = {1: v1.model_of, 2: v2.model_of}
+FORMAT_VERSION = max(READERS)
 
 
 class FieldSummary(msgspec.Struct, frozen=True):
@@ -44,7 +47,7 @@ class Summary(msgspec.Struct, frozen=True):
 
 def encode(model: Model) -> dict[str, bytes]:
     check_weights(model)
-    keys = {id(model.coef): "coef", id(model.centred_intercept): "centred_intercept"}
+    keys = {id(model.weights): "coef", id(model.centred_intercept): "centred_intercept"}
     arrays: dict[str, Any] = {"intercept": model.intercept.astype(np.float64)}
 
     def refer(value: Any) -> Any:
@@ -54,16 +57,13 @@ def encode(model: Model) -> dict[str, bytes]:
         arrays[key] = value.astype(np.float64, casting="safe", copy=False)
         return {"array": key, "dtype": value.dtype.name}
 
-    parts = msgspec.to_builtins(model, enc_hook=refer, str_keys=True)
+    parts = msgspec.to_builtins(v2.manifest_of(model), enc_hook=refer, str_keys=True)
     weights = io.BytesIO()
     np.savez(weights, **arrays)
-    schema, record = parts.pop("schema"), parts.pop("record")
     manifest = {
         "format_version": FORMAT_VERSION,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "checksum": hashlib.sha256(weights.getbuffer()).hexdigest(),
-        **schema,
-        "settings": record,
         **parts,
     }
     manifest["manifest_checksum"] = _checksum(manifest)
@@ -72,17 +72,18 @@ def encode(model: Model) -> dict[str, bytes]:
 
 def decode(manifest_bytes: bytes, weights: bytes) -> Model:
     manifest = _parse(manifest_bytes)
-    if hashlib.sha256(weights).hexdigest() != manifest.get("checksum"):
+    if hashlib.sha256(weights).hexdigest() != manifest.pop("checksum", None):
         raise DamagedModel(f"{WEIGHTS} does not match its checksum")
     try:
         with np.load(io.BytesIO(weights), allow_pickle=False) as archive:
             arrays = dict(archive)
-        model = msgspec.convert(
-            {**manifest, "schema": manifest, "record": manifest["settings"]},
-            Model,
-            dec_hook=lambda _, place: arrays[place["array"]].astype(place["dtype"], copy=False),
-            str_keys=True,
-        )
+        del manifest["created"]
+        model = READERS[manifest.pop("format_version")](manifest, partial(_convert, arrays))
+    except msgspec.ValidationError as error:  # The checksum is right, so it was written this way.
+        raise DamagedModel(
+            f"{MANIFEST} holds something that this logitserve does not know ({error}); "
+            "upgrade logitserve"
+        ) from None
     except (KeyError, ValueError, zipfile.BadZipFile) as error:
         raise DamagedModel(f"{MANIFEST} and {WEIGHTS} do not make a model: {error}") from None
     check_weights(model)
@@ -99,7 +100,7 @@ def decode_summary(manifest_bytes: bytes) -> Summary:
 def check_weights(model: Model) -> None:
     classes = len(model.classes)
     for name, array, shape in (
-        ("coef", model.coef, (classes, model.schema.width)),
+        ("coef", model.weights, (classes, model.design.width)),
         ("intercept", model.centred_intercept, (classes,)),
     ):
         if array.shape != shape:
@@ -108,15 +109,24 @@ def check_weights(model: Model) -> None:
             raise DamagedModel(f"{name} holds NaN or infinity")
 
 
+def _convert(arrays: dict[str, np.ndarray], value: Any, kind: Any) -> Any:
+    def resolve(wanted: type, found: Any) -> Any:
+        if isinstance(found, wanted):
+            return found
+        return arrays[found["array"]].astype(found["dtype"], copy=False)
+
+    return msgspec.convert(value, kind, dec_hook=resolve, str_keys=True)
+
+
 def _parse(manifest_bytes: bytes) -> dict[str, Any]:
     try:
         manifest: dict[str, Any] = json.loads(manifest_bytes)
         found = manifest["format_version"]
     except (KeyError, TypeError, ValueError):
         raise DamagedModel(f"{MANIFEST} is cut off, or is not a manifest") from None
-    if found != FORMAT_VERSION:
+    if type(found) is not int or found not in READERS:
         raise DamagedModel(
-            f"it is in format {found!r}, and this logitserve reads format {FORMAT_VERSION}; "
+            f"it is in format {found!r}, and this logitserve reads up to {FORMAT_VERSION}; "
             "upgrade logitserve to read newer formats"
         )
     if manifest.pop("manifest_checksum", None) != _checksum(manifest):

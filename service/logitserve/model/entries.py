@@ -1,21 +1,17 @@
-"""Rows after encoding: what a Schema makes and a Model scores."""
+"""Sparse rows, without SciPy."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from itertools import chain
+from typing import TypeAlias
 
-import msgspec
 import numpy as np
 
 from logitserve.types import Floats, Integers
 
-
-class RowWarning(msgspec.Struct, frozen=True, gc=False):
-    """A warning about one row, as callers get it. `field` is None when the whole row is odd."""
-
-    row: int
-    field: str | None
-    kind: str
-    message: str
+CHUNK_CELLS = 2**16
+# Some columns, and the numbers in them.
+SparseRow: TypeAlias = tuple[Sequence[int], Sequence[float]]
 
 
 def starts_of(counts: Integers) -> Integers:
@@ -32,14 +28,19 @@ def runs(firsts: Integers, counts: Integers) -> Integers:
 
 @dataclass(slots=True)
 class Entries:
-    """Sparse values in CSR form, without SciPy. A row has no column twice, in no set order.
-
-    In an Encoded, `columns` index the model's weight columns.
-    """
+    """Rows in CSR form. A row has no column twice, in no set order."""
 
     starts: Integers
     columns: Integers
     values: Floats
+
+    @classmethod
+    def of_rows(cls, rows: Sequence[SparseRow]) -> "Entries":
+        return cls(
+            starts_of(np.array([len(columns) for columns, _ in rows], np.intp)),
+            np.fromiter(chain.from_iterable(columns for columns, _ in rows), np.int32),
+            np.fromiter(chain.from_iterable(values for _, values in rows), np.float64),
+        )
 
     @classmethod
     def of_matrix(cls, matrix: Floats) -> "Entries":
@@ -68,17 +69,19 @@ class Entries:
         places = runs(self.starts[rows], counts[rows])
         return Entries(starts_of(counts[rows]), self.columns[places], self.values[places])
 
-
-@dataclass(slots=True)
-class Encoded:
-    """`dense` is float64 in the user's units, one column for each of `Schema.dense_columns`.
-
-    `notices` are in row order.
-    """
-
-    dense: Floats
-    sparse: Entries | None = None
-    notices: list[RowWarning] = field(default_factory=list)
-
-    def __len__(self) -> int:
-        return len(self.dense)
+    def dot(self, weights: Floats) -> Floats:
+        """Rows of one length make one stack of small products, with no padding."""
+        if len(self.starts) == 2:
+            return np.dot(self.values[None], weights.take(self.columns, axis=0))  # type: ignore[no-any-return]
+        counts = np.diff(self.starts)
+        product = np.empty((len(counts), weights.shape[1]))
+        order = counts.argsort(kind="stable")
+        for alike in np.split(order, np.diff(counts[order]).nonzero()[0] + 1):
+            count = int(counts[alike[:1]].sum())
+            step = max(CHUNK_CELLS // (max(count, 1) * weights.shape[1]), 1)
+            for start in range(0, len(alike), step):
+                rows = alike[start : start + step]
+                places = self.starts[rows, None] + np.arange(count)
+                gathered = weights.take(self.columns[places], axis=0)
+                product[rows] = (self.values[places][:, None] @ gathered)[:, 0]
+        return product

@@ -1,0 +1,176 @@
+"""Reading rows as JSON gives them: lists in training order, or objects by field name."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import islice
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from logitserve.errors import MOST_FAULTS, BadRows, BadValue, Fault
+from logitserve.model.column_reader import Column, distinct, read_columns
+from logitserve.model.entries import Entries
+from logitserve.model.fields import AnyField, Number, Vector
+from logitserve.model.fields.base import Substitute
+from logitserve.model.fields.number import NUMBER_TYPES
+from logitserve.model.fields.spelling import LONGEST_SHOWN, nearest, shown
+from logitserve.model.fields.vector import plain_matrix, plain_numbers
+from logitserve.model.names import listed, match_names
+from logitserve.model.rows import Distinct, Place, Rows, RowWarning
+from logitserve.types import Floats
+
+FEWEST_ROWS_FOR_COLUMNS = 96
+NUMBER_OR_NULL = NUMBER_TYPES | {type(None)}
+
+
+class RowReader:
+    """`_row_by_row` is the rule. The other ways give what it would, sooner, or decline."""
+
+    def __init__(
+        self, fields: Sequence[AnyField], places: Mapping[str, Place], ignored: Sequence[str]
+    ) -> None:
+        self.fields, self.places = fields, places
+        self.names = [field.name for field in fields]
+        self.known = frozenset(self.names).union(ignored)
+        self.pick = itemgetter(*self.names) if fields[1:] else lambda row: (row[self.names[0]],)
+        self.rules: list[Any] = [(field.name, field.read, field.size) for field in fields]
+        self.unsized = [field for field in fields if not field.size]
+        self.vector = fields[0] if len(fields) == 1 and isinstance(fields[0], Vector) else None
+        self.numbers = all(isinstance(field, Number) for field in fields)
+        self.matrix_width = self.vector.width if self.vector else self.numbers * len(fields) or None
+
+    def of_numbers(self, matrix: Floats) -> Rows:
+        """Rows of `matrix_width` finite numbers."""
+        if self.unsized:
+            return Rows(self.places, matrix[:, :0], {self.names[0]: Entries.of_matrix(matrix)})
+        return Rows(self.places, matrix, {})
+
+    def read(self, instances: Sequence[Any]) -> Rows:
+        if self.matrix_width and (plain := self._plain(instances, self.matrix_width)) is not None:
+            return self.of_numbers(plain)
+        if len(instances) >= FEWEST_ROWS_FOR_COLUMNS:
+            with suppress(BadRows):
+                rows = [self._values(0, instance) for instance in instances]
+                columns = list(map(_column, self.fields, zip(*rows, strict=True)))
+                return read_columns(self.fields, self.places, columns)
+        return self._row_by_row(instances)
+
+    def _plain(self, instances: Sequence[Any], width: int) -> np.ndarray | None:
+        rows = []
+        for row in instances:
+            if type(row) is dict and self.numbers and len(row) == width:
+                try:
+                    rows.append(self.pick(row))
+                except KeyError:
+                    return None
+            elif type(row) is list and len(row) == width:
+                rows.append(row)
+            else:
+                return None
+        if len(rows) == 1 and width <= 32:
+            return np.array(rows, np.float64) if plain_numbers(rows[0]) else None
+        return plain_matrix(rows, width) if rows else None
+
+    def _row_by_row(self, instances: Sequence[Any]) -> Rows:
+        if not instances:
+            raise BadRows([Fault(None, None, f"expected at least one row, each {self._form}")])
+        numbers: list[float] = []
+        objects, gaps, warnings = [], [], []
+        faults: list[Fault] = []
+        for row, instance in enumerate(instances):
+            try:
+                cells = self._values(row, instance)
+            except BadRows as error:
+                faults += error.faults
+                cells = ()
+            for (name, read, size), value in zip(self.rules, cells, strict=False):
+                try:
+                    typed = read(value)
+                except Substitute as substitute:
+                    typed = substitute.value
+                    gaps += [(row, self.places[name].number)] * substitute.is_gap
+                    if substitute.warning:
+                        warnings.append(RowWarning(row, name, *substitute.warning))
+                except BadValue as error:
+                    faults.append(Fault(row, name, str(error)))
+                    continue
+                if size:
+                    numbers += typed
+                else:
+                    objects.append(typed)
+            if len(faults) >= MOST_FAULTS:
+                break
+        if faults:
+            raise BadRows(self._flat_row(instances) or faults)
+        count, columns, missing = len(instances), {}, None
+        for index, field in enumerate(self.unsized):
+            values = objects[index :: len(self.unsized)]
+            columns[field.name] = field.column(values, Distinct(values, np.arange(count)))
+        if gaps:
+            missing = np.zeros((count, len(self.fields)), bool)
+            for cell in gaps:
+                missing[cell] = True
+        matrix = np.array(numbers, np.float64).reshape(count, len(numbers) // count)
+        return Rows(self.places, matrix, columns, missing, warnings)
+
+    def _values(self, row: int, instance: Any) -> Sequence[Any]:
+        """The instance's value for each field."""
+        if isinstance(instance, dict):
+            if len(instance) == len(self.names) or self.known.issuperset(instance):
+                try:
+                    return self.pick(instance)
+                except KeyError:
+                    pass
+            return self._loosely_named(row, instance)
+        if not isinstance(instance, list | tuple | np.ndarray):
+            raise BadRows([Fault(row, None, f"expected {self._form}")])
+        if self.vector is not None:
+            return (instance,)
+        if len(instance) != len(self.names):
+            raise BadRows([Fault(row, None, f"expected {self._form}; got {len(instance)} values")])
+        return instance  # type: ignore[return-value]
+
+    def _loosely_named(self, row: int, instance: dict[Any, Any]) -> Sequence[Any]:
+        # However large the object, a few keys more than could match are enough to refuse it.
+        keys = list(map(str, islice(instance, len(self.known) + MOST_FAULTS)))
+        matches = match_names(self.known, keys)
+        missing = [name for name in self.names if name not in matches and name not in instance]
+        matched = set(matches.values())
+        unknown = [key for key in keys if key not in matched]
+        if missing or unknown:
+            raise BadRows(list(islice(self._name_faults(row, missing, unknown), MOST_FAULTS)))
+        named = dict(zip(keys, instance.values(), strict=True))
+        return [named[matches[name]] for name in self.names]
+
+    def _name_faults(self, row: int, missing: list[str], unknown: list[str]) -> Iterator[Fault]:
+        for key in unknown:
+            near = nearest(key, missing) or nearest(key, self.names)
+            hint = f"did you mean {shown(near)}?" if near else f"they are {listed(self.names)}"
+            yield Fault(row, key[:LONGEST_SHOWN], f"not one of the model's fields; {hint}")
+        for name in missing:
+            hint = "; send null if it has no value" * self.fields[self.places[name].number].gaps
+            yield Fault(row, name, f"this field is required{hint}")
+
+    def _flat_row(self, instances: Sequence[Any]) -> list[Fault]:
+        if any(isinstance(value, list | dict) for value in instances[: len(self.names)]):
+            return []
+        form = 'one row is sent as {"instances": [[...]]} or {"instances": [{...}]}'
+        return [Fault(0, None, f"expected a list of rows, each {self._form}; {form}")]
+
+    @property
+    def _form(self) -> str:
+        if self.vector is not None:
+            return self.vector.expected
+        count = f"{len(self.names)} value{'s' * (len(self.names) > 1)}"
+        return f"a list of {count} in the order {listed(self.names)}, or an object with those keys"
+
+
+def _column(field: AnyField, cells: Sequence[Any]) -> Column:
+    if isinstance(field, Number) and NUMBER_OR_NULL.issuperset(map(type, cells)):
+        with suppress(OverflowError):
+            numbers = np.array(cells, np.float64)
+            gaps = np.count_nonzero(np.isnan(numbers))
+            if not gaps or gaps == cells.count(None):  # A NaN that was sent is no gap.
+                return numbers
+    return distinct(cells)

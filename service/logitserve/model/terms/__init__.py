@@ -1,0 +1,11 @@
+"""The kinds of term, one to a file. A term in `AnyTerm` can be stored."""
+
+from typing import TypeAlias
+
+from logitserve.model.terms.calendar import Calendar
+from logitserve.model.terms.elements import Elements
+from logitserve.model.terms.levels import Levels
+from logitserve.model.terms.linear import Linear
+from logitserve.model.terms.words import Words
+
+AnyTerm: TypeAlias = Linear | Elements | Levels | Calendar | Words

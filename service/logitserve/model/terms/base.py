@@ -1,0 +1,149 @@
+"""What every term has."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, Self, TypeAlias
+
+import msgspec
+import numpy as np
+
+from logitserve.model.entries import Entries, SparseRow
+from logitserve.model.fields import AnyField
+from logitserve.model.rows import Place, Rows, RowWarning
+from logitserve.types import Floats
+
+# Gives a new array of (rows, classes), and adds any warnings to the list.
+Scorer: TypeAlias = Callable[[Rows, list[RowWarning]], Floats]
+# Up to this many rows, plain Python makes sparse columns faster than NumPy.
+FEW_ROWS = 12
+
+
+class Term(
+    msgspec.Struct,
+    frozen=True,
+    kw_only=True,
+    eq=False,
+    dict=True,
+    tag_field="kind",
+    forbid_unknown_fields=True,
+):
+    """What a model weighs: `width` columns made from the typed values of `fields`.
+
+    Its attributes are all that it learned, and are stored with the model.
+    """
+
+    fields: tuple[AnyField, ...]
+
+    @cached_property
+    def name(self) -> str:
+        """In an explanation, terms of one name make one contribution."""
+        return " × ".join(field.name for field in self.fields)
+
+    @property
+    def width(self) -> int:
+        raise NotImplementedError
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether `columns` gives Entries."""
+        return False
+
+    @property
+    def offsets(self) -> Floats:
+        """Taken off each column before it meets the weights."""
+        return np.zeros(self.width)
+
+    @property
+    def means(self) -> Floats:
+        """The columns that an explanation is measured from."""
+        return self.offsets
+
+    @property
+    def spreads(self) -> Floats:
+        """Each column's standard deviation in training, or a bound on it."""
+        return np.ones(self.width)
+
+    @property
+    def extents(self) -> Floats:
+        """About how far apart each column's values can lie."""
+        return self.spreads
+
+    def columns(self, rows: Rows) -> Floats | Entries:
+        raise NotImplementedError
+
+    def column_name(self, column: int) -> str:
+        """In the user's words. An explanation lists it as a part, unless it is the term's name."""
+        return self.name
+
+    @classmethod
+    def scorer(cls, weighted: Sequence[tuple[Self, Floats]], places: Mapping[str, Place]) -> Scorer:
+        """Scores all of a model's terms that share this method, given weights by column.
+
+        The scores are `(columns - offsets) @ weights`, summed. A term may know a quicker way.
+        """
+        first, *others = (_product(term, np.ascontiguousarray(w)) for term, w in weighted)
+        return lambda rows, _: sum((each(rows) for each in others), first(rows))
+
+
+def _product(term: Term, weights: Floats) -> Callable[[Rows], Any]:
+    columns: Callable[[Rows], Any] = term.columns
+    offsets = term.offsets
+    if not offsets.any():
+        return lambda rows: columns(rows).dot(weights)
+    if term.is_sparse:
+        shift = offsets @ weights
+        return lambda rows: columns(rows).dot(weights) - shift
+    return lambda rows: (columns(rows) - offsets).dot(weights)
+
+
+class SparseTerm(Term, frozen=True, kw_only=True):
+    """A term whose every row touches only a few of its columns."""
+
+    @property
+    def is_sparse(self) -> bool:
+        return True
+
+    def columns(self, rows: Rows) -> Entries:
+        raise NotImplementedError
+
+    def row(self, rows: Rows, row: int) -> SparseRow:
+        """One row of `columns`, in plain Python."""
+        raise NotImplementedError
+
+    def warning_if_blank(self) -> tuple[str, str] | None:
+        """The kind and message for a value that touches no column."""
+        return None
+
+    @classmethod
+    def scorer(cls, weighted: Sequence[tuple[Self, Floats]], places: Mapping[str, Place]) -> Scorer:
+        terms = [term for term, _ in weighted]
+        shifts = np.cumsum([0, *(term.width for term in terms[:-1])]).tolist()
+        weights = np.ascontiguousarray(np.concatenate([part for _, part in weighted]))
+
+        def warn(term: Self, rows: Rows, blank: Sequence[int], found: list[RowWarning]) -> None:
+            if warning := term.warning_if_blank():
+                gaps = rows.missing(term.name)
+                found += [RowWarning(row, term.name, *warning) for row in blank if not gaps[row]]
+
+        def of_row(rows: Rows, row: int, warnings: list[RowWarning]) -> Any:
+            columns: list[int] = []
+            values: list[float] = []
+            for term, shift in zip(terms, shifts, strict=True):
+                touched, numbers = term.row(rows, row)
+                columns += [shift + column for column in touched] if shift else touched
+                values += numbers
+                if not touched:
+                    warn(term, rows, [row], warnings)
+            return np.dot([values], weights.take(columns, axis=0))
+
+        def score(rows: Rows, warnings: list[RowWarning]) -> Any:
+            if len(rows) == 1:
+                return of_row(rows, 0, warnings)
+            if 0 < len(rows) <= FEW_ROWS:
+                return np.concatenate([of_row(rows, row, warnings) for row in range(len(rows))])
+            parts = [term.columns(rows) for term in terms]
+            for term, part in zip(terms, parts, strict=True):
+                warn(term, rows, np.flatnonzero(np.diff(part.starts) == 0).tolist(), warnings)
+            return Entries.side_by_side(parts, shifts).dot(weights)
+
+        return score

@@ -1,0 +1,58 @@
+"""Format 1, in which each field held its own term. It is read by way of format 2."""
+
+from typing import Any
+
+import msgspec
+
+from logitserve.model.model import Model
+from logitserve.store.formats import v2
+
+# For each kind of field: its term, and the attributes that were really the term's.
+TERMS = {
+    "number": ("linear", ["offset"]),
+    "boolean": ("linear", []),
+    "category": ("levels", []),
+    "date": ("calendar", []),
+    "text": ("words", ["words", "pairs", "rarity", "length"]),
+    "vector": ("elements", ["offset"]),
+}
+
+
+class Manifest(msgspec.Struct, forbid_unknown_fields=True):
+    fields: list[dict[str, Any]]
+    ignored: list[str]
+    target: str | None
+    classes: list[int | str]
+    link: str
+    coef: dict[str, str]
+    centred_intercept: dict[str, str]
+    guard: dict[str, Any]
+    settings: dict[str, Any] | None
+    quality: dict[str, Any] | None
+
+
+def model_of(manifest: dict[str, Any], convert: v2.Convert) -> Model:
+    old: Manifest = convert(manifest, Manifest)
+    upgraded = {
+        "target": old.target,
+        "classes": old.classes,
+        "output": {"kind": "multiclass", "link": old.link},
+        "terms": list(map(_take_term, old.fields)),
+        "fields": old.fields,
+        "ignored": old.ignored,
+        "weights": old.coef,
+        "centred_intercept": old.centred_intercept,
+        "input_checks": old.guard,
+        "settings": old.settings,
+        "quality": old.quality,
+    }
+    return v2.model_of(upgraded, convert)
+
+
+def _take_term(field: dict[str, Any]) -> dict[str, Any]:
+    kind, keys = TERMS.get(field["kind"], (field["kind"], []))
+    if field["kind"] == "number":  # A gap's fill was always the mean.
+        field["gaps"] = field.pop("fill") is not None
+    if field["kind"] == "text":
+        field["common_words"] = field["words"][:8]
+    return {"kind": kind, "fields": [field["name"]], **{key: field.pop(key) for key in keys}}
