@@ -104,10 +104,10 @@ def test_the_vocabulary_is_the_same_when_learned_in_pieces(monkeypatch):
     assert whole.rarity[whole.word_columns["refund"]] == pytest.approx(1 + np.log(181 / (1 + rows)))
 
 
-def cell(text, form, decimal="point"):
+def cell(text, cell_type, decimal="point"):
     (load,) = batches_of([MemorySource("t", pa.table({"x": [text]}))])
     try:
-        return CellReader(load(), "x", Reading(decimal=decimal, dates="dmy")).read(form).item()
+        return CellReader(load(), "x", Reading(decimal=decimal, dates="dmy")).read(cell_type).item()
     except InputError:
         return "refused"
 

@@ -63,13 +63,11 @@ def predict(
     model = load(name, store, version)
     options = Options(top_k, min_confidence, explain, raw_scores)
     output = None if str(output) == "-" else output
-    outcome = predict_files(model, data, reading, options, output, format, warnings)
+    totals = predict_files(model, data, reading, options, output, format, warnings)
     log = logging.getLogger("logitserve")
     if output is not None:
-        log.info(f"Wrote {outcome.rows:,} rows to {shown(output)}.")
-    if outcome.first_warning:
-        log.warning(
-            f"Warnings: {outcome.warnings.total():,}. First: {shown(outcome.first_warning)}"
-        )
-        for (field, kind), count in outcome.warnings.most_common(MOST_KINDS_SHOWN):
+        log.info(f"Wrote {totals.rows:,} rows to {shown(output)}.")
+    if totals.first_warning:
+        log.warning(f"Warnings: {totals.warnings.total():,}. First: {shown(totals.first_warning)}")
+        for (field, kind), count in totals.warnings.most_common(MOST_KINDS_SHOWN):
             log.warning(f"  {count:,} {kind}{f' in {shown(field)}' if field else ''}")

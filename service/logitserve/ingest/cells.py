@@ -7,7 +7,7 @@ distinct value.
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -34,7 +34,7 @@ from logitserve.model.fields.spelling import (
 from logitserve.options import spell
 from logitserve.types import Floats, Integers
 
-Form: TypeAlias = Literal["number", "date", "vector", "values"]
+CellType: TypeAlias = Literal["number", "date", "vector", "values"]
 
 Rule: TypeAlias = Callable[[str, Callable[[], Any]], object]
 
@@ -60,10 +60,10 @@ class Values:
 
 
 # An array holds float64 or datetime64[s], with NaN or NaT for a gap.
-Cells: TypeAlias = Values | np.ndarray
+ParsedColumn: TypeAlias = Values | np.ndarray
 
 
-def form_of(cells: Cells) -> Form:
+def cell_type_of(cells: ParsedColumn) -> CellType:
     if isinstance(cells, Values):
         return "values"
     return "date" if cells.dtype.kind == "M" else "vector" if cells.ndim > 1 else "number"
@@ -84,18 +84,22 @@ class CellReader:
         self.source, self.name, self.reading = batch.source, name, reading
         self.remembered = remembered
         self.choice: Any = None
-        column = batch.column(name)
-        self.column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+        self._saved = batch.column(name)
 
-    def read(self, form: Form) -> Cells:
-        if form == "vector":
+    @cached_property
+    def column(self) -> pa.Array:
+        saved = self._saved
+        return saved.dictionary_decode() if pa.types.is_dictionary(saved.type) else saved
+
+    def read(self, cell_type: CellType) -> ParsedColumn:
+        if cell_type == "vector":
             return read_vectors(self.column, self.name)
-        if form == "values":
+        if cell_type == "values":
             return self.values()
-        return self.dates() if form == "date" else self.numbers()
+        return self.dates() if cell_type == "date" else self.numbers()
 
-    def guess(self) -> Cells | None:
-        """In the form that all these cells fit. None for a type that no field takes."""
+    def guess(self) -> ParsedColumn | None:
+        """In the type that all these cells fit. None for a type that no field takes."""
         kind = self.column.type
         if pa.types.is_nested(kind) or isinstance(kind, UNREADABLE) or kind in BYTES:
             return self.read("vector") if is_list(kind) else None
@@ -115,6 +119,16 @@ class CellReader:
         return self.values()
 
     def values(self) -> Values:
+        """Only the distinct values are turned into text."""
+        saved = self._saved
+        coded = pa.types.is_dictionary(saved.type)
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            found = (saved.indices if coded else saved).dictionary_encode("encode")
+            distinct = saved.dictionary.take(found.dictionary) if coded else found.dictionary
+            texts, codes = Values.of(casts.to_text(distinct)), found.indices.to_numpy()
+            return Values(
+                texts.texts, texts.codes[codes] if len(texts.texts) < len(distinct) else codes
+            )
         return Values.of(self._text())
 
     def numbers(self) -> Floats:
@@ -200,10 +214,6 @@ class CellReader:
         except Ambiguous:
             if settle() == "," or "," in text or self._doubts_points():
                 self.choice = settle()
-                if self.choice is None:
-                    point = f"{parse_number(text, '.'):g} ({spell('decimal', 'point')})"
-                    comma = f"{parse_number(text, ','):g} ({spell('decimal', 'comma')})"
-                    raise BadValue(f"could be {point} or {comma}") from None
                 number = parse_number(text, self.choice)
             else:
                 number = parse_number(text, ".")

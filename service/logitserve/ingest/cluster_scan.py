@@ -1,4 +1,4 @@
-"""Rows that a cluster's workers read, survey, encode and keep."""
+"""Rows that a cluster's workers read, scan, encode and keep."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -12,7 +12,7 @@ from logitserve.execution.blocks import Block
 from logitserve.execution.shards import Shard, Shards
 from logitserve.execution.threads import total
 from logitserve.ingest.learning import Learned
-from logitserve.ingest.parsing import Plan
+from logitserve.ingest.parsing import ParseOptions
 from logitserve.ingest.profile import Profile
 from logitserve.ingest.scan import TableScan
 from logitserve.ingest.shares import Share
@@ -27,8 +27,8 @@ T = TypeVar("T")
 class ClusterScan:
     """A `TableScan` on each worker."""
 
-    def __init__(self, cluster: "Cluster", shares: Sequence[Share], plan: Plan) -> None:
-        makers = [partial(TableScan, share.batches, plan, cluster.budget) for share in shares]
+    def __init__(self, cluster: "Cluster", shares: Sequence[Share], parsing: ParseOptions) -> None:
+        makers = [partial(TableScan, share.batches, parsing, cluster.budget) for share in shares]
         self._scans = cluster.submit(makers)
         self._rows: list[int] = []
         self.profile: Profile | None = None

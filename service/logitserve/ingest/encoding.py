@@ -1,21 +1,61 @@
-"""From a batch's cells to Rows."""
+"""From a batch's cells to Rows, whether they come from a file or a frame."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from logitserve.ingest.cells import Cells, Values
+import numpy as np
+import pyarrow as pa
+
+from logitserve.errors import InputError
+from logitserve.ingest.cells import CellReader, ParsedColumn, Values
 from logitserve.ingest.words import tokens_of
+from logitserve.io.options import Reading
+from logitserve.io.sources.base import Batch
 from logitserve.model.column_reader import Column
-from logitserve.model.fields import AnyField, Text
+from logitserve.model.fields import AnyField, Date, Number, Text, Vector
+from logitserve.model.names import find_columns, match_names
 from logitserve.model.rows import Distinct, Rows
 from logitserve.model.schema import Schema
+
+
+def field_columns(schema: Schema, columns: list[str], table: str) -> list[str] | None:
+    """The column of each field. None if the columns, in order, make up the model's one vector."""
+    names = list(schema.places)
+    if schema.vector is None or match_names(names, columns):
+        return find_columns(names, columns, table)
+    if len(columns) != schema.vector.width:
+        raise InputError(
+            f"{table} has {len(columns):,} columns, but the model takes "
+            f"{schema.vector.width:,} numbers, or a column of lists named {names[0]!r}"
+        )
+    return None
+
+
+def read_fields(schema: Schema, batch: Batch, names: Sequence[str], reading: Reading) -> Rows:
+    pairs = zip(schema.fields, names, strict=True)
+    return read_cells(schema, [_parse(field, batch, name, reading) for field, name in pairs])
+
+
+def read_elements(schema: Schema, batch: Batch, names: Sequence[str], reading: Reading) -> Rows:
+    readers = [CellReader(batch, name, reading) for name in names]
+    numbers = [r.column if r.column.type == pa.bool_() else r.numbers() for r in readers]
+    return schema.read_matrix(np.stack(numbers).T)
 
 
 def read_cells(schema: Schema, columns: Sequence[Any]) -> Rows:
     return schema.read_columns(list(map(_column, schema.fields, columns)))
 
 
-def _column(field: AnyField, cells: Cells) -> Column:
+def _parse(field: AnyField, batch: Batch, name: str, reading: Reading) -> ParsedColumn:
+    if isinstance(field, Number):
+        return CellReader(batch, name, reading, field.decimal).numbers()
+    if isinstance(field, Date):
+        return CellReader(batch, name, reading, field.order).dates()
+    reader = CellReader(batch, name, reading)
+    return reader.read("vector" if isinstance(field, Vector) else "values")
+
+
+def _column(field: AnyField, cells: ParsedColumn) -> Column:
     if not isinstance(cells, Values):
         return cells
     tokens = tokens_of(cells.texts) if isinstance(field, Text) else None

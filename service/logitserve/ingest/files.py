@@ -12,7 +12,7 @@ from logitserve.ingest.arrays import array_dataset
 from logitserve.ingest.cluster_scan import ClusterScan
 from logitserve.ingest.dataset import Dataset
 from logitserve.ingest.learning import learn
-from logitserve.ingest.parsing import Plan
+from logitserve.ingest.parsing import ParseOptions
 from logitserve.ingest.profile import Profile
 from logitserve.ingest.scan import TableScan
 from logitserve.ingest.shares import share_out
@@ -46,18 +46,18 @@ def table_dataset(
     shares = share_out(sources, cluster) if cluster else []
     latest: list[TableScan | ClusterScan] = []
 
-    def survey(plan: Plan) -> Profile:
-        latest.clear()  # Frees its rows before the next survey reads them again.
+    def scan(parsing: ParseOptions) -> Profile:
+        latest.clear()  # Frees its rows before the next scan reads them again.
         latest.append(
-            ClusterScan(cluster, shares, plan)
+            ClusterScan(cluster, shares, parsing)
             if cluster
-            else TableScan(partial(batches_of, sources), plan, resources.budget)
+            else TableScan(partial(batches_of, sources), parsing, resources.budget)
         )
         if (profile := latest[0].profile) is None:
             raise InputError(f"{sources[0].name} has no rows")
         return profile
 
-    learned = learn(sources, reading, roles, survey)
+    learned = learn(sources, reading, roles, scan)
     classes, encode = learned.classes, partial(latest[0].encode, learned)
     return Dataset(
         learned.schema,
@@ -65,7 +65,7 @@ def table_dataset(
         classes.labels,
         classes.rows,
         encode,
-        learned.plan.target,
+        learned.parsing.target,
         learned.notes,
     )
 

@@ -1,6 +1,5 @@
-"""A Dataset from a pandas, Polars or Arrow table."""
+"""Training on a pandas, Polars or Arrow table, and scoring one, as if it were a file."""
 
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -11,19 +10,21 @@ from logitserve.errors import InputError
 from logitserve.execution.resources import Resources
 from logitserve.ingest.arrays import check_weights
 from logitserve.ingest.dataset import Dataset
+from logitserve.ingest.encoding import field_columns, read_elements, read_fields
 from logitserve.ingest.files import table_dataset
 from logitserve.io.options import Reading, Roles
-from logitserve.io.sources.arrays import Arrays, ArraySource
-from logitserve.io.sources.base import Source
-from logitserve.io.sources.memory import NOT_ONE_TYPE, MemorySource, text_column
-from logitserve.model.containers import is_frame, is_sparse
-from logitserve.model.frames import columns_by_name, python_values
+from logitserve.io.sources.base import Batch, Source
+from logitserve.io.sources.frame import Frame, MatrixSource
+from logitserve.io.sources.memory import MemorySource
+from logitserve.model.containers import is_frame
 from logitserve.model.labels import check_classes, index_labels
+from logitserve.model.rows import Rows
 from logitserve.model.schema import Schema
 from logitserve.types import Integers, Label
 
 # Names that no column of the user's can share.
 LABELS, WEIGHTS = "\0y", "\0sample_weight"
+READING = Reading()
 
 
 def frame_dataset(
@@ -58,22 +59,24 @@ def frame_dataset(
     return replace(dataset, schema=Schema(dataset.schema.fields, tuple(ignored)))
 
 
-class _Matrix(ArraySource):
-    where_labels_go = "pass them too, as test=(X, y)"
-
-    def __init__(self, name: str, X: Any, y: Any) -> None:
-        Source.__init__(self, name, pa.schema([]))
-        self.reading = Reading()
-        self.arrays = X.tocsr() if is_sparse(X) else np.asarray(X), y if y is None else np.array(y)
-
-    def read(self) -> Arrays:
-        return self.arrays
+def read_frame(schema: Schema, X: Any) -> Rows:
+    """Columns are matched by name. It raises BadRows."""
+    frame = Frame(X)
+    names = field_columns(schema, frame.names, "the table")
+    is_matrix = names is None or (
+        names == frame.names and not schema.vector and schema.matrix_width
+    )
+    if is_matrix and (matrix := np.asarray(X)).dtype.kind in "iuf" + "b" * (names is None):
+        return schema.read_matrix(matrix)
+    source = MemorySource("the table", pa.table(frame.columns(names or frame.names)))
+    read = read_elements if names is None else read_fields
+    return read(schema, Batch(source, source.rows, str), source.columns, READING)
 
 
 def memory_source(name: str, X: Any, y: Any) -> Source:
     """A frame or a matrix, and any labels that are not among its columns."""
     if not is_frame(X):
-        return _Matrix(name, X, y)
+        return MatrixSource(name, X, y)
     columns = _arrow_columns(X)
     if y is not None:
         classes, indices = _indexed(y, len(X))
@@ -91,17 +94,5 @@ def _indexed(y: Any, rows: int) -> tuple[tuple[Label, ...], Integers]:
 
 
 def _arrow_columns(X: Any) -> dict[str, Any]:
-    return {name: _as_arrow(series) for name, series in columns_by_name(X).items()}
-
-
-def _as_arrow(series: Any) -> Any:
-    if hasattr(series, "to_arrow"):
-        return series.to_arrow()
-    if isinstance(series, pa.Array | pa.ChunkedArray):
-        return series
-    with suppress(*NOT_ONE_TYPE, pa.ArrowNotImplementedError):
-        column = pa.array(series)
-        # Such as the intervals of `pandas.cut`.
-        if not isinstance(getattr(column.type, "value_type", column.type), pa.BaseExtensionType):
-            return column
-    return text_column(python_values(series))
+    frame = Frame(X)
+    return frame.columns(frame.names)

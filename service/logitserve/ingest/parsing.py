@@ -1,4 +1,4 @@
-"""From a batch of a training table to its labelled rows, with each column in a useful form."""
+"""From a batch of a training table to its labelled rows, with each column in a useful type."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from logitserve.errors import BadRows, Fault, InputError
-from logitserve.ingest.cells import CellReader, Cells, Form, Values, read_values
+from logitserve.ingest.cells import CellReader, CellType, ParsedColumn, Values, read_values
 from logitserve.io.options import Reading
 from logitserve.io.sources.base import Batch
 from logitserve.model.names import find_columns
@@ -18,13 +18,13 @@ from logitserve.types import Floats
 
 
 @dataclass(frozen=True)
-class Plan:
+class ParseOptions:
     """
-    features: each one's form, or None to let every batch take the form that its cells fit.
+    features: each one's type, or None to let every batch take the type that its cells fit.
     unlabelled: the spellings, beside a blank, that mean a row has no label.
     """
 
-    features: Mapping[str, Form | None]
+    features: Mapping[str, CellType | None]
     target: str
     weight: str | None
     reading: Reading
@@ -39,7 +39,7 @@ class Parsed:
     unlabelled, weightless: how many rows were left out for each reason.
     """
 
-    columns: dict[str, Cells | None]
+    columns: dict[str, ParsedColumn | None]
     choices: dict[str, Any]
     labels: Values
     weights: Floats | None
@@ -50,41 +50,41 @@ class Parsed:
         return len(self.labels.codes)
 
 
-def parse(batch: Batch, plan: Plan) -> Parsed:
-    wanted = [*plan.features, plan.target, *filter(None, [plan.weight])]
+def parse(batch: Batch, parsing: ParseOptions) -> Parsed:
+    wanted = [*parsing.features, parsing.target, *filter(None, [parsing.weight])]
     given = find_columns(wanted, batch.source.columns, batch.source.name)
     names = dict(zip(wanted, given, strict=True))
     batch = batch.without_filler()
     rows = len(batch)
-    batch = _labelled(batch, names[plan.target], plan)
+    batch = _labelled(batch, names[parsing.target], parsing)
     labelled, weights = len(batch), None
-    if plan.weight:
-        weights = _weights(batch, names[plan.weight], plan.reading)
+    if parsing.weight:
+        weights = _weights(batch, names[parsing.weight], parsing.reading)
         if not weights.all():
             batch, weights = batch.take(np.flatnonzero(weights)), weights[weights > 0]
     columns, choices = {}, {}
-    for name, form in plan.features.items():
-        reader = CellReader(batch, names[name], plan.reading)
+    for name, cell_type in parsing.features.items():
+        reader = CellReader(batch, names[name], parsing.reading)
         try:
             with batch.naming_lines():
-                columns[name] = reader.read(form) if form else reader.guess()
+                columns[name] = reader.read(cell_type) if cell_type else reader.guess()
         except InputError as error:
-            raise InputError(f"{error}; mend it, or {ways_round(name)}") from None
+            raise InputError(f"{error}; mend it, or {override_advice(name)}") from None
         if reader.choice:
             choices[name] = reader.choice
-    labels = read_values(batch, names[plan.target])
+    labels = read_values(batch, names[parsing.target])
     return Parsed(columns, choices, labels, weights, rows - labelled, labelled - len(batch))
 
 
-def ways_round(column: str) -> str:
+def override_advice(column: str) -> str:
     return f"pass {spell('kinds', {column: 'category'})} or {spell('drop', [column])}"
 
 
-def _labelled(batch: Batch, target: str, plan: Plan) -> Batch:
+def _labelled(batch: Batch, target: str, parsing: ParseOptions) -> Batch:
     with batch.naming_lines():
         labels = read_values(batch, target)
     blank = pc.equal(pc.utf8_trim_whitespace(labels.texts), "")
-    marked = pc.is_in(labels.texts, pa.array(plan.unlabelled, pa.string()))
+    marked = pc.is_in(labels.texts, pa.array(parsing.unlabelled, pa.string()))
     missing = pc.or_(blank, marked).to_numpy(zero_copy_only=False)
     return batch.take(np.flatnonzero(~missing[labels.codes])) if missing.any() else batch
 

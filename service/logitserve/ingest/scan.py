@@ -1,4 +1,4 @@
-"""The passes that one process makes over its rows: a survey, and then the encoding."""
+"""The passes that one process makes over its rows: a scan, and then the encoding."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -17,7 +17,7 @@ from logitserve.execution.threads import ordered_map
 from logitserve.ingest.blocks import blocks_of
 from logitserve.ingest.encoding import read_cells
 from logitserve.ingest.learning import Learned
-from logitserve.ingest.parsing import Parsed, Plan, parse
+from logitserve.ingest.parsing import Parsed, ParseOptions, parse
 from logitserve.ingest.profile import Profile
 from logitserve.io.sources.base import LazyBatch
 from logitserve.model.design import Design
@@ -25,16 +25,19 @@ from logitserve.progress import Progress
 
 
 class TableScan:
-    """Holds what the survey parsed if all of it fits, so that the files are parsed only once.
+    """Holds what the scan parsed if all of it fits, so that the files are parsed only once.
 
     profile: None if there was no batch. It can be large, so it is let go at the encoding.
     """
 
     def __init__(
-        self, batches: Callable[[], Iterator[LazyBatch]], plan: Plan, budget: MemoryBudget
+        self,
+        batches: Callable[[], Iterator[LazyBatch]],
+        parsing: ParseOptions,
+        budget: MemoryBudget,
     ) -> None:
         def read(load: LazyBatch) -> tuple[Parsed, Profile]:
-            batch = parse(load(), plan)
+            batch = parse(load(), parsing)
             return batch, Profile.of(batch)
 
         self._read, self._budget = batches, budget
@@ -68,18 +71,18 @@ class TableScan:
 
         self.profile = None
         starts = accumulate(self._batch_rows, initial=start)
-        batches = ordered_map(encode, zip(self._batches(learned.plan), starts, strict=False))
+        batches = ordered_map(encode, zip(self._batches(learned.parsing), starts, strict=False))
         # Enough blocks must be left to share evenly among the cores.
         rows = min(SPARSE_ROWS // 2, sum(self._batch_rows) // (4 * usable_cpus()))
         blocks = _joined(chain.from_iterable(batches), rows, self._budget.working // 16)
         return SpillingShards(blocks, self._budget)
 
-    def _batches(self, plan: Plan) -> Iterator[Callable[[], Parsed]]:
+    def _batches(self, parsing: ParseOptions) -> Iterator[Callable[[], Parsed]]:
         """A held batch is let go as it is encoded, so a second encoding reads the files again."""
         held, self._held = self._held, None
         if held is None:
             for load, rows in zip_longest(self._read(), self._batch_rows):
-                yield partial(_parse_again, load, plan, rows)
+                yield partial(_parse_again, load, parsing, rows)
         while held:
             yield [held.popleft()].pop
 
@@ -98,7 +101,7 @@ def _joined(blocks: Iterable[Block], rows: int, size: int) -> Iterator[Block]:
         yield stack(run)
 
 
-def _parse_again(load: LazyBatch | None, plan: Plan, rows: int | None) -> Parsed:
-    if load is None or len(batch := parse(load(), plan)) != rows:
+def _parse_again(load: LazyBatch | None, parsing: ParseOptions, rows: int | None) -> Parsed:
+    if load is None or len(batch := parse(load(), parsing)) != rows:
         raise InputError("the data changed while it was being read; train again once it is whole")
     return batch

@@ -11,20 +11,20 @@ import pyarrow as pa
 
 from logitserve.errors import InputError
 from logitserve.execution.threads import ordered_map
-from logitserve.ingest.cells import CellReader, Cells, read_values
-from logitserve.ingest.encoding import read_cells
+from logitserve.ingest.cells import read_values
+from logitserve.ingest.encoding import field_columns, read_elements, read_fields
 from logitserve.ingest.learning.target import label_text
 from logitserve.io.inputs import Address
 from logitserve.io.options import Reading
 from logitserve.io.sources.arrays import ArraySource
 from logitserve.io.sources.base import Batch, LazyBatch, Source, batch_rows
 from logitserve.io.sources.registry import open_sources
-from logitserve.model.fields import AnyField, Date, Number, Vector
 from logitserve.model.fields.spelling import MISSING_QUANTITY, is_number
 from logitserve.model.labels import index_labels
 from logitserve.model.model import Model
-from logitserve.model.names import find_columns, match_names
+from logitserve.model.names import find_columns
 from logitserve.model.rows import Rows
+from logitserve.model.schema import Schema
 from logitserve.options import spell
 from logitserve.progress import Progress
 from logitserve.types import Integers, Label
@@ -50,11 +50,9 @@ class Scorable:
 
 
 class _Columns(NamedTuple):
-    """`are_elements`: the columns, in order, make up the one vector that the model takes."""
-
+    read: Callable[[Schema, Batch, Sequence[str], Reading], Rows]
     features: list[str]
     label: str | None
-    are_elements: bool
 
 
 class ClassIndex:
@@ -131,46 +129,27 @@ class Scoring:
             if (target := source.target or self.model.target.name) is None:
                 raise InputError(f"name the labels' column in {source.name} with {spell('target')}")
             (label,) = find_columns([target], source.columns, source.name)
-        names = [field.name for field in schema.fields]
-        if schema.vector is None or match_names(names, source.columns):
-            return _Columns(find_columns(names, source.columns, source.name), label, False)
         columns = [name for name in source.columns if name != label]
-        if len(columns) != schema.vector.width:
-            raise InputError(
-                f"{source.name} has {len(columns):,} columns, but the model takes "
-                f"{schema.vector.width:,} numbers, or a column of lists named {names[0]!r}"
-            )
+        if (names := field_columns(schema, columns, source.name)) is not None:
+            return _Columns(read_fields, names, label)
         counting = ([str(n + first) for n in range(len(columns))] for first in (0, 1))
         if all(map(is_number, columns)) and columns not in counting:
             advice = f"pass {spell('header', False)}"
             raise InputError(f"{source.name} starts with numbers, not names; {advice}")
-        return _Columns(columns, label, True)
+        return _Columns(read_elements, columns, label)
 
     def _read(self, load: LazyBatch) -> Scorable:
         schema, batch = self.model.schema, load()
-        names, label, are_elements = self._columns[batch.source]
+        read, names, label = self._columns[batch.source]
         # An empty row is a row of gaps to a model that takes one, and otherwise no row at all.
         if not all(field.gaps for field in schema.fields):
             batch = batch.without_filler()
         with batch.naming_lines():
-            if are_elements:
-                numbers = [CellReader(batch, name, self.reading).numbers() for name in names]
-                rows = schema.read_matrix(np.stack(numbers).T)
-            else:
-                cells = map(partial(self._cells, batch), schema.fields, names)
-                rows = read_cells(schema, list(cells))
+            rows = read(schema, batch, names, self.reading)
             if label is None:
                 return Scorable(batch, rows, np.empty(0, np.intp), ())
             labels = read_values(batch, label)
         return Scorable(batch, rows, *self._classes.find(labels.texts.to_pylist(), labels.codes))
-
-    def _cells(self, batch: Batch, field: AnyField, name: str) -> Cells:
-        if isinstance(field, Number):
-            return CellReader(batch, name, self.reading, field.decimal).numbers()
-        if isinstance(field, Date):
-            return CellReader(batch, name, self.reading, field.order).dates()
-        reader = CellReader(batch, name, self.reading)
-        return reader.read("vector" if isinstance(field, Vector) else "values")
 
     def _array_jobs(self, source: ArraySource) -> Iterator[Callable[[], Scorable]]:
         schema = self.model.schema

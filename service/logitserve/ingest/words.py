@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from logitserve.errors import InputError
+from logitserve.ingest.parsing import override_advice
 from logitserve.model.fields import Text
 from logitserve.model.fields.spelling import MISSING
 from logitserve.model.rows import Tokens
@@ -46,7 +47,7 @@ def learn_words(name: str, texts: pa.Array, counts: Integers, gaps: bool) -> Wor
         renumbered = np.array([numbers.setdefault(word, len(numbers)) for word in words], np.int32)
         pieces.append((renumbered[codes], owners.astype(np.int32), counts[span]))
     if not (words := list(numbers)):
-        raise InputError(f"column {name!r} holds no words; pass --kind {name!r}=category")
+        raise InputError(f"column {name!r} holds no words; {override_advice(name)}")
     _, in_texts = _rows_with(pieces)
     kept = np.lexsort((pc.rank(pa.array(words, pa.string())).to_numpy(), -in_texts))[:MOST_WORDS]
     columns = np.full(len(words), -1, np.int64)

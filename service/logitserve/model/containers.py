@@ -2,26 +2,27 @@
 
 import sys
 
-FRAMES = {
+TYPES = {
     "pandas": ("DataFrame",),
-    "polars": ("DataFrame", "LazyFrame"),
+    "polars": ("DataFrame",),
     "pyarrow": ("Table", "RecordBatch"),
+    "scipy.sparse": ("sparray", "spmatrix"),
 }
-SPARSE: dict[str, tuple[str, ...]] = {"scipy.sparse": ("sparray", "spmatrix")}
+
+
+def library_of(X: object) -> str | None:
+    """No caller can hold an object from a library that is not loaded."""
+    for library, names in TYPES.items():
+        if module := sys.modules.get(library):
+            for name in names:
+                if isinstance(X, getattr(module, name, ())):
+                    return library
+    return None
 
 
 def is_frame(X: object) -> bool:
-    return _is_one_of(X, FRAMES)
+    return library_of(X) not in (None, "scipy.sparse")
 
 
 def is_sparse(X: object) -> bool:
-    return _is_one_of(X, SPARSE)
-
-
-def _is_one_of(X: object, types: dict[str, tuple[str, ...]]) -> bool:
-    """No caller can hold an object from a library that is not loaded."""
-    for library, names in types.items():
-        module = sys.modules.get(library)
-        if module and isinstance(X, tuple(getattr(module, name, ()) for name in names)):
-            return True
-    return False
+    return library_of(X) == "scipy.sparse"

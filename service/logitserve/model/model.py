@@ -10,6 +10,7 @@ import numpy as np
 
 from logitserve.errors import BadRows
 from logitserve.execution.threads import on_all_cores, single_threaded_blas, total
+from logitserve.model.containers import is_sparse
 from logitserve.model.design import Design
 from logitserve.model.input_checks import InputChecks
 from logitserve.model.quality import Quality
@@ -100,7 +101,7 @@ class Model(
                 return finish(rows @ self._by_column + self.intercept)
             return finish(self.scores(self.schema.read(rows)))
 
-        is_matrix = type(X) is np.ndarray or getattr(X, "format", None) == "csr"
+        is_matrix = type(X) is np.ndarray or (is_sparse(X) and X.format == "csr")
         if not is_matrix or X.size < 4 * PIECE_CELLS:
             return of(X)
         step = -(-X.shape[0] * PIECE_CELLS // X.size)

@@ -9,12 +9,11 @@ import msgspec
 import numpy as np
 
 from logitserve.errors import BadRows, Fault
-from logitserve.model import frames
 from logitserve.model.column_reader import Column, read_columns
+from logitserve.model.containers import is_frame, is_sparse
 from logitserve.model.entries import Entries
 from logitserve.model.fields import AnyField, Number, Vector
 from logitserve.model.fields.number import LARGEST, surely_finite
-from logitserve.model.names import find_columns
 from logitserve.model.row_reader import RowReader
 from logitserve.model.rows import Place, Rows
 
@@ -53,9 +52,13 @@ class Schema(msgspec.Struct, frozen=True, eq=False, dict=True, forbid_unknown_fi
 
     def read(self, X: Any) -> Rows:
         """Rows in any form that Python callers hold them. Like all below, it raises BadRows."""
-        if frames.is_table(X):
-            return self.read_table(X)
-        return self.read_rows(X) if isinstance(X, list | tuple) else self.read_matrix(X)
+        if isinstance(X, list | tuple):
+            return self.read_rows(X)
+        if type(X) is np.ndarray or not is_frame(X):
+            return self.read_matrix(X)
+        from logitserve.ingest.frames import read_frame  # It loads Arrow, as a server must not.
+
+        return read_frame(self, X)
 
     def read_rows(self, instances: Sequence[Any]) -> Rows:
         """Rows as JSON gives them: lists in training order, or objects by field name."""
@@ -65,18 +68,10 @@ class Schema(msgspec.Struct, frozen=True, eq=False, dict=True, forbid_unknown_fi
         """One column for each field, in order."""
         return read_columns(self.fields, self.places, columns)
 
-    def read_table(self, table: Any) -> Rows:
-        """A pandas, Polars or Arrow table, whose columns are matched by name."""
-        given = frames.columns_by_name(table)
-        if self.vector is not None and self.vector.name not in given:
-            return self.read_matrix(np.column_stack(list(given.values())))
-        names = find_columns([field.name for field in self.fields], given, "the table")
-        return self.read_columns(list(map(frames.column_for, self.fields, map(given.get, names))))
-
     def read_matrix(self, matrix: Any) -> Rows:
         """An array or a SciPy sparse matrix, with a row for each instance. NaN is a gap."""
         if type(matrix) is not np.ndarray:
-            if hasattr(matrix, "tocsr"):
+            if is_sparse(matrix):
                 return self._read_sparse(matrix)
             if np.ma.is_masked(matrix):
                 matrix = np.where(matrix.mask, np.array(None), matrix.data)
@@ -92,7 +87,7 @@ class Schema(msgspec.Struct, frozen=True, eq=False, dict=True, forbid_unknown_fi
 
     def takes_as_it_is(self, X: Any) -> bool:
         """Whether X is a SciPy matrix that already holds the values of a sparse vector."""
-        if getattr(X, "format", None) != "csr" or self.vector is None or not self.vector.sparse:
+        if not (self.vector and self.vector.sparse and is_sparse(X) and X.format == "csr"):
             return False
         return X.shape[1:] == (self.matrix_width,) and X.dtype.kind == "f" and surely_finite(X.data)
 

@@ -17,7 +17,7 @@ from logitserve.model.model import Model
 
 
 @dataclass
-class Outcome:
+class Totals:
     """`warnings` counts them by field and kind, and `first_warning` says where one is."""
 
     rows: int = 0
@@ -37,21 +37,21 @@ def predict_files(
     output: Path | None,
     format: formats.Format | None = None,
     warnings: bool | None = None,
-) -> Outcome:
+) -> Totals:
     """With `warnings=None`, the output has a column of warnings only if there are any."""
     format = format or format_of(output)
     with open_scoring(model, data, reading) as scoring:
         inputs = [file.path for source in scoring.sources for file in source.files]
 
-        def write(with_column: bool) -> Outcome:
+        def write(with_column: bool) -> Totals:
             layout = Layout(model, scoring.sources, options, warnings=with_column)
-            outcome = Outcome()
+            totals = Totals()
             parts = _parts(
-                scoring, layout, format, outcome, strict=warnings is None and not with_column
+                scoring, layout, format, totals, strict=warnings is None and not with_column
             )
             with staged(output, inputs) as file:
                 formats.write(file, layout.schema, parts, format, gzipped=is_gzipped(output))
-            return outcome
+            return totals
 
         try:
             return write(bool(warnings))
@@ -60,7 +60,7 @@ def predict_files(
 
 
 def _parts(
-    scoring: Scoring, layout: Layout, format: formats.Format, outcome: Outcome, *, strict: bool
+    scoring: Scoring, layout: Layout, format: formats.Format, totals: Totals, *, strict: bool
 ) -> Iterator[Any]:
     def score(scorable: Scorable) -> tuple[Scorable, Any, Any]:
         if not len(scorable.rows):
@@ -76,9 +76,9 @@ def _parts(
         )
 
     for scorable, notices, part in scoring.map(score):
-        outcome.rows += len(scorable.rows)
-        outcome.warnings.update((notice.field, notice.kind) for notice in notices)
-        if notices and outcome.first_warning is None:
-            outcome.first_warning = f"{scorable.place(notices[0].row)}: {warning_text(notices[0])}"
+        totals.rows += len(scorable.rows)
+        totals.warnings.update((notice.field, notice.kind) for notice in notices)
+        if notices and totals.first_warning is None:
+            totals.first_warning = f"{scorable.place(notices[0].row)}: {warning_text(notices[0])}"
         if part is not None:
             yield part

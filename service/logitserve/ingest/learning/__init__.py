@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from logitserve.errors import InputError
-from logitserve.ingest.cells import Form
-from logitserve.ingest.learning.fields import is_id, make_term
-from logitserve.ingest.learning.forms import (
-    KIND_FORMS,
-    choose_form,
+from logitserve.ingest.cells import CellType
+from logitserve.ingest.learning.cell_types import (
+    CELL_TYPES,
+    choose_type,
     is_blank,
     is_constant,
     may_be_serial_dates,
 )
+from logitserve.ingest.learning.fields import is_id, make_term
 from logitserve.ingest.learning.target import Classes, learn_classes, missing_labels
-from logitserve.ingest.parsing import Plan
+from logitserve.ingest.parsing import ParseOptions
 from logitserve.ingest.profile import Profile
 from logitserve.io.options import Kind, Reading, Roles
 from logitserve.io.sources.base import Source
@@ -25,55 +25,57 @@ from logitserve.model.names import find_columns, listed
 from logitserve.model.schema import Schema
 from logitserve.options import spell
 
-# A pass over all the rows, wherever they are: the sum of each `Profile.of(parse(batch, plan))`.
-Survey: TypeAlias = Callable[[Plan], Profile]
+# A pass over all the rows, wherever they are: the sum of each `Profile.of(parse(batch, parsing))`.
+Scan: TypeAlias = Callable[[ParseOptions], Profile]
 
 
 @dataclass(frozen=True)
 class Learned:
-    """`plan` reads each of the schema's fields in its final form."""
+    """`parsing` reads each of the schema's fields in its final type."""
 
     schema: Schema
     design: Design
     classes: Classes
-    plan: Plan
+    parsing: ParseOptions
     notes: tuple[str, ...]
 
 
-def learn(sources: Sequence[Source], reading: Reading, roles: Roles, survey: Survey) -> Learned:
-    """Surveys the rows once, and again only if a batch read a column in what proved the wrong form,
+def learn(sources: Sequence[Source], reading: Reading, roles: Roles, scan: Scan) -> Learned:
+    """Scans the rows once, and again only if a batch read a column in what proved the wrong type,
     or counted rows that proved to have no label."""
     columns = _all_columns(sources)
-    plan, kinds = _first_plan(columns, sources[0].name, reading, roles)
-    profile = survey(plan)
-    if unlabelled := missing_labels(plan.target, profile.labels, roles.na_label):
-        plan = replace(plan, unlabelled=unlabelled)
-        profile = survey(plan)
-    classes, notes = learn_classes(plan.target, profile.labels, roles.case)
+    parsing, kinds = _first_parsing(columns, sources[0].name, reading, roles)
+    profile = scan(parsing)
+    if unlabelled := missing_labels(parsing.target, profile.labels, roles.na_label):
+        parsing = replace(parsing, unlabelled=unlabelled)
+        profile = scan(parsing)
+    classes, notes = learn_classes(parsing.target, profile.labels, roles.case)
 
     usable = {name: column for name, column in profile.columns.items() if not is_blank(column)}
-    forms: dict[str, Form] = {
-        name: plan.features[name] or choose_form(name, column) for name, column in usable.items()
+    types: dict[str, CellType] = {
+        name: parsing.features[name] or choose_type(name, column) for name, column in usable.items()
     }
     unusable = [name for name in profile.columns if name not in usable]
-    if any(list(column.summaries) != [forms[name]] for name, column in usable.items()):
-        profile = survey(replace(plan, features=forms))
+    if any(list(column.summaries) != [types[name]] for name, column in usable.items()):
+        profile = scan(replace(parsing, features=types))
 
-    ids = [name for name in forms if name not in kinds and is_id(name, profile.columns[name])]
-    if all(name in ids or is_constant(profile.columns[name]) for name in forms):
+    ids = [name for name in types if name not in kinds and is_id(name, profile.columns[name])]
+    if all(name in ids or is_constant(profile.columns[name]) for name in types):
         ids = []
     terms = []
-    for name in [name for name in forms if name not in ids]:
+    for name in [name for name in types if name not in ids]:
         term, said = make_term(name, profile, kinds.get(name), roles.case, reading)
         terms.append(term)
         notes += said
     if not terms:
         raise InputError("beside the target, there is no column with values to train on")
-    features = {term.name: forms[term.name] for term in terms}
+    features = {term.name: types[term.name] for term in terms}
     fields = tuple(term.fields[0] for term in terms)
     schema = Schema(fields, tuple(name for name in columns if name not in features))
     notes += _notes(profile, list(features), ids, unusable)
-    return Learned(schema, Design(terms), classes, replace(plan, features=features), tuple(notes))
+    return Learned(
+        schema, Design(terms), classes, replace(parsing, features=features), tuple(notes)
+    )
 
 
 def _all_columns(sources: Sequence[Source]) -> list[str]:
@@ -85,9 +87,9 @@ def _all_columns(sources: Sequence[Source]) -> list[str]:
     return columns
 
 
-def _first_plan(
+def _first_parsing(
     columns: list[str], table: str, reading: Reading, roles: Roles
-) -> tuple[Plan, Mapping[str, Kind]]:
+) -> tuple[ParseOptions, Mapping[str, Kind]]:
     if roles.target is None:
         advice = f"name the column to predict with {spell('target')}"
         raise InputError(f"{advice}; {table} has {listed(columns)}")
@@ -101,17 +103,17 @@ def _first_plan(
     kinds = {column(name): kind for name, kind in roles.kinds.items()}
     others = {target, weight, *map(column, roles.drop)}
     features = {
-        name: KIND_FORMS[kinds[name]] if name in kinds else None
+        name: CELL_TYPES[kinds[name]] if name in kinds else None
         for name in columns
         if name not in others
     }
-    return Plan(features, target, weight, reading), kinds
+    return ParseOptions(features, target, weight, reading), kinds
 
 
 def _notes(profile: Profile, features: list[str], ids: list[str], unusable: list[str]) -> list[str]:
     nested = [name for name in unusable if profile.columns[name].unreadable]
     empty = [name for name in unusable if name not in nested and not name.startswith("Unnamed: ")]
-    leaks = [name for name in features if profile.columns[name].agreement.gives_away]
+    leaks = [name for name in features if profile.columns[name].leakage.gives_away]
     serials = [name for name in features if may_be_serial_dates(name, profile.columns[name])]
     notes = {
         f"Left out {_rows(profile.unlabelled)} with no label.": profile.unlabelled,

@@ -7,7 +7,7 @@ import numpy as np
 
 from logitserve.errors import InputError
 from logitserve.ingest import words
-from logitserve.ingest.learning.forms import CODE_NAME, is_row_number, present
+from logitserve.ingest.learning.cell_types import CODE_NAME, is_row_number, present
 from logitserve.ingest.learning.spellings import merge_spellings
 from logitserve.ingest.profile import ColumnProfile, Profile
 from logitserve.ingest.profile.counts import Counts
@@ -45,14 +45,16 @@ def make_term(
 ) -> tuple[AnyTerm, list[str]]:
     """The term, which holds the field, and what the user should hear of it."""
     column = profile.columns[name]
-    ((form, summary),) = column.summaries.items()
-    if form != "values":
+    ((cell_type, summary),) = column.summaries.items()
+    if cell_type != "values":
         # Files that chose differently leave nothing to remember.
         choice = next(iter(column.choices)) if len(column.choices) == 1 else None
         gaps = summary.count < profile.rows
-        if form == "date":
+        if cell_type == "date":
             return _date(summary, gaps, choice or reading.dates), []
-        return _vector(summary, gaps) if form == "vector" else _number(summary, gaps, choice), []
+        return _vector(summary, gaps) if cell_type == "vector" else _number(
+            summary, gaps, choice
+        ), []
     kind = kind or _kind_of_values(summary)
     gaps = summary.rows < profile.rows
     if kind == "text":

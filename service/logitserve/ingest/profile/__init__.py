@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from logitserve.ingest.cells import Cells, Form, Values, form_of
+from logitserve.ingest.cells import CellType, ParsedColumn, Values, cell_type_of
 from logitserve.ingest.parsing import Parsed
 from logitserve.ingest.profile.counts import Counts
-from logitserve.ingest.profile.giveaway import Agreement, Sample
+from logitserve.ingest.profile.leakage import Leakage, Sample
 from logitserve.ingest.profile.moments import Moments
 
 
@@ -16,30 +16,35 @@ from logitserve.ingest.profile.moments import Moments
 class ColumnProfile:
     """`summaries` has Counts of the batches that were read as values, and Moments of the others.
 
-    A batch of nothing but gaps fits every form, so it adds none.
+    A batch of nothing but gaps fits every type, so it adds none.
     """
 
-    summaries: dict[Form, Any]
+    summaries: dict[CellType, Any]
     choices: frozenset[Any]
-    agreement: Agreement
+    leakage: Leakage
     unreadable: bool = False
 
     @classmethod
-    def of(cls, name: str, cells: Cells | None, choice: Any, sample: Sample) -> "ColumnProfile":
+    def of(
+        cls, name: str, cells: ParsedColumn | None, choice: Any, sample: Sample
+    ) -> "ColumnProfile":
         if cells is None:
-            return cls({}, frozenset(), Agreement(), unreadable=True)
+            return cls({}, frozenset(), Leakage(), unreadable=True)
         summary = Counts.of(cells) if isinstance(cells, Values) else Moments.of(name, cells)
         choices = frozenset(filter(None, [choice]))
         blank = isinstance(summary, Moments) and not summary.count
-        return cls({} if blank else {form_of(cells): summary}, choices, sample.agreement(cells))
+        return cls({} if blank else {cell_type_of(cells): summary}, choices, sample.leakage(cells))
 
     def __add__(self, other: "ColumnProfile") -> "ColumnProfile":
         shared = self.summaries.keys() & other.summaries.keys()
-        sums = {form: self.summaries[form] + other.summaries[form] for form in shared}
+        sums = {
+            cell_type: self.summaries[cell_type] + other.summaries[cell_type]
+            for cell_type in shared
+        }
         return ColumnProfile(
             self.summaries | other.summaries | sums,
             self.choices | other.choices,
-            self.agreement + other.agreement,
+            self.leakage + other.leakage,
             self.unreadable or other.unreadable,
         )
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import orjson
 import pyarrow as pa
 
@@ -39,6 +40,7 @@ def text_column(cells: Sequence[Any]) -> pa.Array:
 
 
 def cell_text(cell: object) -> str:
+    cell = cell.tolist() if isinstance(cell, np.ndarray) else cell
     if isinstance(cell, list | dict):
         return orjson.dumps(cell, default=str).decode()
     return cell if isinstance(cell, str) else as_text(cell)

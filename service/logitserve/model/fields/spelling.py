@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from typing import Literal, TypeAlias
 
 from logitserve.errors import BadValue
+from logitserve.options import spell
 
 DecimalMark: TypeAlias = Literal[".", ","]
 
@@ -15,7 +16,19 @@ MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "nan", "null", "?", "<na>", "\\n", *SPREADSHEET_ERRORS}
 )
 # "None" is a real level of many categories, but never a number, a date or a truth value.
-MISSING_QUANTITY = MISSING | {"none", "nil", "nat", "missing", ".", "-", "--", "–", "—"}
+MISSING_QUANTITY = MISSING | {
+    "none",
+    "nil",
+    "nat",
+    "-nan",
+    "+nan",
+    "missing",
+    ".",
+    "-",
+    "--",
+    "–",
+    "—",
+}
 LONGEST_SHOWN = 60
 
 WHOLE_WITH_POINT = re.compile(r"(-?[0-9]+)\.0+")
@@ -106,5 +119,8 @@ def parse_number(text: str, mark: DecimalMark | None) -> float | None:
     if point is None or comma is None or point == comma:
         return comma if point is None else point
     if mark is None:
-        raise Ambiguous(f"could be {point:g} (--decimal point) or {comma:g} (--decimal comma)")
+        raise Ambiguous(
+            f"could be {point:g} ({spell('decimal', 'point')}) "
+            f"or {comma:g} ({spell('decimal', 'comma')})"
+        )
     return point if mark == "." else comma

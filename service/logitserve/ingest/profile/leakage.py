@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from logitserve.ingest.cells import Cells, Values
+from logitserve.ingest.cells import ParsedColumn, Values
 from logitserve.types import Integers
 
 SAMPLED_ROWS = 512
@@ -13,15 +13,15 @@ NEARLY_ALL = 0.98
 
 
 @dataclass(frozen=True, slots=True)
-class Agreement:
+class Leakage:
     """Of rows that are neighbours in a column's order: how many pairs differ in class, and how
     many would if the column had nothing to do with the class."""
 
     differ: float = 0.0
     by_chance: float = 0.0
 
-    def __add__(self, other: "Agreement") -> "Agreement":
-        return Agreement(self.differ + other.differ, self.by_chance + other.by_chance)
+    def __add__(self, other: "Leakage") -> "Leakage":
+        return Leakage(self.differ + other.differ, self.by_chance + other.by_chance)
 
     @property
     def gives_away(self) -> bool:
@@ -38,18 +38,18 @@ class Sample:
         shares = np.unique(self.labels, return_counts=True)[1] / max(size, 1)
         self.classes, self.chance = len(shares), float(1 - shares @ shares)
 
-    def agreement(self, cells: Cells) -> Agreement:
+    def leakage(self, cells: ParsedColumn) -> Leakage:
         values = (cells.codes if isinstance(cells, Values) else cells)[self.rows]
         if values.ndim > 1 or self.classes < 2:
-            return Agreement()
+            return Leakage()
         order = values.argsort()
         labels, values = self.labels[order], values[order]
         differ, tied = labels[1:] != labels[:-1], values[1:] == values[:-1]
         if isinstance(cells, Values):  # Names have no order, so only equal ones are neighbours.
             # A column of texts that seldom repeat tells nothing about most rows.
             if 2 * (ties := int(tied.sum())) < len(tied):
-                return Agreement()
-            return Agreement(int((differ & tied).sum()), ties * self.chance)
+                return Leakage()
+            return Leakage(int((differ & tied).sum()), ties * self.chance)
         # Classes that lie apart along a number still meet at their borders.
         borders = min(int((differ & ~tied).sum()), self.classes - 1)
-        return Agreement(int(differ.sum()) - borders, len(differ) * self.chance - borders)
+        return Leakage(int(differ.sum()) - borders, len(differ) * self.chance - borders)

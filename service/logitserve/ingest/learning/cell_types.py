@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from logitserve.errors import InputError
-from logitserve.ingest.cells import ZERO_PADDED, Form
-from logitserve.ingest.parsing import ways_round
+from logitserve.ingest.cells import ZERO_PADDED, CellType
+from logitserve.ingest.parsing import override_advice
 from logitserve.ingest.profile import ColumnProfile
 from logitserve.ingest.profile.counts import Counts
 from logitserve.ingest.profile.moments import Moments
@@ -18,7 +18,7 @@ from logitserve.model.fields.date_spelling import is_date
 from logitserve.model.fields.spelling import MISSING_QUANTITY, is_number, shown
 from logitserve.types import Integers
 
-KIND_FORMS: dict[Kind, Form] = {
+CELL_TYPES: dict[Kind, CellType] = {
     "number": "number",
     "date": "date",
     "vector": "vector",
@@ -45,13 +45,16 @@ WITH_UNIT = r"^[-+−]?(?P<number>\d[\d.,]*)\pZ?(?P<unit>[\pL°][\pL°/²³]{0,9
 
 
 def is_blank(column: ColumnProfile) -> bool:
-    filled = (form != "values" or len(present(each)[0]) for form, each in column.summaries.items())
+    filled = (
+        cell_type != "values" or len(present(each)[0])
+        for cell_type, each in column.summaries.items()
+    )
     return column.unreadable or not any(filled)
 
 
 def is_constant(column: ColumnProfile) -> bool:
-    ((form, summary),) = column.summaries.items()
-    if form == "values":
+    ((cell_type, summary),) = column.summaries.items()
+    if cell_type == "values":
         return len(summary.merged[0]) == 1
     return bool(np.all(summary.low == summary.high))
 
@@ -80,12 +83,12 @@ def present(counts: Counts) -> tuple[pa.Array, Integers]:
     return texts.filter(kept), rows[kept.to_numpy(zero_copy_only=False)]
 
 
-def choose_form(name: str, column: ColumnProfile) -> Form:
-    """A few words among numbers or dates leave the form as it is: they are then refused by line."""
+def choose_type(name: str, column: ColumnProfile) -> CellType:
+    """A few words among numbers or dates leave the type as it is: they are then refused by line."""
     summaries = column.summaries
     if "vector" in summaries:
         return "vector"
-    numbers, dates = (summaries.get(form, Moments(name)) for form in ("number", "date"))
+    numbers, dates = (summaries.get(cell_type, Moments(name)) for cell_type in ("number", "date"))
     if "values" not in summaries:
         codes = CODE_NAME.search(name) and numbers.whole and not is_row_number(name, numbers)
         return "date" if dates.count > numbers.count else "values" if codes else "number"
@@ -126,5 +129,5 @@ def _refuse_units(name: str, texts: pa.Array, counts: Integers) -> None:
     if len(units) <= 2 and len(texts) > min(20, counts.sum() / 2):
         raise InputError(
             f"column {shown(name)} holds numbers with a unit, such as "
-            f"{shown(texts.filter(with_unit)[0].as_py())}; remove the unit, or {ways_round(name)}"
+            f"{shown(texts.filter(with_unit)[0].as_py())}; remove the unit, or {override_advice(name)}"
         )

@@ -1,0 +1,61 @@
+"""Rows that a Python caller holds: a pandas, Polars or Arrow table, or a matrix."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from logitserve.errors import InputError
+from logitserve.io.options import Reading
+from logitserve.io.sources.arrays import Arrays, ArraySource
+from logitserve.io.sources.base import Source
+from logitserve.io.sources.memory import NOT_ONE_TYPE, text_column
+from logitserve.model.containers import is_sparse, library_of
+
+
+class Frame:
+    """A column becomes Arrow's only when it is asked for."""
+
+    def __init__(self, table: Any) -> None:
+        self.table, library = table, library_of(table)
+        self._convert = {"pandas": _from_pandas, "polars": _from_polars}.get(str(library))
+        labels = list(table.columns) if self._convert else table.column_names
+        self._labels = {str(label): label for label in labels}
+        self.names = list(self._labels)
+        if len(self.names) < len(labels):
+            names = list(map(str, labels))
+            twice = next(name for name in names if names.count(name) > 1)
+            raise InputError(f"the table has two columns named {twice!r}")
+
+    def columns(self, names: Iterable[str]) -> dict[str, Any]:
+        given = ((name, self.table[self._labels[name]]) for name in names)
+        return {name: self._convert(series) if self._convert else series for name, series in given}
+
+
+class MatrixSource(ArraySource):
+    where_labels_go = "pass them too, as test=(X, y)"
+
+    def __init__(self, name: str, X: Any, y: Any) -> None:
+        Source.__init__(self, name, pa.schema([]))
+        self.reading = Reading()
+        self.arrays = X.tocsr() if is_sparse(X) else np.asarray(X), y if y is None else np.array(y)
+
+    def read(self) -> Arrays:
+        return self.arrays
+
+
+def _from_pandas(series: Any) -> Any:
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf":
+        return pa.array(series.to_numpy())  # With no copy. A NaN is a gap to every reader.
+    with suppress(*NOT_ONE_TYPE, pa.ArrowNotImplementedError):
+        column = pa.array(series.array if series.dtype != object else series, from_pandas=True)
+        # Such as the intervals of `pandas.cut`.
+        if not isinstance(getattr(column.type, "value_type", column.type), pa.BaseExtensionType):
+            return column
+    return text_column(series.astype(object).where(series.notna(), None).tolist())
+
+
+def _from_polars(series: Any) -> Any:
+    return series.to_arrow()

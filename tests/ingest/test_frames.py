@@ -1,0 +1,42 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import logitserve
+from logitserve.io.options import Reading
+from tests.tables import scored, train_on, write_columns
+
+LIBRARIES = pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
+
+
+@LIBRARIES
+@pytest.mark.parametrize(
+    ("trained", "reading", "new"),
+    [
+        (["02/11/2023", "11/02/2023"] * 5, {"dates": "dmy"}, ["02/11/2023", "03/25/2023"]),
+        (["1,234", "2,5"] * 5, {"decimal": "comma"}, ["1,234", "2,345.5"]),
+    ],
+)
+def test_a_frames_own_cells_settle_it_as_a_files_do(frame, trained, reading, new, tmp_path):
+    model = train_on(write_columns(tmp_path / "t.csv", x=trained), reading=Reading(**reading))
+    expected = scored(model, write_columns(tmp_path / "new.csv", x=new))
+    np.testing.assert_allclose(model.predict_proba(frame({"x": new})), expected)
+
+
+@LIBRARIES
+@pytest.mark.parametrize("name", ["format", "tocsr", "columns", "column_names", "size"])
+def test_a_columns_name_does_not_hide_what_the_frame_is(frame, name):
+    table = frame({name: ["csr", "coo"] * 4, "n": [1.0, 2.0] * 4})
+    model = logitserve.fit(table, [0, 1] * 4, C=1)
+    assert model.predict(table).tolist() == [0, 1] * 4
+
+
+@LIBRARIES
+def test_a_frames_columns_can_be_a_vectors_elements(frame):
+    X = np.array([[0.0, 1], [1, 0], [2, 1], [3, 0]])
+    model = logitserve.fit(X, [0, 0, 1, 1], C=1)
+    for second in (X[:, 1], X[:, 1].astype(str), X[:, 1].astype(bool)):
+        table = frame({"a": X[:, 0], "b": second})
+        np.testing.assert_allclose(model.predict_proba(table), model.predict_proba(X))
