@@ -129,5 +129,6 @@ def _refuse_units(name: str, texts: pa.Array, counts: Integers) -> None:
     if len(units) <= 2 and len(texts) > min(20, counts.sum() / 2):
         raise InputError(
             f"column {shown(name)} holds numbers with a unit, such as "
-            f"{shown(texts.filter(with_unit)[0].as_py())}; remove the unit, or {override_advice(name)}"
+            f"{shown(texts.filter(with_unit)[0].as_py())}; remove the unit, or "
+            + override_advice(name)
         )
