@@ -58,6 +58,35 @@ def test_two_features_get_a_map_with_each_class_in_its_place(iris):
     labels = re.findall(r'<text x="([\d.]+)" y="[\d.]+" class="label">(\w+)<', report)
     left_to_right = [name for _, name in sorted(labels, key=lambda label: float(label[0]))]
     assert left_to_right == ["setosa", "versicolor", "virginica"]
+    assert re.findall(r"</i>(\w+)</li>", report) == left_to_right
+
+
+def test_a_rare_class_gets_enough_to_choose_a_threshold_and_the_whole_log_odds():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"calls": rng.normal(size=2000)})
+    model = logitserve.fit(
+        X, np.where(X.calls + rng.logistic(size=2000) > 3, "left", "stayed"), C=1, assess=True
+    )
+    report = render(model, "churn", 7)
+    assert re.search(r"Version 7, made on 20\d\d-\d\d-\d\d", report)
+    assert re.search(
+        r"<h3>left: \d\.\d% of the rows</h3>.*Precision against recall.*best F1", report
+    )
+    log_odds = (model.coef[0, 0] - model.coef[1, 0]) * X.calls.std(ddof=0)
+    assert f"calls <small>+{log_odds:.2f}" in report
+
+
+def test_chinese_evidence_is_words_and_not_single_characters():
+    texts = [
+        f"{start}{end}" for start in ("我要", "请帮我", "如何") for end in ("退款", "登录")
+    ] * 20
+    report = render(
+        logitserve.fit(pd.DataFrame({"body": texts}), [0, 1] * 60, C=1, kinds={"body": "text"}),
+        "zh",
+    )
+    evidence = re.findall(r"<li>(.*?) <small>", report)
+    assert {"退款", "登录"} <= set(evidence)
+    assert min(map(len, evidence)) > 1
 
 
 def test_no_training_row_is_in_the_report():
@@ -103,6 +132,6 @@ def test_two_hundred_classes_stay_readable(browser, tmp_path, width):
     with opened(browser, saved(model, "many", tmp_path), width) as page:
         assert not overflows(page)
         assert page.evaluate("document.body.scrollHeight") < 7000
-        assert page.evaluate("[...document.images].map((image) => image.naturalWidth)") == [200]
+        assert page.locator(".matrix thead th").last.inner_text() == "[12]"
         assert page.get_by_text("Class (worst first)").is_visible()
     assert (tmp_path / "report.html").stat().st_size < 500_000

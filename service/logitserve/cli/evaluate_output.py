@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 import orjson
 
 from logitserve.cli.text import columns
-from logitserve.evaluation import figures
+from logitserve.evaluation import figures, json_figures
+from logitserve.model.quality import FEW_CLASSES
 from logitserve.workflows.evaluate import EvaluatedVersion
 
 MOST_LINES = 30
@@ -14,31 +15,10 @@ MOST_LINES = 30
 def as_json(result: EvaluatedVersion) -> str:
     evaluation, classes, comparison = result.evaluation, result.classes, result.comparison
     quality, drift = evaluation.quality, evaluation.drift
-    by_class = zip(classes, quality.class_figures().tolist(), quality.support.tolist(), strict=True)
     value = {
         "name": result.name,
         "version": result.version,
-        "rows": quality.rows,
-        "accuracy": quality.accuracy,
-        "log_loss": quality.log_loss,
-        "baseline": {"accuracy": quality.baseline_accuracy, "log_loss": quality.baseline_log_loss},
-        "by_class": [
-            {"class": label, "precision": precision, "recall": recall, "f1": f1, "rows": int(rows)}
-            for label, (precision, recall, f1), rows in by_class
-        ],
-        "mistakes": [
-            {"class": classes[true], "predicted": classes[predicted], "rows": rows}
-            for true, predicted, rows in quality.mistakes.astype(int).tolist()
-        ],
-        "calibration_error": quality.calibration_error,
-        "calibration": [
-            {"confidence": confidence, "accuracy": accuracy, "share": share}
-            for confidence, accuracy, share in quality.calibration().tolist()
-        ],
-        "coverage": [
-            {"min_confidence": least, "answered": answered, "accuracy": accuracy}
-            for least, answered, accuracy in quality.coverage().tolist()
-        ],
+        **json_figures.everything(quality, classes),
         "drift": None if drift is None else [each._asdict() for each in drift],
         "warnings": [
             {"field": field, "kind": kind, "rows": rows}
@@ -54,7 +34,7 @@ def as_json(result: EvaluatedVersion) -> str:
         },
         "notes": evaluation.notes,
     }
-    return orjson.dumps(value).decode()  # It writes NaN, a share of no rows, as null.
+    return orjson.dumps(value).decode()
 
 
 def as_text(result: EvaluatedVersion) -> str:
@@ -72,11 +52,14 @@ def _sections(result: EvaluatedVersion) -> Iterator[tuple[str, Sequence[Sequence
     heading = f"{result.name} version {result.version} on {quality.rows:,} rows of {quality.source}"
     yield heading, figures.headline(quality)
     yield "By class", figures.by_class(quality, classes)
-    if len(classes) <= figures.FEW_CLASSES:
+    for index in figures.threshold_classes(quality):
+        yield f"Thresholds for {classes[index]!r}", figures.thresholds(quality, index)
+    if len(classes) <= FEW_CLASSES:
         yield "Confusion", figures.confusion(quality, classes)
     else:
         yield "Commonest mistakes", figures.commonest_mistakes(quality, classes)
-    yield f"Calibration (mean gap {quality.calibration_error:.3f})", figures.calibration(quality)
+    yield f"Calibration (mean error {quality.calibration_error:.3f})", figures.calibration(quality)
+    yield "Calibration by class", figures.calibration_by_class(quality, classes)
     yield "Accuracy against coverage", figures.coverage(quality)
     if counts := evaluation.warnings.most_common():
         rows = [[field or "(whole row)", kind, f"{n:,}"] for (field, kind), n in counts]

@@ -5,12 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from logitserve.model.quality import CONFIDENCE_BINS, Quality
+from logitserve.evaluation.ranking import Ranking
+from logitserve.model.quality import CONFIDENCE_BINS, FEW_CLASSES, THRESHOLDS, Quality
+from logitserve.model.targets.multiclass import Multiclass
 from logitserve.types import Floats, Integers
 
 # Enough for the whole confusion matrix of 50 classes.
 MOST_MISTAKES = 2500
 MOST_UNKNOWN_LABELS = 5
+STEP_OF_THOUSANDTH = THRESHOLDS.searchsorted(np.arange(1001) / 1000 + 1e-9) - 1
 
 
 class Mistakes(NamedTuple):
@@ -37,34 +40,54 @@ class MetricsAccumulator:
     loss: float
     by_class: Floats
     by_confidence: Floats
+    summed_probability: Floats
+    by_probability: Floats
+    squared_weight: float
+    cost: float
+    ranking: Ranking
     mistakes: tuple[Mistakes, ...]
+    costs: Floats | None
     unknown: int
     unknown_labels: tuple[str, ...] = ()
     unlabelled: int = 0
 
     @classmethod
     def of(
-        cls, log_probabilities: Floats, labels: Integers, weights: Floats | None = None
+        cls,
+        log_probabilities: Floats,
+        labels: Integers,
+        weights: Floats | None = None,
+        target: Multiclass | None = None,
     ) -> "MetricsAccumulator":
         """A negative label is a class that the model lacks: a wrong answer, with no log-loss."""
         rows, classes = log_probabilities.shape
         weights = np.ones(rows) if weights is None else weights.astype(np.float64)
-        each = np.arange(rows)
-        predicted = log_probabilities.argmax(axis=1)
-        confidence = np.exp(log_probabilities[each, predicted], dtype=np.float64)
+        each, probabilities = np.arange(rows), np.exp(log_probabilities, dtype=np.float64)
+        predicted = probabilities.argmax(axis=1) if target is None else target.decide(probabilities)
+        confidence = probabilities[each, predicted]
         bins = np.minimum(confidence * CONFIDENCE_BINS, CONFIDENCE_BINS - 1).astype(np.intp)
         right, known = weights * (predicted == labels), weights * (labels >= 0)
-        unknown, labels, wrong = int(np.sum(labels < 0)), np.maximum(labels, 0), known > right
-        by_class = ((labels, known), (predicted, weights), (labels, right))
+        actual, wrong, costs = (
+            np.maximum(labels, 0),
+            known > right,
+            None if target is None else target.costs,
+        )
+        by_class = ((actual, known), (predicted, weights), (actual, right))
         by_confidence = (weights, weights * confidence, right)
-        cells = labels[wrong].astype(np.int64) * classes + predicted[wrong]
+        cells = actual[wrong].astype(np.int64) * classes + predicted[wrong]
         return cls(
             rows,
-            0.0 - float(known @ log_probabilities[each, labels]),
+            0.0 - float(known @ log_probabilities[each, actual]),
             np.array([np.bincount(index, part, classes) for index, part in by_class], float),
             np.array([np.bincount(bins, part, CONFIDENCE_BINS) for part in by_confidence], float),
+            weights @ probabilities,
+            _by_probability(probabilities, labels, weights),
+            float(weights @ weights),
+            0.0 if costs is None else float(known @ costs[actual, predicted]),
+            Ranking.of(log_probabilities, labels, weights),
             (Mistakes(cells, weights[wrong]),),
-            unknown,
+            costs,
+            int(np.sum(labels < 0)),
         )
 
     def __add__(self, other: "MetricsAccumulator") -> "MetricsAccumulator":
@@ -76,7 +99,13 @@ class MetricsAccumulator:
             self.loss + other.loss,
             self.by_class + other.by_class,
             self.by_confidence + other.by_confidence,
+            self.summed_probability + other.summed_probability,
+            self.by_probability + other.by_probability,
+            self.squared_weight + other.squared_weight,
+            self.cost + other.cost,
+            self.ranking + other.ranking,
             (_merged(runs),) if due else runs,
+            self.costs,
             self.unknown + other.unknown,
             tuple(dict.fromkeys(self.unknown_labels + other.unknown_labels))[:MOST_UNKNOWN_LABELS],
             self.unlabelled + other.unlabelled,
@@ -85,7 +114,7 @@ class MetricsAccumulator:
     def quality(self, *, source: str) -> Quality:
         cells, weights = _merged(self.mistakes)
         commonest = np.argsort(-weights, kind="stable")[:MOST_MISTAKES]
-        actual, predicted, right = self.by_class
+        (actual, predicted, right), costs = self.by_class, self.costs
         return Quality(
             source=source,
             rows=self.rows,
@@ -94,4 +123,22 @@ class MetricsAccumulator:
             by_class=self.by_class,
             by_confidence=self.by_confidence,
             mistakes=np.column_stack([*np.divmod(cells, len(actual)), weights])[commonest],
+            effective_rows=float(predicted.sum() ** 2 / self.squared_weight),
+            mean_probability=self.summed_probability / predicted.sum(),
+            by_probability=self.by_probability if self.by_probability.size else None,
+            ranking=self.ranking.figures(),
+            expected_cost=None if costs is None else self.cost / float(actual.sum()),
+            baseline_cost=None if costs is None else float((actual @ costs).min() / actual.sum()),
         )
+
+
+def _by_probability(probabilities: Floats, labels: Integers, weights: Floats) -> Floats:
+    classes, steps = probabilities.shape[1], len(THRESHOLDS)
+    if classes > FEW_CLASSES:
+        return np.zeros(0)
+    sums = np.zeros((3, classes, steps))
+    for index, column in enumerate(probabilities.T):
+        bins = STEP_OF_THOUSANDTH[(column * 1000).astype(np.intp)]
+        parts = weights, weights * column, weights * (labels == index)
+        sums[:, index] = [np.bincount(bins, part, steps) for part in parts]
+    return sums

@@ -71,7 +71,7 @@ class Comparison:
         other: Model, renumbered: Integers, paths: Sequence[Address], reading: Reading
     ) -> Iterator[Integers]:
         for batch in read_batches(other, paths, reading, labelled=True):
-            predicted = _log_probabilities(other, batch).argmax(1)
+            predicted = other.target.decide(np.exp(_log_probabilities(other, batch)))
             yield np.stack([renumbered[predicted], predicted == batch.labels])
 
 
@@ -82,10 +82,10 @@ def evaluate_files(
     for batch in read_batches(model, paths, reading, labelled=True):
         warnings = list(batch.rows.warnings)
         log_probabilities = _log_probabilities(model, batch, warnings)
-        metrics += _metrics(batch, log_probabilities)
+        metrics += _metrics(model, batch, log_probabilities)
         meter.add(batch.rows, warnings)
         if comparison is not None:
-            comparison.add(log_probabilities.argmax(axis=1), batch.labels)
+            comparison.add(model.target.decide(np.exp(log_probabilities)), batch.labels)
     return Evaluation(*_quality(metrics, paths), meter.drifted(), meter.warnings)
 
 
@@ -103,7 +103,7 @@ def quality_on_files(
 
 def _score(scoring: Scoring, share: Share | None = None) -> MetricsAccumulator:
     def of(batch: Scorable) -> MetricsAccumulator:
-        return _metrics(batch, _log_probabilities(scoring.model, batch))
+        return _metrics(scoring.model, batch, _log_probabilities(scoring.model, batch))
 
     return sum(scoring.map(of, share.batches() if share else None), _no_rows(scoring.model))
 
@@ -115,12 +115,16 @@ def _log_probabilities(
 
 
 def _no_rows(model: Model) -> MetricsAccumulator:
-    return MetricsAccumulator.of(np.zeros((0, len(model.classes))), np.zeros(0, int))
+    return MetricsAccumulator.of(
+        np.zeros((0, len(model.classes))), np.zeros(0, int), None, model.target
+    )
 
 
-def _metrics(batch: Scorable, log_probabilities: Floats) -> MetricsAccumulator:
+def _metrics(model: Model, batch: Scorable, log_probabilities: Floats) -> MetricsAccumulator:
     labelled = batch.labels != NO_LABEL
-    metrics = MetricsAccumulator.of(log_probabilities[labelled], batch.labels[labelled])
+    metrics = MetricsAccumulator.of(
+        log_probabilities[labelled], batch.labels[labelled], None, model.target
+    )
     return replace(metrics, unknown_labels=batch.unknown_labels, unlabelled=int(np.sum(~labelled)))
 
 

@@ -37,12 +37,14 @@ class Ranked(msgspec.Struct, frozen=True, gc=False, rename={"label": "class"}):
 class Answer(msgspec.Struct, gc=False):
     """One entry for each row, but for `warnings`. What was not asked for is None.
 
-    predictions: None where the winner's probability is below `min_confidence`.
+    decisions: the index of the class that the target's rule chooses.
+    predictions: None where that class's probability is below `min_confidence`.
     raw_scores: σ(z) of each class's own classifier, before one-vs-rest normalises them.
     """
 
     probabilities: Floats
     argmax: Integers | list[int]
+    decisions: Integers | list[int]
     predictions: list[Label | None]
     warnings: list[RowWarning]
     top_k: list[list[Ranked]] | None = None
@@ -63,19 +65,21 @@ def answer(
     """`counts` gains every warning by field and kind, those past `most_warnings` included."""
     warnings = list(rows.warnings)
     scores = model.scores(rows, warnings)
-    classes = model.target.classes
+    classes = (target := model.target).classes
     argmax: Integers | list[int]
-    if scores.size == len(classes) <= FEW_CLASSES and (row := _one_row(scores, model.target.link)):
+    if scores.size == len(classes) <= FEW_CLASSES and (row := _one_row(scores, target.link)):
         probabilities = np.array(row, ndmin=2)
-        argmax = [winner := row.index(max(row))]
-        predictions: list[Label | None] = [classes[winner]]
+        argmax = [row.index(max(row))]
+        decisions = argmax if target.rule is None else target.decide(probabilities)
+        predictions: list[Label | None] = [classes[decisions[0]]]
     else:
         _check_finite(scores)
         probabilities = model.target.probabilities(scores)
-        argmax = model.target.decide(probabilities)
-        predictions = [classes[index] for index in argmax.tolist()]
+        argmax = probabilities.argmax(axis=1)
+        decisions = chosen = argmax if target.rule is None else target.decide(probabilities)
+        predictions = [classes[index] for index in chosen.tolist()]
     warnings = model.input_checks.check(model.schema, rows, warnings, most_warnings, counts)
-    result = Answer(probabilities, argmax, predictions, warnings)
+    result = Answer(probabilities, argmax, decisions, predictions, warnings)
     if options is not NO_OPTIONS:
         _add_options(result, model, rows, scores, options)
     return result
@@ -116,7 +120,9 @@ def _add_options(
     result: Answer, model: Model, rows: Rows, scores: Floats, options: Options
 ) -> None:
     if options.min_confidence is not None:
-        unsure = result.probabilities.max(axis=1) < options.min_confidence
+        unsure = (
+            result.probabilities[np.arange(len(rows)), result.decisions] < options.min_confidence
+        )
         for row in unsure.nonzero()[0].tolist():
             result.predictions[row] = None
     if options.top_k is not None:

@@ -1,9 +1,11 @@
 """One self-contained HTML page about a model. It is made from the Model, so it holds no row."""
 
+from datetime import UTC, datetime
 from importlib.resources import files
 
 from markupsafe import Markup
 
+from logitserve.evaluation.figures import class_weight_warning
 from logitserve.model.model import Model
 from logitserve.report.fitting import training_section
 from logitserve.report.markup import note, tag
@@ -20,11 +22,11 @@ HEAD = Markup("""<!doctype html>
 """)
 
 
-def render(model: Model, name: str) -> str:
+def render(model: Model, name: str, version: int | None = None) -> str:
     style = Markup((files(__name__) / "style.css").read_text(encoding="utf-8"))
     body = tag(
         "main",
-        _heading(model, name),
+        _heading(model, name, version),
         *quality_sections(model),
         *region_sections(model),
         *picture_sections(model),
@@ -34,7 +36,7 @@ def render(model: Model, name: str) -> str:
     return str(HEAD + tag("title", f"{name}: model report") + tag("style", style) + body)
 
 
-def _heading(model: Model, name: str) -> Markup:
+def _heading(model: Model, name: str, version: int | None) -> Markup:
     record, schema = model.record, model.schema
     method = (
         "One-vs-rest logistic regression" if model.target.link == "ovr" else "Softmax regression"
@@ -47,6 +49,12 @@ def _heading(model: Model, name: str) -> Markup:
     text += f", from {inputs:,} inputs" if inputs > 1 else f", from {schema.fields[0].name}"
     text += "." if record is None else f", trained on {record.rows:,} rows."
     alerts = [] if record is None or record.converged else [f"Not converged: {record.outcome}"]
+    alerts += filter(None, [class_weight_warning(model)])
+    made = f"{datetime.now(UTC):%Y-%m-%d at %H:%M} UTC."
+    made = f"Made on {made}" if version is None else f"Version {version}, made on {made}"
     return tag(
-        "header", tag("h1", name), note(text), *(tag("p", a, class_="alert") for a in alerts)
+        "header",
+        tag("h1", name),
+        note(f"{made} {text}"),
+        *(tag("p", a, class_="alert") for a in alerts),
     )

@@ -1,5 +1,6 @@
 """A pair of axes in SVG, and the marks that go on them."""
 
+import colorsys
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -12,6 +13,16 @@ from logitserve.types import Floats
 
 WIDTH, HEIGHT = 460, 320
 LEFT, RIGHT, TOP, BOTTOM = 68, 450, 12, 274
+
+
+def palette(count: int) -> Floats:
+    """Steps of the golden ratio keep each hue far from those before it."""
+    hues = (0.6 - np.arange(count) * 0.618) % 1
+    return np.array([colorsys.hls_to_rgb(hue, 0.48, 0.62) for hue in hues], np.float64) * 255.0
+
+
+def css(colour: Floats) -> str:
+    return "rgb({:.0f} {:.0f} {:.0f})".format(*colour)
 
 
 @dataclass(frozen=True)

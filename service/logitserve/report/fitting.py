@@ -48,14 +48,14 @@ def _penalty_path(record: Record) -> Iterator[Markup]:
 def _convergence(record: Record) -> Iterator[Markup]:
     trace = np.array(record.trace).reshape(-1, 2)
     passes, objectives = trace[:: len(trace) // MOST_POINTS + 1].T
-    gaps = (objectives - record.objective) / (record.objective or 1)
-    shown = np.isfinite(gaps) & (gaps > 1e-12)
+    excess = (objectives - record.objective) / (record.objective or 1)
+    shown = np.isfinite(excess) & (excess > 1e-12)
     if shown.sum() > 1:
-        passes, gaps = passes[shown], gaps[shown]
+        passes, excess = passes[shown], excess[shown]
         x = Axis("Passes over the data", 0, passes.max() + 1)
-        chart = Chart(x, Axis.around("Relative gap", gaps, log=True))
+        chart = Chart(x, Axis.around("Relative suboptimality", excess, log=True))
         yield chart.draw(
             "Convergence of the final fit: how far the objective was above its last value.",
-            chart.line(passes, gaps),
-            chart.dots(passes, gaps, 2),
+            chart.line(passes, excess),
+            chart.dots(passes, excess, 2),
         )

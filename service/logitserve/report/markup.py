@@ -26,6 +26,12 @@ def side_by_side(*children: object) -> Markup:
     return tag("div", *children, class_="pair")
 
 
+def legend(entries: Iterable[tuple[object, str]]) -> Markup:
+    """Names, each beside a patch of its colour."""
+    items = (tag("li", tag("i", style=f"background:{colour}"), name) for name, colour in entries)
+    return tag("ul", *items, class_="legend")
+
+
 def table(rows: Sequence[Sequence[object]], kind: str = "figures") -> Markup:
     """The first row holds the headings, and the first column each row's name."""
     headings, *body = rows

@@ -8,12 +8,12 @@ from markupsafe import Markup
 from logitserve.evaluation import figures
 from logitserve.model.model import Model
 from logitserve.model.quality import Quality
-from logitserve.report import png
-from logitserve.report.chart import Axis, Chart
-from logitserve.report.markup import framed, note, section, side_by_side, table, tag
+from logitserve.report.chart import Axis, Chart, css, palette
+from logitserve.report.decisions import decision_sections
+from logitserve.report.markup import framed, legend, note, section, side_by_side, table, tag
 from logitserve.types import Floats, Label
 
-MOST_DRAWN_CLASSES = 500
+MOST_CURVES = 6
 
 
 def quality_sections(model: Model) -> Iterator[Markup]:
@@ -26,42 +26,46 @@ def quality_sections(model: Model) -> Iterator[Markup]:
         )
         advice = "The command “logitserve evaluate” measures it on any file of labelled rows."
         yield section("Quality", tag("p", f"This model's quality is unknown: {reason}. {advice}"))
+        yield from decision_sections(model)
         return
+    text = f"Measured on {quality.source}: {quality.rows:,} rows"
+    text += (
+        f", which count by their weights, {figures.count(quality.weight)} in all" * quality.weighted
+    )
+    text += ". The baseline ignores the input. It answers the commonest class, with each class's"
+    text += " share as its probability."
+    text += " Its cost is that of the cheapest fixed answer." * (quality.baseline_cost is not None)
     yield section(
         "Quality",
-        note(
-            f"Measured on {quality.source}: {quality.rows:,} rows. The baseline ignores the input."
-            " It answers the commonest class, with each class's share as its probability."
-        ),
-        side_by_side(table(figures.headline(quality)), table(figures.by_class(quality, classes))),
+        note(text),
+        side_by_side(table(figures.headline(quality))),
+        table(figures.by_class(quality, classes)),
     )
-    yield section("Confusion", _confusion(quality, classes))
-    yield section("Calibration", _calibration(quality))
+    yield from decision_sections(model)
+    yield section("Confusion", *_confusion(quality, classes))
+    yield section("Calibration", _calibration(quality), _calibration_by_class(quality, classes))
     yield section("Accuracy against coverage", _coverage(quality))
 
 
-def _confusion(quality: Quality, classes: Sequence[Label]) -> Markup:
-    if len(classes) <= figures.FEW_CLASSES:
-        headings, *rows = figures.confusion(quality, classes)
-        body = [
-            (name, [_shaded(text, shade) for text, shade in zip(cells, shades, strict=True)])
-            for (name, *cells), shades in zip(rows, _shades(quality), strict=True)
-        ]
-        return framed(headings, body, "figures matrix")
-    mistakes = table(figures.commonest_mistakes(quality, classes), "words")
-    if len(classes) > MOST_DRAWN_CLASSES:
-        return mistakes
-    caption = "True classes down, predicted ones across, both in order. Darker is commoner."
-    url = png.data_url(png.tinted(_shades(quality), png.BLUE))
-    picture = tag("figure", tag("img", src=url, alt="Confusion matrix"), tag("figcaption", caption))
-    return side_by_side(picture, mistakes)
-
-
-def _shades(quality: Quality) -> Floats:
-    """The root of each cell's share of its true class, so that small mistakes still show."""
-    support = np.where(quality.support > 0, quality.support, 1)
-    shades: Floats = np.sqrt(figures.confusion_matrix(quality) / support[:, None])
-    return shades
+def _confusion(quality: Quality, classes: Sequence[Label]) -> Iterator[Markup]:
+    chosen = figures.confused(quality)
+    if len(chosen) < len(classes):
+        if not len(chosen):
+            yield tag("p", "No row was mistaken for another class.")
+            return
+        yield table(figures.commonest_mistakes(quality, classes), "words")
+        yield note(f"Among the {len(chosen)} classes that head this list:")
+    # The root of each cell's share of its true class, so that small mistakes still show.
+    support = np.where(quality.support > 0, quality.support, 1)[chosen, None]
+    shades = np.pad(np.sqrt(figures.confusion_matrix(quality, chosen) / support), ((0, 1), (0, 0)))
+    headings, *rows = figures.confusion(quality, classes)
+    body = [
+        (name, list(map(_shaded, cells, line)))
+        for (name, *cells), line in zip(rows, shades, strict=False)
+    ]
+    yield framed(headings, body, "figures matrix")
+    if quality.weighted:
+        yield note("Each cell sums its rows' weights.")
 
 
 def _shaded(text: str, shade: float) -> Markup:
@@ -69,26 +73,50 @@ def _shaded(text: str, shade: float) -> Markup:
 
 
 def _calibration(quality: Quality) -> Markup:
-    confidence, accuracy, share = quality.calibration().T
     chart = Chart(Axis("Confidence", 0, 1), Axis("Accuracy", 0, 1))
     drawn = chart.draw(
         "On the diagonal, answers given with confidence 0.8 are right 80% of the time. A larger dot"
-        f" holds more rows. The mean gap is {quality.calibration_error:.3f}.",
+        f" holds more rows. The mean error is {quality.calibration_error:.3f}.",
         chart.line([0, 1], [0, 1], "guide"),
-        chart.line(confidence, accuracy),
-        chart.dots(confidence, accuracy, 2 + 7 * np.sqrt(share)),
+        _bands(chart, quality.calibration()),
     )
     return side_by_side(drawn, table(figures.calibration(quality)))
 
 
+def _calibration_by_class(quality: Quality, classes: Sequence[Label]) -> Markup:
+    if not (rows := figures.calibration_by_class(quality, classes)):
+        return Markup()
+    if quality.by_probability is None:
+        return table(rows)
+    worst = np.argsort([-float(row[-1]) for row in rows[1:]], kind="stable")[:MOST_CURVES]
+    drawn, colours = np.sort(worst).tolist(), palette(len(worst))
+    chart = Chart(Axis("Probability given to the class", 0, 1), Axis("Share that are of it", 0, 1))
+    curves = (
+        tag("g", _bands(chart, quality.class_calibration(index)), style=f"--accent:{css(colour)}")
+        for index, colour in zip(drawn, colours, strict=True)
+    )
+    caption = "Each class's own probability. Below the diagonal, the class is given too much."
+    caption += f" These are the {len(drawn)} furthest off." * (len(drawn) < len(classes))
+    figure = chart.draw(caption, chart.line([0, 1], [0, 1], "guide"), *curves)
+    names = legend(zip((classes[index] for index in drawn), map(css, colours), strict=True))
+    return side_by_side(tag("div", figure, names), table(rows))
+
+
+def _bands(chart: Chart, bands: Floats) -> Markup:
+    given, observed, share = bands.T
+    return chart.line(given, observed) + chart.dots(given, observed, 2 + 7 * np.sqrt(share))
+
+
 def _coverage(quality: Quality) -> Markup:
     curve = quality.coverage()
-    _, answered, accuracy = curve[curve[:, 1] > 0].T
-    worst = min(accuracy.min(), 0.99)
+    _, answered, accuracy, least = curve[curve[:, 1] > 0].T
+    worst = min(accuracy.min(), least[0], 0.99)
     chart = Chart(Axis("Share answered", 0, 1), Axis("Accuracy", worst - (1 - worst) / 10, 1))
     drawn = chart.draw(
         "With min_confidence, a less confident prediction comes back as null. Choose the lowest"
-        " value that gives the accuracy you need.",
+        " value whose “At least” is the accuracy you need. That figure, the dashed line, leaves a"
+        " margin for chance. If none is enough, more rows must be measured.",
+        chart.line(answered[least >= chart.y.low], least[least >= chart.y.low], "guide"),
         chart.line(answered, accuracy),
         chart.dots(answered, accuracy, 1.5),
     )

@@ -1,6 +1,5 @@
 """The report's map of the answers of a model with two features."""
 
-import colorsys
 from collections.abc import Iterator
 
 import numpy as np
@@ -9,14 +8,15 @@ from markupsafe import Markup
 from logitserve.model.input_checks.limits import ColumnSummary
 from logitserve.model.model import Model
 from logitserve.report import png
-from logitserve.report.chart import Axis, Chart
-from logitserve.report.markup import section, side_by_side
+from logitserve.report.chart import Axis, Chart, css, palette
+from logitserve.report.markup import legend, section, side_by_side
 from logitserve.types import Floats, Integers
 
 ACROSS, DOWN = 382, 262
 MOST_SCORES = 2_000_000
 # A smaller share of the map has no room for a name.
 LEAST_NAMED = 0.01
+LONGEST_NAME = 20
 
 
 def region_sections(model: Model) -> Iterator[Markup]:
@@ -28,18 +28,23 @@ def region_sections(model: Model) -> Iterator[Markup]:
     xs = np.linspace(chart.x.low, chart.x.high, int(ACROSS * detail))
     ys = np.linspace(chart.y.high, chart.y.low, int(DOWN * detail))
     winners, confidence = _answers(model, xs, ys)
-    pixels = png.tinted(confidence**2 * 0.75, _colours(len(model.classes))[winners])
+    colours = palette(len(model.classes))
+    pixels = png.tinted(0.15 + confidence**2 * 0.6, colours[winners])
     pixels[:, 1:][winners[:, 1:] != winners[:, :-1]] = 70
     pixels[1:][winners[1:] != winners[:-1]] = 70
     labels = []
     for index in np.flatnonzero(np.bincount(winners.ravel()) > LEAST_NAMED * winners.size):
-        down, across = np.nonzero(winners == index)  # A region is convex, so it holds its centre.
-        labels.append(chart.label(xs[across].mean(), ys[down].mean(), model.classes[index]))
+        down, across = np.nonzero(winners == index)
+        nearest = np.hypot(down - down.mean(), across - across.mean()).argmin()
+        if len(name := str(model.classes[index])) <= LONGEST_NAME:
+            labels.append(chart.label(xs[across[nearest]], ys[down[nearest]], name))
     caption = "The predicted class at each point. Paler is less confident."
     if model.record is None:
         caption += " The training data's range is unknown, so these axes may miss it."
     drawn = chart.draw(caption, chart.backdrop(png.data_url(pixels)), *labels)
-    yield section("Decision regions", side_by_side(drawn))
+    shades = png.tinted(np.array(0.75), colours)
+    key = legend((model.classes[index], css(shades[index])) for index in np.unique(winners))
+    yield section("Decision regions", side_by_side(drawn, key))
 
 
 def _axis(name: str, mean: float, spread: float, low: float, high: float) -> Axis:
@@ -51,11 +56,6 @@ def _axis(name: str, mean: float, spread: float, low: float, high: float) -> Axi
 def _answers(model: Model, xs: Floats, ys: Floats) -> tuple[Integers, Floats]:
     """The winning class and its probability, for each y and x."""
     probabilities = model.predict_proba(np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2))
-    shape = len(ys), len(xs)
-    return probabilities.argmax(axis=1).reshape(shape), probabilities.max(axis=1).reshape(shape)
-
-
-def _colours(count: int) -> Floats:
-    """Steps of the golden ratio keep each hue far from those before it."""
-    hues = (0.6 - np.arange(count) * 0.618) % 1
-    return np.array([colorsys.hls_to_rgb(hue, 0.52, 0.62) for hue in hues], np.float64) * 255.0
+    winners = model.target.decide(probabilities)
+    confidence = probabilities[np.arange(len(winners)), winners]
+    return winners.reshape(len(ys), -1), confidence.reshape(len(ys), -1)

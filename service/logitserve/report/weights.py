@@ -1,6 +1,7 @@
 """The report's sections on what the weights have learned."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -14,6 +15,11 @@ from logitserve.report.markup import note, section, table, tag
 from logitserve.types import Floats, Integers
 
 MOST_FOR, MOST_AGAINST = 8, 4
+CANDIDATES = 10
+# Chinese and Japanese are split into characters, one of which is seldom a word.
+UNSPACED = "[\u3040-\u30ff\u3400-\u9fff]"
+LONE_CHARACTER = re.compile(f": {UNSPACED}$")
+SPACE_IN_A_WORD = re.compile(f"(?<={UNSPACED}) (?={UNSPACED})")
 MOST_PICTURES = 200
 MOST_PIXELS_ACROSS = 64
 
@@ -23,11 +29,13 @@ def strongest_section(model: Model) -> Markup:
     obvious = f"{schema.fields[0].name}: " if len(schema.fields) == 1 else ""
 
     def chips(effects: Floats, most: int, sign: str) -> Markup:
-        top = np.argpartition(-effects, min(most, len(effects) - 1))[:most]
-        listed = []
+        looked_at = min(CANDIDATES * most, len(effects))
+        top, listed = np.argpartition(-effects, looked_at - 1)[:looked_at], list[Markup]()
         for column in sorted(top[effects[top] > 0].tolist(), key=lambda each: -effects[each]):
-            name = model.design.column_name(column).removeprefix(obvious)
-            listed.append(tag("li", name, " ", tag("small", f"{sign}{effects[column]:.2f}")))
+            name = model.design.column_name(column)
+            if len(listed) < most and not LONE_CHARACTER.search(name):
+                name = SPACE_IN_A_WORD.sub("", name.removeprefix(obvious))
+                listed.append(tag("li", name, " ", tag("small", f"{sign}{effects[column]:.2f}")))
         return tag("ul", *listed, class_="chips")
 
     rows: list[list[object]] = [["Class", "For", "Against"]]
@@ -37,7 +45,9 @@ def strongest_section(model: Model) -> Markup:
     step = "one standard deviation, a category is present, or a word's TF-IDF rises by one"
     if model.record is None:
         step = "one of its own units, as the training data's spread is unknown"
-    text = f"How a class's score moves, beside the average class's, when a number rises by {step}."
+    moved = "a class's score moves, beside the average class's,"
+    moved = "a class's log-odds move" if len(model.classes) == 2 else moved
+    text = f"How {moved} when a number rises by {step}."
     return section("Strongest evidence for each class", note(text), table(rows, "words"))
 
 
@@ -56,6 +66,8 @@ def picture_sections(model: Model) -> Iterator[Markup]:
 
 def _relative_weights(model: Model) -> Iterator[Floats]:
     """Only differences between classes matter. One class at a time, as the whole may be large."""
+    if len(model.classes) == 2:
+        return (log_odds for log_odds in model.weights - model.weights[::-1])
     average = model.weights.mean(axis=0)
     return (weights - average for weights in model.weights)
 

@@ -1,8 +1,11 @@
 """One class for each row."""
 
+from functools import cached_property
+
 import msgspec
 
 from logitserve.model import links
+from logitserve.model.targets.rules import AnyRule, Costs, Decide, MostProbable
 from logitserve.types import Floats, Integers, Label, Method
 
 
@@ -10,15 +13,32 @@ class Multiclass(
     msgspec.Struct,
     frozen=True,
     kw_only=True,
+    dict=True,
     tag_field="kind",
     tag="multiclass",
     forbid_unknown_fields=True,
 ):
-    """What a model predicts, and how scores become a decision. `name` is the column of labels."""
+    """What a model predicts, and how scores become a decision. `name` is the column of labels.
+
+    `rule` is None if none was ever asked for, and the most probable class is then predicted.
+    """
 
     name: str | None = None
     classes: tuple[Label, ...]
     link: Method
+    rule: AnyRule | None = None
+
+    def __post_init__(self) -> None:
+        self._decide  # noqa: B018  A rule that does not fit the classes is refused at once.
+
+    @cached_property
+    def costs(self) -> Floats | None:
+        """(actual, predicted), if the rule is to keep them low."""
+        return self.rule.among(self.classes) if isinstance(self.rule, Costs) else None
+
+    @cached_property
+    def _decide(self) -> Decide:
+        return (self.rule or MostProbable()).decider(self.classes)
 
     def probabilities(self, scores: Floats) -> Floats:
         return links.probabilities(scores, self.link)
@@ -27,6 +47,5 @@ class Multiclass(
         return links.log_probabilities(scores, self.link)
 
     def decide(self, probabilities: Floats) -> Integers:
-        """Each row's most probable class; a tie goes to the first."""
-        winners: Integers = probabilities.argmax(axis=1)
-        return winners
+        """The index of the class to predict for each row."""
+        return self._decide(probabilities)

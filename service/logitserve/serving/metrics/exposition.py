@@ -16,7 +16,7 @@ Histogram = core.HistogramMetricFamily
 METRICS: dict[str, tuple[Any, str, list[str]]] = {
     "requests": (Counter, "Prediction requests.", ["protocol", "status"]),
     "rows": (Counter, "Rows scored.", []),
-    "predictions": (Counter, "Rows by their most probable class.", ["class"]),
+    "predictions": (Counter, "Rows by their predicted class.", ["class"]),
     "warnings": (
         Counter,
         "Warnings; field is empty for a whole row.",
@@ -24,7 +24,7 @@ METRICS: dict[str, tuple[Any, str, list[str]]] = {
     ),
     "reload_failures": (Counter, "Promoted versions that a worker could not load.", ["reason"]),
     "request_duration_seconds": (Histogram, "From a request's headers to its finished reply.", []),
-    "confidence": (Histogram, "The probability of each row's most probable class.", []),
+    "confidence": (Histogram, "The probability of each row's predicted class.", []),
     "model_version": (Gauge, "The version being served.", []),
     "model_stale": (Gauge, "1 while the promoted version fails to load.", []),
 }

@@ -42,7 +42,7 @@ class ModelMetrics:
         values[duration] += seconds
 
     def count_answer(self, answer: Answer, warnings: Counts) -> None:
-        values, first, winners = self._counters.values, self._confidence, answer.argmax
+        values, first, winners = self._counters.values, self._confidence, answer.decisions
         values[self._rows] += len(winners)
         if len(winners) == 1:
             confidence = answer.probabilities.item(winners[0])
