@@ -11,7 +11,7 @@ from logitserve.ingest.arrays import array_dataset
 from logitserve.training.fitter import Fitter
 from logitserve.training.objective import Objective
 from logitserve.training.settings import Settings
-from logitserve.training.splits import ByRow
+from logitserve.training.splits import Splitter
 
 
 def fit(case, X, y):
@@ -53,5 +53,6 @@ def optimum(case, X, y, model):
 def held_out_rows(X, y):
     """The rows on which `fit` judges each C, for data large enough to have one fold."""
     dataset = array_dataset(X, y)
-    (fold,) = ByRow().folds(dataset, dataset.encode(dataset.design, np.float32))
-    return np.flatnonzero(np.concatenate([block.weights for block in fold.judged.blocks]))
+    (fold,) = Splitter(dataset.class_rows).folds()
+    judged = fold.judged(dataset.encode(dataset.design, np.float32))
+    return np.flatnonzero(np.concatenate([block.weights for block in judged.blocks]))

@@ -11,7 +11,7 @@ from logitserve.execution.blocks import Block
 from logitserve.execution.shards import LocalShards
 from logitserve.ingest.arrays import array_dataset
 from logitserve.training.scaling import learn_scales
-from logitserve.training.splits import ByRow
+from logitserve.training.splits import Splitter
 
 
 def scales_of(X):
@@ -41,9 +41,13 @@ def test_a_stray_measurement_among_alike_columns_keeps_its_own_scale():
 def held_out(y, edges):
     X = np.ones((len(y), 1))
     shards = LocalShards(Block(X[a:b], y[a:b], None, a) for a, b in pairwise(edges))
-    folds = ByRow().folds(array_dataset(X, y), shards)
+    folds = Splitter(np.bincount(y)).folds()
     weights = [
-        [np.concatenate([b.weights for b in s.blocks]) for s in (f.fitted, f.judged)] for f in folds
+        [
+            np.concatenate([b.weights for b in s.blocks])
+            for s in (f.fitted(shards), f.judged(shards))
+        ]
+        for f in folds
     ]
     assert all((fitted + judged == 1).all() for fitted, judged in weights)
     return np.array([judged for _, judged in weights])

@@ -29,6 +29,8 @@ def as_json(trained: TrainedVersion) -> dict[str, Any]:
         "classes": model.classes,
         "fields": [{"name": field.name, "kind": field.kind} for field in model.schema.fields],
         "method": record.method,
+        "terms": record.terms,
+        "split": record.split,
         "C": record.C,
         "objective": record.objective,
         "passes": record.passes,

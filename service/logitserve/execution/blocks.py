@@ -15,17 +15,19 @@ SPARSE_ROWS, SPARSE_SCORES = 2**16, 2**23
 @dataclass(frozen=True, slots=True)
 class Block:
     """
-    features: (rows, Schema.width) less Schema.offsets; a C-ordered array or a SciPy CSR array.
+    features: (rows, Design.width) less Design.offsets; a C-ordered array or a SciPy CSR array.
         The blocks of one data set are all dense or all sparse.
     labels: each row's index into the classes.
     weights: each row's weight, or None when all are 1.
     start: how many of the data set's rows come before this block.
+    keys: what decides each row's fold, where that is not the row itself.
     """
 
     features: Any
     labels: Integers
     weights: Floats | None
     start: int
+    keys: Integers | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -39,9 +41,12 @@ def stack(blocks: Sequence[Block]) -> Block:
         from scipy import sparse
 
         features = sparse.vstack([block.features for block in blocks], format="csr")
-    weights = [block.weights for block in blocks if block.weights is not None]
-    labels = np.concatenate([block.labels for block in blocks])
-    return Block(features, labels, np.concatenate(weights) if weights else None, blocks[0].start)
+
+    def joined(name: str) -> Any:
+        parts = [getattr(block, name) for block in blocks]
+        return None if parts[0] is None else np.concatenate(parts)
+
+    return Block(features, joined("labels"), joined("weights"), blocks[0].start, joined("keys"))
 
 
 def block_rows(width: int, classes: int, *, sparse: bool) -> int:

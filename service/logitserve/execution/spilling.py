@@ -78,12 +78,12 @@ def _spill(block: Block, scratch: Scratch, shared: Container[int]) -> Block:
         matrix.data, matrix.indices, matrix.indptr = map(scratch.put, _sparse_arrays(part))
         return matrix
 
-    features, labels, weights = map(spill, _parts(block))
-    return Block(features, labels, weights, block.start)
+    features, labels, weights, keys = map(spill, _parts(block))
+    return Block(features, labels, weights, block.start, keys)
 
 
 def _parts(block: Block) -> tuple[Any, ...]:
-    return block.features, block.labels, block.weights
+    return block.features, block.labels, block.weights, block.keys
 
 
 def _arrays(block: Block) -> Iterator[np.ndarray]:

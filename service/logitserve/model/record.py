@@ -12,6 +12,8 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     objective: the minimised sum, penalty included.
     path: (C, held-out log-loss) for each C tried, if C was chosen.
     trace: (passes over the data, objective) along the final fit.
+    terms, split: what was chosen, and how rows were held out.
+    stages: (terms, held-out log-loss) for each design on the way to the final one.
     """
 
     method: Method
@@ -28,3 +30,6 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     passes: int
     path: tuple[tuple[float, float], ...] = ()
     trace: tuple[tuple[float, float], ...] = ()
+    terms: str = "linear"
+    split: str = "rows"
+    stages: tuple[tuple[str, float], ...] = ()

@@ -2,19 +2,19 @@
 
 import logging
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from logitserve.evaluation.accumulator import MetricsAccumulator
-from logitserve.execution.blocks import Block
 from logitserve.execution.shards import Shard, Shards
 from logitserve.execution.threads import total
 from logitserve.model.targets import AnyTarget
 from logitserve.training.fitter import Fitter
 from logitserve.training.products import scores_of
-from logitserve.types import Floats
+from logitserve.types import Floats, Integers
 
 log = logging.getLogger("logitserve")
 
@@ -26,16 +26,23 @@ MOST_STEPS = 40
 # classes, or of a guess from the classes' shares where that is lower.
 TIE = 4e-4
 CLEARLY_WORSE = 0.005
+# Held-out losses are summed in this many buckets of rows, whose spread tells the noise.
+BUCKETS = 61
 
 
 @dataclass(frozen=True)
 class Trial:
-    """One C's held-out results, and each fold's fitted point."""
+    """One C's held-out results, and each fold's fitted point. `losses` add up to `log_loss`."""
 
     C: float
     log_loss: float
-    metrics: MetricsAccumulator
+    losses: Floats
     points: list[Floats]
+
+    def beats(self, other: "Trial") -> bool:
+        """By more than the standard error of the difference, on the same rows."""
+        noise = np.std(self.losses - other.losses, ddof=1) * math.sqrt(BUCKETS)
+        return bool(other.log_loss - self.log_loss > noise + TIE * other.log_loss)
 
 
 class Validator:
@@ -55,17 +62,19 @@ class Validator:
             start = before.points[index] if before else None
             points.append(fitter.fit(C, start, TOLERANCE).point)
             results.append(
-                judged.sum(partial(_judge, points[-1], self.target, fitter.class_factors))
+                judged.sum(partial(_losses, points[-1], self.target, fitter.class_factors))
             )
-        metrics, (loss, weight) = total(results)
-        self.path[C] = float(loss / weight)
+        losses, weight = total(results)
+        self.path[C] = float(losses.sum() / weight)
         log.info("C = %g: held-out log-loss %.4f", C, self.path[C])
-        return Trial(C, self.path[C], metrics, points)
+        return Trial(C, self.path[C], losses / weight, points)
 
-    def choose(self) -> Trial:
-        """Walk from a strong penalty in whichever direction helps, then refine by a parabola."""
+    def choose(self, near: Trial | None = None) -> Trial:
+        """Walk from a strong penalty, or from `near`, in whichever direction helps, then refine
+        by a parabola."""
         first, weak = self._range()
-        best = start = self.trial(first)
+        first, weak = (near.C, 0) if near else (first, weak)
+        best = start = self.trial(first, near)
         for sign in (1, -1):
             trial = start
             for step in range(1, MOST_STEPS + 1):
@@ -109,20 +118,31 @@ def _rounded(C: float) -> float:
     return float(f"{C:.2g}")
 
 
-def _judge(
-    point: Floats, target: AnyTarget, factors: Floats, shard: Shard
-) -> tuple[MetricsAccumulator, Floats]:
-    """The metrics, and the summed loss and weight with the classes weighted as in training."""
-
-    def of(block: Block) -> tuple[MetricsAccumulator, Floats]:
+def held_out(
+    point: Floats, target: AnyTarget, shard: Shard
+) -> Iterator[tuple[Floats, Integers, Floats, Integers]]:
+    """Of each block's weighted rows: log-probabilities, labels, weights and buckets."""
+    for block in shard:
         weights = np.ones(len(block)) if block.weights is None else block.weights
         rows = weights.nonzero()[0]
         scores = scores_of(block.features[rows], point).T.astype(np.float64)
-        if scores.shape[1] == 1:
+        if scores.shape[1] < len(target.classes):
             scores = np.column_stack([np.zeros(len(rows)), scores])
-        logs, labels = target.log_probabilities(scores), block.labels[rows]
-        counted = weights[rows] * factors[labels]
-        sums = np.array([-counted @ logs[np.arange(len(rows)), labels], counted.sum()])
-        return MetricsAccumulator.of(logs, labels, weights[rows]), sums
+        buckets = block.start + rows if block.keys is None else block.keys[rows]
+        yield target.log_probabilities(scores), block.labels[rows], weights[rows], buckets % BUCKETS
 
-    return total(map(of, shard))
+
+def held_out_metrics(point: Floats, target: AnyTarget, shard: Shard) -> MetricsAccumulator:
+    return total(MetricsAccumulator.of(*rows[:3]) for rows in held_out(point, target, shard))
+
+
+def _losses(
+    point: Floats, target: AnyTarget, factors: Floats, shard: Shard
+) -> tuple[Floats, float]:
+    """The loss in each bucket, and the total weight, with the classes weighted as in training."""
+    losses, weight = np.zeros(BUCKETS), 0.0
+    for logs, labels, weights, buckets in held_out(point, target, shard):
+        counted = weights * factors[labels]
+        losses -= np.bincount(buckets, counted * logs[np.arange(len(labels)), labels], BUCKETS)
+        weight += counted.sum()
+    return losses, weight

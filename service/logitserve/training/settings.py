@@ -29,7 +29,16 @@ class Settings(OptionGroup):
         None, "Give each class the same total weight.", typed=Literal["balanced"] | None
     )
     solver: Literal["auto", "gd"] = option("auto", "gd is plain gradient descent, for reference.")
+    terms: Literal["auto", "linear", "curves", "pairs"] = option(
+        "auto", "How rich the model's columns are. By default, chosen on held-out log-loss."
+    )
     assess: bool = False
+
+    @property
+    def is_linear(self) -> bool:
+        """Setting the penalty or the solver by hand asks for the plain model."""
+        by_hand = (self.C, self.l1_ratio, self.scale, self.solver) != (None, 0, "auto", "auto")
+        return self.terms == "linear" or (self.terms == "auto" and by_hand)
 
     def __post_init__(self) -> None:
         super().__post_init__()

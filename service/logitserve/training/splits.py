@@ -1,75 +1,84 @@
 """Which rows are held out. A fold is only a change of weights, so no features are copied."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Protocol
 
 import numpy as np
 
 from logitserve.execution.blocks import Block
 from logitserve.execution.shards import Shard, Shards
-from logitserve.ingest.dataset import Dataset
 from logitserve.types import Integers
 
 FEWEST_JUDGED = 10
 CROSS_VALIDATE_BELOW = 3_000
 LARGE = 30_000
 
+Parts = Callable[[Block], Integers]
+
+
+class Splitter:
+    """Deals single rows into `parts`, of which the first `judged` each judge a fold.
+
+    There are five folds for few rows, one for many, and none for too few to judge by.
+    """
+
+    name, held_out = "rows", "held-out rows"
+
+    def __init__(self, class_rows: Sequence[int], *, wanted: bool = True) -> None:
+        counts = np.array(class_rows)
+        self.can_be_judged, self.parts = counts > 1, 5 if counts.sum() < LARGE else 10
+        self.judged = self.parts if counts.sum() < CROSS_VALIDATE_BELOW else 1
+        if not wanted or counts[counts > 1].sum() < FEWEST_JUDGED:
+            self.judged = 0
+
+    @property
+    def source(self) -> str:
+        """Which rows judged the model, as a phrase."""
+        return self.held_out if self.judged == 1 else f"{self.judged}-fold cross-validation"
+
+    def folds(self) -> list["Fold"]:
+        return [Fold(self, part) for part in range(self.judged)]
+
+    def deal(self, shards: Shards) -> Parts:
+        """The function that gives the part of each row in a block of `shards`."""
+        counting = partial(_class_counts, len(self.can_be_judged))
+        starts, counts = zip(*shards.sum(counting, split=False), strict=True)
+        earlier = dict(zip(starts, np.cumsum(counts, axis=0) - counts, strict=True))
+        return partial(_dealt_by_class, earlier, self.parts)
+
 
 @dataclass(frozen=True)
 class Fold:
-    fitted: Shards
-    judged: Shards
+    """It holds out the same rows of any Shards of the data set, whatever their columns."""
 
+    splitter: Splitter
+    part: int
 
-class Splitter(Protocol):
-    def folds(self, dataset: Dataset, shards: Shards) -> list[Fold]:
-        """Which rows judge which fit."""
+    def fitted(self, shards: Shards) -> Shards:
+        return shards.map(partial(self._keep, self.splitter.deal(shards), False))
 
+    def judged(self, shards: Shards) -> Shards:
+        return shards.map(partial(self._keep, self.splitter.deal(shards), True))
 
-class ByRow(Splitter):
-    def folds(self, dataset: Dataset, shards: Shards) -> list[Fold]:
-        """Five folds for few rows, one for many, and none for too few to judge by."""
-        class_rows = np.array(dataset.class_rows)
-        if class_rows[class_rows > 1].sum() < FEWEST_JUDGED:
-            return []
-        parts = 5 if dataset.rows < LARGE else 10
-        starts, counts = zip(*shards.sum(partial(_class_counts, len(class_rows))), strict=True)
-        earlier = dict(zip(starts, np.cumsum(counts, axis=0) - counts, strict=True))
-        deal = partial(_keep, earlier, class_rows > 1, parts)
-        return [
-            Fold(shards.map(partial(deal, part, False)), shards.map(partial(deal, part, True)))
-            for part in range(parts if dataset.rows < CROSS_VALIDATE_BELOW else 1)
-        ]
+    def _keep(self, parts: Parts, held_out: bool, shard: Shard) -> list[Block]:
+        """The blocks, with no weight on the rows that lie on the other side of the fold."""
+
+        def of(block: Block) -> Block:
+            judged = (parts(block) == self.part) & self.splitter.can_be_judged[block.labels]
+            kept = (judged == held_out).astype(block.features.dtype)
+            return replace(block, weights=kept if block.weights is None else kept * block.weights)
+
+        return [of(block) if len(block) else block for block in shard]
 
 
 def _class_counts(classes: int, shard: Shard) -> list[tuple[int, Integers]]:
     return [(b.start, np.bincount(b.labels, minlength=classes)) for b in shard if len(b)]
 
 
-def _keep(
-    earlier: dict[int, Integers],
-    can_be_judged: np.ndarray,
-    parts: int,
-    part: int,
-    held_out: bool,
-    shard: Shard,
-) -> list[Block]:
-    """The blocks, with no weight on the rows that lie on the other side of the fold."""
-
-    def of(block: Block) -> Block:
-        in_part = _parts_of(block.labels, earlier[block.start], parts) == part
-        kept = (in_part & can_be_judged[block.labels]) == held_out
-        weights = (
-            kept.astype(block.features.dtype) if block.weights is None else kept * block.weights
-        )
-        return replace(block, weights=weights)
-
-    return [of(block) if len(block) else block for block in shard]
-
-
-def _parts_of(labels: Integers, earlier: Integers, parts: int) -> Integers:
+def _dealt_by_class(by_start: dict[int, Integers], parts: int, block: Block) -> Integers:
     """Deal each class's rows out in turn, so that the parts do not depend on the blocks' edges."""
+    labels, earlier = block.labels, by_start[block.start]
     counts = np.bincount(labels, minlength=len(earlier))
     order = np.argsort(labels.astype(np.min_scalar_type(len(earlier))), kind="stable")
     ranks = np.empty(len(labels), np.int64)

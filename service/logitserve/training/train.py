@@ -1,24 +1,32 @@
-"""From a Dataset to a Model: choose C, fit to all rows, and record how it went."""
+"""From a Dataset to a Model: choose terms and C, fit to all rows, and record how it went."""
 
 import logging
 import math
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 
 from logitserve.errors import InputError
-from logitserve.execution.threads import single_threaded_blas
+from logitserve.execution.threads import single_threaded_blas, total
 from logitserve.ingest.dataset import Dataset
+from logitserve.model.design import Design
+from logitserve.model.fields import Vector
 from logitserve.model.model import Model
+from logitserve.model.quality import Quality
 from logitserve.model.record import Record
 from logitserve.model.targets import Multiclass
 from logitserve.optim.problem import Solution, Termination
-from logitserve.training.fitter import Fitter, penalties
+from logitserve.training.fitter import penalties
 from logitserve.training.input_checks import learn_input_checks
 from logitserve.training.preconditioner_builder import stiffness
-from logitserve.training.selection import Validator
+from logitserve.training.search import Candidate, Search, carried_over
+from logitserve.training.selection import held_out_metrics
 from logitserve.training.settings import Settings
-from logitserve.training.splits import ByRow
+from logitserve.training.splits import Splitter
+from logitserve.training.stages import STAGES
 from logitserve.types import Floats, Method
 
 log = logging.getLogger("logitserve")
@@ -42,44 +50,60 @@ def _train(dataset: Dataset, settings: Settings) -> Model:
     link: Method = "softmax" if len(dataset.classes) == 2 else settings.method
     target = Multiclass(name=dataset.target, classes=dataset.classes, link=link)
     C = settings.C or DEFAULT_C
-    dtype = _precision(dataset, settings, C)
-    shards = dataset.encode(dataset.design, dtype)
-    fitter = Fitter(dataset, shards, settings, dtype)
+    # A bare matrix is taken as features already made.
+    made = all(isinstance(f, Vector) and len(f.shape) == 1 for f in dataset.schema.fields)
+    linear = settings.is_linear or (made and settings.terms == "auto")
+    wanted = settings.C is None or settings.assess or not linear
+    splitter = Splitter(dataset.class_rows, wanted=wanted)
+    search = Search(dataset, settings, target, splitter, _precision(dataset, settings, C))
+
+    best = search.candidate("linear", search.plain)
+    for stage in () if linear else STAGES:
+        best = stage(search, best)
+    matrix, quality, start = best.for_all(), None, None
+    if search.folds:
+        trial = search.validate(best)
+        C, quality = trial.C, _quality(search, best)
+        start = carried_over(trial.points[0], best.by_fold[0].design, matrix.design)
+        best.by_fold, best.trial = (), None
+        del trial
+    input_checks = learn_input_checks(dataset.schema, dataset.design, search.plain.shards)
+
+    log.info("Fitting all %s rows at C = %g", f"{dataset.rows:,}", C)
+    design, fitter = matrix.design, search.fitter(matrix.design, matrix.shards)
     if not fitter.stats.class_weights.all():
         label = dataset.classes[fitter.stats.class_weights.argmin()]
         raise InputError(f"every row of the class {label!r} has weight 0; remove those rows")
-
-    quality, path, start = None, {}, None
-    folds = ByRow().folds(dataset, shards) if settings.C is None or settings.assess else []
-    if folds:
-        validator = Validator(
-            [(Fitter(dataset, f.fitted, settings, dtype), f.judged) for f in folds], target
-        )
-        trial = validator.choose() if settings.C is None else validator.trial(C)
-        source = "held-out rows" if len(folds) == 1 else f"{len(folds)}-fold cross-validation"
-        C, start, quality = trial.C, trial.points[0], trial.metrics.quality(source=source)
-        path = validator.path if settings.C is None else {}
-        fitter.history = validator.folds[0][0].history
-        del folds, validator, trial
-
-    log.info("Fitting all %s rows at C = %g", f"{dataset.rows:,}", C)
+    fitter.history = best.passes
     solution = fitter.fit(C, start)
-    if dtype == np.float32 and _rounding_may_matter(dataset, settings, C, solution):
-        del fitter, shards
-        shards = dataset.encode(dataset.design, np.float64)
-        solution = Fitter(dataset, shards, settings, np.float64).fit(C, solution.point)
+    dataset = replace(dataset, design=design)
+    if search.dtype == np.float32 and _rounding_may_matter(dataset, settings, C, solution):
+        del fitter, matrix.shards
+        search.dtype = np.float64
+        solution = search.fitter(design, search.matrix(design).shards).fit(C, solution.point)
 
-    coef, intercept = _weights(dataset, solution.point)
+    weights, intercept = _weights(design, len(dataset.classes), solution.point)
+    record = _record(dataset, settings, C, solution, best.path)
+    stages = tuple(search.losses.items())
     return Model(
         schema=dataset.schema,
-        design=dataset.design,
+        design=design,
         target=target,
-        weights=coef,
+        weights=weights,
         centred_intercept=intercept,
-        input_checks=learn_input_checks(dataset.schema, dataset.design, shards),
-        record=_record(dataset, settings, C, solution, path),
+        input_checks=input_checks,
+        record=structs.replace(record, terms=best.terms, split=splitter.name, stages=stages),
         quality=quality,
     )
+
+
+def _quality(search: Search, best: Candidate) -> Quality:
+    folds = zip(search.folds, best.by_fold, search.validate(best).points, strict=True)
+    metrics = total(
+        fold.judged(matrix.shards).sum(partial(held_out_metrics, point, search.target))
+        for fold, matrix, point in folds
+    )
+    return metrics.quality(source=search.splitter.source)
 
 
 def _precision(dataset: Dataset, settings: Settings, C: float) -> Any:
@@ -107,13 +131,13 @@ def _rounding_may_matter(
     )
 
 
-def _weights(dataset: Dataset, point: Floats) -> tuple[Floats, Floats]:
+def _weights(design: Design, classes: int, point: Floats) -> tuple[Floats, Floats]:
     """A row for each class. Of two classes, the first has zeros."""
-    coef = np.zeros((len(dataset.classes), len(point) - 1))
-    intercept = np.zeros(len(dataset.classes))
+    coef = np.zeros((classes, len(point) - 1))
+    intercept = np.zeros(classes)
     outputs = point.shape[1]
     coef[-outputs:], intercept[-outputs:] = point[:-1].T, point[-1]
-    coef[:, dataset.design.spreads == 0] = 0
+    coef[:, design.spreads == 0] = 0
     return coef, intercept
 
 

@@ -1,0 +1,116 @@
+"""Forward selection among designs, on held-out log-loss."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from logitserve.execution.shards import Shards
+from logitserve.ingest.dataset import Dataset
+from logitserve.model.design import Design
+from logitserve.model.targets import AnyTarget
+from logitserve.training.fitter import Fitter
+from logitserve.training.selection import Trial, Validator
+from logitserve.training.settings import Settings
+from logitserve.training.splits import Splitter
+from logitserve.types import Floats
+
+
+@dataclass(eq=False)
+class DesignMatrix:
+    """All the rows in a design's columns, made when first needed."""
+
+    design: Design
+    encode: Callable[[], Shards]
+
+    @cached_property
+    def shards(self) -> Shards:
+        return self.encode()
+
+
+@dataclass(eq=False)
+class Candidate:
+    """
+    terms: what it is called, such as "curves".
+    by_fold: one matrix for each fold. They differ where a design is learned from labels.
+    for_all: makes the matrix for the final fit.
+    trial: its best held-out result, once `Search.validate` has found it.
+    """
+
+    terms: str
+    by_fold: Sequence[DesignMatrix]
+    for_all: Callable[[], DesignMatrix]
+    trial: Trial | None = None
+    path: dict[float, float] = field(default_factory=dict)
+    passes: list[int] = field(default_factory=list)
+
+
+class Search:
+    """What every stage works with. `losses` has the held-out log-loss of each candidate kept."""
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        settings: Settings,
+        target: AnyTarget,
+        splitter: Splitter,
+        dtype: Any,
+    ) -> None:
+        self.dataset, self.settings, self.target, self.dtype = dataset, settings, target, dtype
+        self.splitter, self.folds = splitter, splitter.folds()
+        self.losses: dict[str, float] = {}
+        self.plain = self.matrix(dataset.design)
+
+    def matrix(self, design: Design) -> DesignMatrix:
+        """Each one reads the rows afresh, so `shards.map` of another may be quicker."""
+        return DesignMatrix(design, partial(self.dataset.encode, design, self.dtype))
+
+    def candidate(self, terms: str, matrix: DesignMatrix) -> Candidate:
+        """For a design that was learned without labels, and so serves every fold."""
+        return Candidate(terms, [matrix] * len(self.folds), lambda: matrix)
+
+    def fitter(self, design: Design, shards: Shards) -> Fitter:
+        return Fitter(replace(self.dataset, design=design), shards, self.settings, self.dtype)
+
+    def validator(self, candidate: Candidate) -> Validator:
+        pairs = zip(self.folds, candidate.by_fold, strict=True)
+        folds = [(self.fitter(m.design, f.fitted(m.shards)), f.judged(m.shards)) for f, m in pairs]
+        return Validator(folds, self.target)
+
+    def validate(self, candidate: Candidate, near: Candidate | None = None) -> Trial:
+        """Chooses its C, unless that is given. The fits start from those of `near`."""
+        if candidate.trial is None:
+            validator, before = self.validator(candidate), near.trial if near else None
+            if near and before:
+                designs = ([m.design for m in each.by_fold] for each in (near, candidate))
+                before = replace(before, points=list(map(carried_over, before.points, *designs)))
+            if self.settings.C is None:
+                candidate.trial, candidate.path = validator.choose(before), validator.path
+            else:
+                candidate.trial = validator.trial(self.settings.C, before)
+            candidate.passes = validator.folds[0][0].history
+        return candidate.trial
+
+    def better(self, simpler: Candidate, richer: Candidate) -> Candidate:
+        """The simpler one wins a tie within noise."""
+        before, after = self.validate(simpler), self.validate(richer, near=simpler)
+        self.losses.setdefault(simpler.terms, before.log_loss)
+        if not after.beats(before):
+            return simpler
+        self.losses[richer.terms] = after.log_loss
+        return richer
+
+
+def carried_over(point: Floats, old: Design, new: Design) -> Floats:
+    """A point for `new`, with the intercept and the weights of each term that `old` has too."""
+    if old is new:
+        return point
+    moved = np.zeros((new.width + 1, point.shape[1]), point.dtype)
+    spans = dict(zip(old.terms, old.spans, strict=True))
+    for term, span in zip(new.terms, new.spans, strict=True):
+        if term in spans:
+            moved[span] = point[spans[term]]
+    moved[-1] = point[-1]
+    return moved
