@@ -15,6 +15,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope
 
 from logitserve.errors import BadRows, InputError
+from logitserve.execution.machine import usable_cpus
 from logitserve.model.answer import NO_OPTIONS, Answer, Options, answer, joined
 from logitserve.model.input_checks import Counts
 from logitserve.model.model import Model
@@ -43,6 +44,7 @@ class Pipeline:
         self.budget = MemoryBudget(settings.max_in_flight)
         self.draining = False
         self._large = asyncio.Semaphore(LARGE_AT_ONCE)
+        self._slow = asyncio.Semaphore(usable_cpus())
         self._key = settings.api_key and settings.api_key.encode()
         self._max_body_size = int(settings.max_body_size)
 
@@ -109,7 +111,12 @@ class Pipeline:
                 if done:
                     await asyncio.sleep(0)
                 rows = batch if len(batch) <= step else batch[start : start + step]
-                part = _score(served.model, rows, done, options, MOST_WARNINGS - listed, counts)
+                work = served.model, rows, done, options, MOST_WARNINGS - listed, counts
+                if served.is_slow:
+                    async with self._slow:
+                        part = await asyncio.to_thread(_score, *work)
+                else:
+                    part = _score(*work)
                 parts.append(part)
                 done += len(rows)
                 listed += len(part.warnings)

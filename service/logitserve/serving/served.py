@@ -14,6 +14,7 @@ from logitserve.serving.metrics.shared_counters import SharedCounters
 # How much a request may work through before it yields to others: about a millisecond's worth.
 SLICE_CELLS = 2**17
 SLICE_REPLY_BYTES = 2**19
+SLOW_SLICE_ROWS = 8
 NUMBER_BYTES = 22
 
 
@@ -38,6 +39,7 @@ class ServedModel:
         self._explanation_bytes = 100 + sum(
             (len(term.name) + 70) * min(term.width, 1 + MOST_PARTS) for term in model.design.terms
         )
+        self.is_slow = any(term.is_slow for term in model.design.terms)
         self.default_sizes = self.sizes(NO_OPTIONS)
 
     def sizes(self, options: Options) -> tuple[int, int]:
@@ -49,7 +51,8 @@ class ServedModel:
         cells = max(
             schema.matrix_width or 64 * len(schema.fields), len(self.model.design.dense_columns)
         )
-        return size, max(1, min(SLICE_CELLS // cells, SLICE_REPLY_BYTES // size))
+        rows = SLOW_SLICE_ROWS if self.is_slow else SLICE_CELLS // cells
+        return size, max(1, min(rows, SLICE_REPLY_BYTES // size))
 
 
 def _numeric_forms(schema: Schema) -> NumericForms:

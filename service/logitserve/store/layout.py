@@ -14,6 +14,8 @@ ROLLBACKS = "ROLLBACKS"
 WEIGHTS = "weights.npz"
 MANIFEST = "manifest.json"
 REPORT = "report.html"
+# Files that versions share, such as an encoder's, are at FILES/checksum/CONTENT.
+FILES, CONTENT = ".files", "content"
 
 LONGEST_NAME = 200
 

@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Callable, Hashable
+from functools import partial
 from typing import TypeVar
 
 from logitserve.errors import DamagedModel, UnknownModel
@@ -26,7 +27,8 @@ T = TypeVar("T")
 
 def load(name: str, store: StorePath = DEFAULT_STORE, version: int | None = None) -> Model:
     """The live version of the model `name`, or the `version` given, after checking its files."""
-    return _decoded(name, store, version, formats.decode, MANIFEST, WEIGHTS)
+    decode = partial(formats.decode, read=backend(store).read)
+    return _decoded(name, store, version, decode, MANIFEST, WEIGHTS)
 
 
 def summary(

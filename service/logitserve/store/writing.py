@@ -11,11 +11,23 @@ from logitserve.store.reading import known_versions, load, versions
 
 def add_version(name: str, store: StorePath, files: Mapping[str, bytes]) -> int:
     """Store `files` as the next version. The caller is within the back end's `writing`."""
+    for path in files.keys() - (own := {file: files[file] for file in files if "/" not in file}):
+        _share(path, store, files[path])
     # A number that has been live is not used again, even if its folder was deleted.
     version = max([0, *versions(name, store), *History(name, store).versions]) + 1
-    while not backend(store).create(key(name, version), files):
+    while not backend(store).create(key(name, version), own):
         version += 1
     return version
+
+
+def _share(path: str, store: StorePath, content: bytes) -> None:
+    """Write a file that versions share, unless a sound copy is there."""
+    try:
+        kept = backend(store).read(path)
+    except FileNotFoundError:
+        kept = None
+    if kept != content:
+        backend(store).swap(path, kept, content)
 
 
 def promote(name: str, version: int, store: StorePath = DEFAULT_STORE) -> None:

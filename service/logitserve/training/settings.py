@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
+from os import PathLike
 from typing import Any, Literal
 
 from logitserve.errors import InputError
@@ -31,6 +32,12 @@ class Settings(OptionGroup):
     solver: Literal["auto", "gd"] = option("auto", "gd is plain gradient descent, for reference.")
     terms: Literal["auto", "linear", "curves", "pairs"] = option(
         "auto", "How rich the model's columns are. By default, chosen on held-out log-loss."
+    )
+    encoder: str | PathLike[str] | None = option(
+        None,
+        "A pretrained ONNX model for texts or images: a Hugging Face repository, or a folder.",
+        "MODEL",
+        typed=str | None,
     )
     assess: bool = False
 

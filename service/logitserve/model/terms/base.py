@@ -49,6 +49,11 @@ class Term(
         return False
 
     @property
+    def is_slow(self) -> bool:
+        """Whether one row may take milliseconds, so that a server scores it on a thread."""
+        return False
+
+    @property
     def offsets(self) -> Floats:
         """Taken off each column before it meets the weights."""
         return np.zeros(self.width)

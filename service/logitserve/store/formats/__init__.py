@@ -7,6 +7,7 @@ import hashlib
 import io
 import json
 import zipfile
+from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
@@ -16,12 +17,15 @@ import numpy as np
 
 from logitserve.errors import DamagedModel
 from logitserve.model.model import Model
+from logitserve.model.onnx import StoredFile
 from logitserve.store.formats import v1, v2
-from logitserve.store.layout import MANIFEST, WEIGHTS
+from logitserve.store.layout import CONTENT, FILES, MANIFEST, WEIGHTS
 from logitserve.types import Label
 
 READERS = {1: v1.model_of, 2: v2.model_of}
 FORMAT_VERSION = max(READERS)
+
+Read = Callable[[str], bytes]
 
 
 class FieldSummary(msgspec.Struct, frozen=True):
@@ -46,6 +50,8 @@ class Summary(msgspec.Struct, frozen=True):
 
 
 def encode(model: Model) -> dict[str, bytes]:
+    """The version's files by name, and any that versions share by their key in the store."""
+    files = {}
     check_weights(model)
     keys = {id(model.weights): "coef", id(model.centred_intercept): "centred_intercept"}
     arrays: dict[str, Any] = {"intercept": model.intercept.astype(np.float64)}
@@ -53,6 +59,9 @@ def encode(model: Model) -> dict[str, bytes]:
     def refer(value: Any) -> Any:
         if isinstance(value, np.generic):
             return value.item()
+        if isinstance(value, StoredFile):
+            files[_key(value.checksum)] = value.content
+            return {"file": value.checksum}
         key = keys.setdefault(id(value), f"array_{len(keys) - 1}")
         arrays[key] = value.astype(np.float64, casting="safe", copy=False)
         return {"array": key, "dtype": value.dtype.name}
@@ -67,10 +76,12 @@ def encode(model: Model) -> dict[str, bytes]:
         **parts,
     }
     manifest["manifest_checksum"] = _checksum(manifest)
-    return {WEIGHTS: weights.getvalue(), MANIFEST: json.dumps(manifest, indent=1).encode() + b"\n"}
+    text = json.dumps(manifest, indent=1).encode() + b"\n"
+    return {WEIGHTS: weights.getvalue(), MANIFEST: text, **files}
 
 
-def decode(manifest_bytes: bytes, weights: bytes) -> Model:
+def decode(manifest_bytes: bytes, weights: bytes, read: Read | None = None) -> Model:
+    """`read` gives a shared file by its key."""
     manifest = _parse(manifest_bytes)
     if hashlib.sha256(weights).hexdigest() != manifest.pop("checksum", None):
         raise DamagedModel(f"{WEIGHTS} does not match its checksum")
@@ -78,7 +89,7 @@ def decode(manifest_bytes: bytes, weights: bytes) -> Model:
         with np.load(io.BytesIO(weights), allow_pickle=False) as archive:
             arrays = dict(archive)
         del manifest["created"]
-        model = READERS[manifest.pop("format_version")](manifest, partial(_convert, arrays))
+        model = READERS[manifest.pop("format_version")](manifest, partial(_convert, arrays, read))
     except msgspec.ValidationError as error:  # The checksum is right, so it was written this way.
         raise DamagedModel(
             f"{MANIFEST} holds something that this logitserve does not know ({error}); "
@@ -109,13 +120,27 @@ def check_weights(model: Model) -> None:
             raise DamagedModel(f"{name} holds NaN or infinity")
 
 
-def _convert(arrays: dict[str, np.ndarray], value: Any, kind: Any) -> Any:
+def _convert(arrays: dict[str, np.ndarray], read: Read | None, value: Any, kind: Any) -> Any:
     def resolve(wanted: type, found: Any) -> Any:
         if isinstance(found, wanted):
             return found
+        if wanted is StoredFile:
+            return _stored_file(found["file"], read)
         return arrays[found["array"]].astype(found["dtype"], copy=False)
 
     return msgspec.convert(value, kind, dec_hook=resolve, str_keys=True)
+
+
+def _key(checksum: str) -> str:
+    return f"{FILES}/{checksum}/{CONTENT}"
+
+
+def _stored_file(checksum: str, read: Read | None) -> StoredFile:
+    if read is None or not checksum.isalnum():
+        raise KeyError(checksum)
+    if (file := StoredFile(read(_key(checksum)))).checksum != checksum:
+        raise DamagedModel(f"{_key(checksum)} does not match its checksum")
+    return file
 
 
 def _parse(manifest_bytes: bytes) -> dict[str, Any]:
