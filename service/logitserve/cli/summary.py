@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from logitserve.cli.text import columns
+from logitserve.evaluation import figures, json_figures
 from logitserve.model.fields import Vector
 from logitserve.model.model import Model
 from logitserve.model.record import Record
@@ -37,7 +38,9 @@ def as_json(trained: TrainedVersion) -> dict[str, Any]:
         "measured_on": quality and quality.source,
         "accuracy": quality and quality.accuracy,
         "log_loss": quality and quality.log_loss,
-        "notes": trained.notes,
+        "rule": None if model.target.rule is None else str(model.target.rule),
+        **(json_figures.for_decisions(quality, model.classes) if quality else {}),
+        "notes": _notes(trained),
     }
 
 
@@ -51,7 +54,8 @@ def as_text(trained: TrainedVersion) -> str:
         ("Penalty", _penalty(record)),
         ("Fit", _fit(record)),
         ("Quality", _quality(model)),
-        *_labelled("Notes", list(trained.notes)),
+        *_decisions(model),
+        *_labelled("Notes", _notes(trained)),
         ("Stored in", f"{publication.folder} (open report.html for more)"),
     ]
     heading = f"Trained {trained.name} version {publication.version}"
@@ -83,6 +87,28 @@ def _quality(model: Model) -> str:
     if (quality := model.quality) is None:
         return "not measured: there are too few rows to hold any out"
     return f"accuracy {quality.accuracy:.4f}, log-loss {quality.log_loss:.4f}, on {quality.source}"
+
+
+def _decisions(model: Model) -> list[tuple[str, str]]:
+    quality, classes, rule = model.quality, model.classes, model.target.rule
+    rows = [] if rule is None else [("Predicts", str(rule))]
+    if quality is None:
+        return rows
+    if quality.expected_cost is not None:
+        fixed = f"against {quality.baseline_cost:.5g} for the best fixed answer"
+        rows.append(("Cost", f"{quality.expected_cost:.5g} expected for a row, {fixed}"))
+    listed = figures.by_class(quality, classes)[: 1 + MOST_NAMES]
+    rows += _labelled("By class", columns(listed).splitlines())
+    for index in figures.rare_classes(quality)[:1]:
+        option = "--threshold CLASS=P" if len(classes) == 2 else "--costs FILE"
+        title = f"{classes[index]!r} is {quality.shares[index]:.1%} of the rows"
+        table = columns(figures.thresholds(quality, index)).splitlines()
+        rows += _labelled("Rare class", [f"{title}; {option} sets when it is predicted", *table])
+    return rows
+
+
+def _notes(trained: TrainedVersion) -> list[str]:
+    return [*trained.notes, *filter(None, [figures.class_weight_warning(trained.model)])]
 
 
 def _next_step(trained: TrainedVersion) -> str:

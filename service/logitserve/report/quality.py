@@ -14,6 +14,8 @@ from logitserve.report.markup import framed, legend, note, section, side_by_side
 from logitserve.types import Floats, Label
 
 MOST_CURVES = 6
+# Fewer rows make a curve jump about.
+FEWEST_IN_A_BAND = 10
 
 
 def quality_sections(model: Model) -> Iterator[Markup]:
@@ -92,7 +94,7 @@ def _calibration_by_class(quality: Quality, classes: Sequence[Label]) -> Markup:
     drawn, colours = np.sort(worst).tolist(), palette(len(worst))
     chart = Chart(Axis("Probability given to the class", 0, 1), Axis("Share that are of it", 0, 1))
     curves = (
-        tag("g", _bands(chart, quality.class_calibration(index)), style=f"--accent:{css(colour)}")
+        tag("g", _bands(chart, _well_filled(quality, index)), style=f"--accent:{css(colour)}")
         for index, colour in zip(drawn, colours, strict=True)
     )
     caption = "Each class's own probability. Below the diagonal, the class is given too much."
@@ -100,6 +102,11 @@ def _calibration_by_class(quality: Quality, classes: Sequence[Label]) -> Markup:
     figure = chart.draw(caption, chart.line([0, 1], [0, 1], "guide"), *curves)
     names = legend(zip((classes[index] for index in drawn), map(css, colours), strict=True))
     return side_by_side(tag("div", figure, names), table(rows))
+
+
+def _well_filled(quality: Quality, index: int) -> Floats:
+    bands = quality.class_calibration(index)
+    return bands[bands[:, 2] * quality.rows >= FEWEST_IN_A_BAND]
 
 
 def _bands(chart: Chart, bands: Floats) -> Markup:

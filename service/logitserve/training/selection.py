@@ -133,7 +133,9 @@ def held_out(
 
 
 def held_out_metrics(point: Floats, target: AnyTarget, shard: Shard) -> MetricsAccumulator:
-    return total(MetricsAccumulator.of(*rows[:3]) for rows in held_out(point, target, shard))
+    return total(
+        MetricsAccumulator.of(*rows[:3], target) for rows in held_out(point, target, shard)
+    )
 
 
 def _losses(

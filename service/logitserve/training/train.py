@@ -18,6 +18,7 @@ from logitserve.model.model import Model
 from logitserve.model.quality import Quality
 from logitserve.model.record import Record
 from logitserve.model.targets import Multiclass
+from logitserve.model.targets.rules import AnyRule
 from logitserve.optim.problem import Solution, Termination
 from logitserve.training.fitter import penalties
 from logitserve.training.input_checks import learn_input_checks
@@ -41,14 +42,14 @@ LARGEST_FLOAT32_TERM = 50
 MOST_TRACE_POINTS = 200
 
 
-def train(dataset: Dataset, settings: Settings) -> Model:
+def train(dataset: Dataset, settings: Settings, rule: AnyRule | None = None) -> Model:
     with single_threaded_blas():
-        return _train(dataset, settings)
+        return _train(dataset, settings, rule)
 
 
-def _train(dataset: Dataset, settings: Settings) -> Model:
+def _train(dataset: Dataset, settings: Settings, rule: AnyRule | None) -> Model:
     link: Method = "softmax" if len(dataset.classes) == 2 else settings.method
-    target = Multiclass(name=dataset.target, classes=dataset.classes, link=link)
+    target = Multiclass(name=dataset.target, classes=dataset.classes, link=link, rule=rule)
     C = settings.C or DEFAULT_C
     # A bare matrix is taken as features already made.
     made = all(isinstance(f, Vector) and len(f.shape) == 1 for f in dataset.schema.fields)

@@ -6,6 +6,7 @@ from typing import Any
 from logitserve.io.options import Reading, Roles
 from logitserve.options import OptionGroup, option
 from logitserve.training.settings import Settings
+from logitserve.workflows.decisions import Decisions
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class TrainOptions(OptionGroup):
 
     roles: Roles
     settings: Settings
+    decisions: Decisions
     test: Any = option(None, "Rows to measure quality on, never to fit.", "FILE", str | None)
     test_labels: Any = option(None, "The labels of --test's IDX images.", "FILE", str | None)
     reading: Reading

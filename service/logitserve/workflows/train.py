@@ -63,6 +63,7 @@ def train_model(X: Any, y: Any, weights: Any, options: TrainOptions, *, assess: 
     """`X` is files, a frame or a matrix. Files hold their own labels and weights."""
     files, limits = _files(X), options.limits
     _check_test(options)
+    rule = options.decisions.rule()
     if limits.cluster and not files:
         raise InputError(f"{spell('cluster')} needs files for its workers to read; save X as one")
     with ExitStack() as stack:
@@ -79,7 +80,7 @@ def train_model(X: Any, y: Any, weights: Any, options: TrainOptions, *, assess: 
         else:
             dataset = _dataset_in_memory(X, y, weights, reading, options.roles, resources)
         settings = replace(options.settings, assess=assess)
-        trained = Trained(train(dataset, settings), dataset.notes)
+        trained = Trained(train(dataset, settings, rule), dataset.notes)
         return trained if options.test is None else _tested(trained, options, reading, resources)
 
 
