@@ -1,9 +1,16 @@
+import asyncio
+import json
 from contextlib import asynccontextmanager
 
+import pandas as pd
 import pytest
-from fastapi import Depends, FastAPI, HTTPException, Request, Response
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response
 
-from logitserve import create_app
+from logitserve import create_app, fit, publish
+from logitserve.serving.app import build_app
+from logitserve.serving.live import LiveModels
+from logitserve.serving.pipeline import Pipeline
+from logitserve.serving.settings import Settings
 from tests.servers import hosted
 
 REQUEST = {"instances": [[5.1, 3.5, 1.4, 0.2]]}
@@ -12,6 +19,7 @@ POSTS = {
     "/predict": REQUEST,
     "/models/iris/predict": REQUEST,
     "/v1/models/iris:predict": REQUEST,
+    "/invocations": REQUEST,
     "/v2/models/iris/infer": {"inputs": [TENSOR]},
     "/v2/models/iris/versions/1/infer": {"inputs": [TENSOR]},
 }
@@ -46,7 +54,15 @@ def included(store):
     return app
 
 
-@pytest.mark.parametrize("make", [with_dependency, with_middleware, included])
+def regrouped(store):
+    """The routes are then in a nested router, where their dependencies are hard to see."""
+    app, router = create_app(["iris"], store), APIRouter()
+    router.routes, app.router.routes = app.router.routes, []
+    app.include_router(router, dependencies=[Depends(doorman)])
+    return app
+
+
+@pytest.mark.parametrize("make", [with_dependency, with_middleware, included, regrouped])
 def test_what_a_user_adds_is_never_skipped(models_store, client, make):
     with hosted(make(models_store)) as theirs:
         for path, body in POSTS.items():
@@ -89,3 +105,36 @@ def test_the_app_can_be_mounted(models_store):
         assert "error" in client.get("/ml/v2/models/nothing").json()
         assert client.get("/ml/openapi.json").json()["servers"] == [{"url": "/ml"}]
         assert client.post("/predict", json=REQUEST).status_code == 404
+
+
+@pytest.mark.parametrize("dependencies", [[], [Depends(lambda: None)]])
+def test_memory_stays_reserved_until_the_reply_is_sent(models_store, dependencies):
+    pipeline = Pipeline(LiveModels(["iris"], models_store), Settings())
+    app, reserved = build_app(pipeline, dependencies=dependencies), []
+    body = json.dumps({"instances": REQUEST["instances"] * 2000}).encode()
+    scope = {"type": "http", "method": "POST", "path": "/predict", "query_string": b""}
+
+    async def receive():
+        return {"type": "http.request", "body": body}
+
+    async def send(message):
+        reserved.append(pipeline.budget.size - pipeline.budget.free)
+
+    asyncio.run(app(scope | {"headers": []}, receive, send))
+    assert len(reserved) == 3
+    assert min(reserved) > 100_000
+    assert pipeline.budget.free == pipeline.budget.size
+
+
+def test_a_model_of_one_text_takes_bare_strings(tmp_path):
+    texts = [f"my {thing} number {n} is late" for thing in ("card", "parcel") for n in range(60)]
+    labels = [text.split()[1] for text in texts]
+    model = fit(pd.DataFrame({"note": texts}), labels, C=1.0, kinds={"note": "text"})
+    publish(model, "notes", tmp_path)
+    assert list(model.predict(texts)) == labels
+    with hosted(create_app(store=tmp_path)) as client:
+        for some in (texts[:1], texts):
+            named = client.post("/predict", json={"instances": [{"note": text} for text in some]})
+            for path in ("/predict", "/v1/models/notes:predict"):
+                assert client.post(path, json={"instances": some}).json() == named.json()
+        assert "a string" in client.post("/predict", json={"instances": [7]}).text

@@ -151,7 +151,7 @@ def test_json_is_read_however_it_is_sent(shared_server, content, headers):
     [
         (BODY, "gzip", 400),
         (gzip.compress(BODY)[:-4], "gzip", 400),
-        (gzip.compress(BODY) * 2, "gzip", 400),
+        (gzip.compress(BODY) * 2, "deflate", 400),
         (BODY, "br", 415),
     ],
     ids=["not gzip", "cut off", "two streams", "unknown"],

@@ -4,12 +4,14 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import httpx
 import psutil
 import pytest
 
+import logitserve
 from tests.servers import serving, wait_until
 
 BODY = b'{"instances": [[5.1234, 3.5, 1.4, 0.2]]}'
@@ -130,3 +132,43 @@ def test_a_bad_start_gets_one_message(cli, models_store, arguments, env, words):
 def test_a_port_in_use_gets_one_message(cli, iris_store, shared_server):
     result = cli("serve", "--store", iris_store, "--port", shared_server.port, status=2)
     assert "already in use" in result.stderr
+
+
+def test_a_worker_that_hangs_is_replaced(models_store):
+    with serving(models_store, "iris", workers=2, env={"LOGITSERVE_HANG_SECONDS": "2"}) as server:
+        wait_until(lambda: len(workers_of(server)) == 2)
+        hung, _ = workers_of(server)
+        hung.suspend()
+        wait_until(lambda: has_ended(hung) and len(workers_of(server)) == 2)
+        assert f"Killing worker {hung.pid}" in server.log()
+
+
+def test_a_pinned_version_ignores_promotions(cli, models, tmp_path):
+    for name in ("iris", "ovr", "iris"):
+        logitserve.publish(models[name], "iris", tmp_path)
+    with serving(tmp_path, "iris", "--version", 2) as server:
+        cli("promote", "iris", 1, "--store", tmp_path)
+        time.sleep(0.5)
+        assert server.predict([[5, 3, 1, 1]], raw_scores=True)["version"] == 2
+    assert "9" in cli("serve", "--store", tmp_path, "--version", 9, status=2).stderr
+
+
+def test_a_mounted_app_follows_the_store_under_gunicorn_preload(cli, models, tmp_path):
+    for name in ("iris", "ovr"):
+        logitserve.publish(models[name], "iris", tmp_path / "model_store")
+    cli("promote", "iris", 1, "--store", tmp_path / "model_store")
+    (tmp_path / "host.py").write_text(
+        "import fastapi, logitserve\napp = fastapi.FastAPI()\n"
+        "app.mount('/ml', logitserve.create_app(['iris']))\n"
+    )
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}/ml/health"
+        command = [sys.executable, "-m", "gunicorn", "--preload", "--worker-class", "asgi"]
+        command += ["--no-control-socket", "--bind", f"fd://{listener.fileno()}", "host:app"]
+        with subprocess.Popen(command, cwd=tmp_path, pass_fds=[listener.fileno()]) as process:
+            try:
+                assert httpx.get(url, timeout=60).json()["version"] == 1
+                cli("promote", "iris", 2, "--store", tmp_path / "model_store")
+                wait_until(lambda: httpx.get(url).json()["version"] == 2)
+            finally:
+                process.terminate()

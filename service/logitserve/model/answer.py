@@ -27,6 +27,7 @@ class Options(msgspec.Struct, frozen=True, gc=False):
     min_confidence: float | None = None
     explain: bool = False
     raw_scores: bool = False
+    probabilities: bool = True
 
 
 class Ranked(msgspec.Struct, frozen=True, gc=False, rename={"label": "class"}):

@@ -11,7 +11,7 @@ import numpy as np
 from logitserve.errors import MOST_FAULTS, BadRows, BadValue, Fault
 from logitserve.model.column_reader import Column, distinct, read_columns
 from logitserve.model.entries import Entries
-from logitserve.model.fields import AnyField, Number, Vector
+from logitserve.model.fields import AnyField, Category, Number, Text, Vector
 from logitserve.model.fields.base import Substitute
 from logitserve.model.fields.number import NUMBER_TYPES
 from logitserve.model.fields.spelling import LONGEST_SHOWN, nearest, shown
@@ -37,6 +37,7 @@ class RowReader:
         self.rules: list[Any] = [(field.name, field.read, field.size) for field in fields]
         self.unsized = [field for field in fields if not field.size]
         self.vector = fields[0] if len(fields) == 1 and isinstance(fields[0], Vector) else None
+        self.is_one_text = len(fields) == 1 and isinstance(fields[0], Text | Category)
         self.numbers = all(isinstance(field, Number) for field in fields)
         self.matrix_width = self.vector.width if self.vector else self.numbers * len(fields) or None
 
@@ -123,6 +124,8 @@ class RowReader:
                 except KeyError:
                     pass
             return self._loosely_named(row, instance)
+        if self.is_one_text and isinstance(instance, str):
+            return (instance,)
         if not isinstance(instance, list | tuple | np.ndarray):
             raise BadRows([Fault(row, None, f"expected {self._form}")])
         if self.vector is not None:
@@ -153,7 +156,8 @@ class RowReader:
             yield Fault(row, name, f"this field is required{hint}")
 
     def _flat_row(self, instances: Sequence[Any]) -> list[Fault]:
-        if any(isinstance(value, list | dict) for value in instances[: len(self.names)]):
+        is_row = list | dict | str if self.is_one_text else list | dict
+        if any(isinstance(value, is_row) for value in instances[: len(self.names)]):
             return []
         form = 'one row is sent as {"instances": [[...]]} or {"instances": [{...}]}'
         return [Fault(0, None, f"expected a list of rows, each {self._form}; {form}")]
@@ -162,6 +166,8 @@ class RowReader:
     def _form(self) -> str:
         if self.vector is not None:
             return self.vector.expected
+        if self.is_one_text:
+            return f"a string, or an object with the key {shown(self.names[0])}"
         count = f"{len(self.names)} value{'s' * (len(self.names) > 1)}"
         return f"a list of {count} in the order {listed(self.names)}, or an object with those keys"
 

@@ -8,10 +8,11 @@ from fastapi.routing import APIRoute
 from starlette.middleware import Middleware
 from starlette.types import ASGIApp
 
+from logitserve.serving.docs import add_docs
 from logitserve.serving.fast_path import FastPath
 from logitserve.serving.live import LiveModels
 from logitserve.serving.pipeline import Pipeline
-from logitserve.serving.routes import PREDICT_ROUTES, add_routes
+from logitserve.serving.routes import add_routes, predict_routes
 from logitserve.serving.settings import settings_from_environment
 from logitserve.store import DEFAULT_STORE, StorePath
 
@@ -31,21 +32,22 @@ def create_app(
 def build_app(pipeline: Pipeline, **fastapi_options: Any) -> FastAPI:
     options: dict[str, Any] = {"title": "logitserve", "version": "1", "redoc_url": None}
     app = FastAPI(**options | fastapi_options)
+    add_docs(app, pipeline)
+    first = len(app.routes)
     add_routes(app, pipeline)
+    # A route that the caller gave to FastAPI comes first, and may take a prediction's path.
+    ours, has_no_rival = list(app.routes), not fastapi_options.get("routes")
+    paths = predict_routes(pipeline.settings)
+    predicting = [r for r in ours[first:] if isinstance(r, APIRoute) and r.path in paths]
 
-    def openapi() -> dict[str, Any]:
-        from logitserve.serving.openapi import with_predictions
-
-        return with_predictions(FastAPI.openapi(app), pipeline)
-
-    app.openapi = openapi  # type: ignore[method-assign]
-
-    def fast_path_unless_depended_on(inner: ASGIApp) -> ASGIApp:
-        routes = [route for route in app.routes if isinstance(route, APIRoute)]
-        depended_on = any(r.dependant.dependencies for r in routes if r.path in PREDICT_ROUTES)
-        return inner if depended_on else FastPath(inner, pipeline)
+    def fast_path_if_nothing_is_skipped(inner: ASGIApp) -> ASGIApp:
+        """In any doubt, the router has the request."""
+        is_as_built = has_no_rival and list(map(id, app.routes[: len(ours)])) == list(map(id, ours))
+        depended_on = any(r.dependencies or r.dependant.dependencies for r in predicting)
+        is_plain = len(predicting) == len(paths) and not (depended_on or app.router.dependencies)
+        return FastPath(inner, pipeline) if is_as_built and is_plain else inner
 
     # Last in the list is innermost, so all other middleware runs first, whenever it is added.
-    app.user_middleware.append(Middleware(fast_path_unless_depended_on))
+    app.user_middleware.append(Middleware(fast_path_if_nothing_is_skipped))
     pipeline.models.watch()
     return app

@@ -1,16 +1,21 @@
-"""Reading a request's body within the limits."""
+"""Reading a request's body and sending its reply, within the limits."""
 
 import asyncio
 import io
 import zlib
+from contextlib import suppress
 
 from starlette.requests import ClientDisconnect
-from starlette.types import Message, Receive
+from starlette.types import Message, Receive, Send
 
 from logitserve.serving.refusal import Refusal, too_large
 
 SMALL = 2**15
+# A reply this long may not fit in the socket's buffer.
+LONG_REPLY = 2**16
 INFLATE_STEP = 2**18
+PACKED_STEP = 2**15
+MOST_GZIP_MEMBERS = 2**14
 GZIP_OR_ZLIB = zlib.MAX_WBITS + 32
 
 
@@ -69,19 +74,34 @@ async def inflate(packed: bytes, encoding: bytes, limit: int, memory: Reservatio
     if encoding not in (b"gzip", b"x-gzip", b"deflate"):
         raise Refusal(415, "Content-Encoding must be gzip or deflate")
     inflater = zlib.decompressobj(GZIP_OR_ZLIB)
-    body, source = io.BytesIO(), io.BytesIO(packed)
-    try:
-        while not inflater.eof:
-            fed = inflater.unconsumed_tail or source.read(INFLATE_STEP)
+    body, source, members = io.BytesIO(), io.BytesIO(packed), 1
+    with suppress(zlib.error):
+        while True:
+            unread = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
+            fed = unread or source.read(PACKED_STEP)
+            if inflater.eof:
+                if not fed:
+                    return body.getvalue()
+                # gzip, unlike deflate, is a series of members.
+                if encoding == b"deflate" or (members := members + 1) > MOST_GZIP_MEMBERS:
+                    break
+                inflater = zlib.decompressobj(GZIP_OR_ZLIB)
             chunk = inflater.decompress(fed, INFLATE_STEP)
-            if not fed and not chunk:
+            if not fed and not chunk and not inflater.eof:
                 break
             check_size(body.tell() + len(chunk), limit)
             memory.grow(len(chunk))
             body.write(chunk)
             await asyncio.sleep(0)
-    except zlib.error:
-        pass
-    if not inflater.eof or inflater.unused_data or source.read(1):
-        raise Refusal(400, f"the body is not one whole {encoding.decode()} stream")
-    return body.getvalue()
+    raise Refusal(400, f"the body is not a whole {encoding.decode()} stream")
+
+
+async def send_reply(
+    send: Send, status: int, headers: list[tuple[bytes, bytes]], body: bytes
+) -> None:
+    """Returns once the client has taken a long body, so that a Reservation can last till then."""
+    await send({"type": "http.response.start", "status": status, "headers": headers})
+    if len(body) > LONG_REPLY:
+        await send({"type": "http.response.body", "body": body, "more_body": True})
+        body = b""
+    await send({"type": "http.response.body", "body": body})

@@ -74,8 +74,10 @@ def v2_metadata(served: ServedModel) -> dict[str, Any]:
 
 
 def _field(field: AnyField) -> dict[str, Any]:
-    facts = {"name": field.name, "kind": field.kind, "schema": field.json_schema()}
-    return facts | {"shape": field.shape} if isinstance(field, Vector) else facts
+    facts: dict[str, Any] = {"name": field.name, "kind": field.kind, "schema": field.json_schema()}
+    if isinstance(field, Vector):
+        facts |= {"shape": field.shape, "sparse": field.sparse, "first_index": field.first_index}
+    return facts
 
 
 def _tensor(name: str, datatype: str, *row_shape: int) -> dict[str, Any]:

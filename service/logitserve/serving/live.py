@@ -21,9 +21,15 @@ RETRY_SECONDS = 1.0
 
 
 class LiveModels:
-    """Raises InputError unless every model can be loaded now. Later faults only keep it stale."""
+    """Raises InputError unless every model can be loaded now. Later faults only keep it stale.
 
-    def __init__(self, names: Sequence[str], folder: store.StorePath) -> None:
+    A `pinned` version is served whatever is promoted.
+    """
+
+    def __init__(
+        self, names: Sequence[str], folder: store.StorePath, pinned: int | None = None
+    ) -> None:
+        self.pinned = pinned
         self.counters = SharedCounters()
         self.all_counters = [self.counters]
         self.served: dict[str, ServedModel] = {}
@@ -32,6 +38,8 @@ class LiveModels:
         self._stamps: dict[str, Hashable] = {}
         self._retry_at: dict[str, float] = {}
         self.names = tuple(dict.fromkeys(names or [_only_model(folder)]))
+        if pinned is not None and len(self.names) > 1:
+            raise InputError("--version is for one model, since each numbers its own versions")
         for name in self.names:
             self._load_if_changed(name)
 
@@ -44,7 +52,7 @@ class LiveModels:
         if served is None:
             raise Refusal(404, f"no such model; this server has {', '.join(self.names)}")
         if version is not None and version != str(served.version):
-            raise Refusal(404, f"only the live version is served, which is {served.version}")
+            raise Refusal(404, f"the only version served is {served.version}")
         return served
 
     def use_counters(self, all_counters: list[SharedCounters], own: int) -> None:
@@ -68,7 +76,7 @@ class LiveModels:
         os.register_at_fork(after_in_child=start)
 
     def refresh(self, log: logging.Logger = log) -> None:
-        for name in self.names:
+        for name in () if self.pinned else self.names:
             if name in self.stale and time.monotonic() < self._retry_at[name]:
                 continue
             try:
@@ -86,7 +94,7 @@ class LiveModels:
                     log.error("Still serving %(model)s version %(version)d: %(error)s", facts)
 
     def _load_if_changed(self, name: str) -> bool:
-        version = store.current_version(name, self._folder)
+        version = self.pinned or store.current_version(name, self._folder)
         stamp = version, store.stamp(name, self._folder, version)
         if stamp == self._stamps.get(name):
             return False

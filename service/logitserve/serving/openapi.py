@@ -5,28 +5,33 @@ from typing import Any
 from urllib.parse import quote
 
 import msgspec
+from pydantic import Field
 
 from logitserve.model.answer import Ranked
 from logitserve.model.explain import Explanation
 from logitserve.model.rows import RowWarning
 from logitserve.model.schema import Schema
-from logitserve.serving.codecs.instances import PredictRequest
 from logitserve.serving.codecs.npy import MEDIA_TYPE
+from logitserve.serving.codecs.options import PredictOptions
 from logitserve.serving.pipeline import Pipeline
 from logitserve.serving.refusal import Detail
 from logitserve.serving.served import ServedModel
 from logitserve.types import Label
 
 
-class Prediction(msgspec.Struct):
+class PredictRequest(PredictOptions):
+    instances: list[Any] = Field(min_length=1)
+
+
+class Prediction(msgspec.Struct, kw_only=True):
     """Each list has an entry for each instance, but for `classes` and `warnings`."""
 
     model: str
     version: int
-    classes: list[Label]
+    classes: list[Label] | msgspec.UnsetType = msgspec.UNSET
     predictions: list[Label | None]
     argmax: list[int]
-    probabilities: list[list[float]]
+    probabilities: list[list[float]] | msgspec.UnsetType = msgspec.UNSET
     warnings: list[RowWarning]
     unlisted_warnings: int = 0
     top_k: list[list[Ranked]] | msgspec.UnsetType = msgspec.UNSET
@@ -50,8 +55,10 @@ PROBLEMS = {
 }
 
 
-def with_predictions(document: dict[str, Any], pipeline: Pipeline) -> dict[str, Any]:
-    """FastAPI's document, with predictions. It needs no key, so with one it tells of no model."""
+def with_predictions(
+    document: dict[str, Any], pipeline: Pipeline, with_models: bool
+) -> dict[str, Any]:
+    """FastAPI's document, with predictions. Only a caller who has the key sees the models."""
     document = copy.deepcopy(document)
     (reply, problem), schemas = msgspec.json.schema_components(
         [Prediction, Problem], ref_template="#/components/schemas/{name}"
@@ -69,12 +76,14 @@ def with_predictions(document: dict[str, Any], pipeline: Pipeline) -> dict[str, 
         return {"post": {"summary": summary, "requestBody": body, "responses": responses, **more}}
 
     if pipeline.settings.api_key:
-        name = {"name": "name", "in": "path", "required": True, "schema": {"type": "string"}}
-        paths = {"/predict": operation(None)}
-        paths["/models/{name}/predict"] = operation(None, parameters=[name])
         document["components"].setdefault("securitySchemes", {})["key"] = BEARER
         document["security"] = [{"key": []}]
         document["paths"]["/health"]["get"]["security"] = []
+    if not with_models:
+        name = {"name": "name", "in": "path", "required": True, "schema": {"type": "string"}}
+        paths = {"/predict": operation(None)}
+        paths["/models/{name}/predict"] = operation(None, parameters=[name])
+        document["info"].setdefault("description", "Authorize, to see each model and its example.")
     else:
         paths = {"/predict": operation(pipeline.models.first)}
         for served in pipeline.models.served.values():
@@ -108,7 +117,9 @@ def _instance_forms(schema: Schema) -> list[dict[str, Any]]:
         "maxItems": len(values),
     }
     bare = schema.vector
+    is_one_text = [field.kind for field in schema.fields] in (["text"], ["category"])
     return [
+        *[{"type": "string"}] * is_one_text,
         {"type": "object", **named},
         bare.json_schema() if bare else {"type": "array", **listed},
     ]

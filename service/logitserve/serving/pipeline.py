@@ -23,6 +23,8 @@ from logitserve.serving.body import SMALL, MemoryBudget, Reservation, check_size
 from logitserve.serving.codecs import JSON, Codec, Content, Headers, Request, Rows
 from logitserve.serving.codecs.json_text import pre_encoded
 from logitserve.serving.live import LiveModels
+from logitserve.serving.prediction_log.files import RotatingFiles
+from logitserve.serving.prediction_log.writer import REQUEST_ID, PredictionLog
 from logitserve.serving.refusal import HEADERS, Refusal, invalid, invalid_rows, too_large
 from logitserve.serving.served import ServedModel
 from logitserve.serving.settings import Settings
@@ -30,6 +32,7 @@ from logitserve.serving.settings import Settings
 Reply: TypeAlias = tuple[int, Content]
 
 MOST_WARNINGS = 100
+MOST_LOGGED_WARNINGS = 100_000
 # Bounds both the memory of parsed rows and the time that a small request waits.
 LARGE_AT_ONCE = 2
 # Counted, but never sent.
@@ -43,16 +46,24 @@ class Pipeline:
         self.settings = settings
         self.budget = MemoryBudget(settings.max_in_flight)
         self.draining = False
+        self.log = None
+        if folder := settings.log_predictions:
+            files = RotatingFiles(folder, settings.log_file_size, settings.log_total_size)
+            self.log = PredictionLog(files, models, settings.shutdown_seconds)
         self._large = asyncio.Semaphore(LARGE_AT_ONCE)
         self._slow = asyncio.Semaphore(usable_cpus())
         self._key = settings.api_key and settings.api_key.encode()
         self._max_body_size = int(settings.max_body_size)
 
+    def admits(self, headers: Headers) -> bool:
+        if not self._key:
+            return True
+        scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
+        return scheme.lower() == b"bearer" and compare_digest(token.strip(), self._key)
+
     def check_key(self, headers: Headers) -> None:
-        if self._key:
-            scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
-            if scheme.lower() != b"bearer" or not compare_digest(token.strip(), self._key):
-                raise Refusal(401, "send the API key in the header `Authorization: Bearer KEY`")
+        if self._key and not self.admits(headers):
+            raise Refusal(401, "send the API key in the header `Authorization: Bearer KEY`")
 
     async def respond(
         self,
@@ -67,10 +78,12 @@ class Pipeline:
         name = path.get("name") or self.models.names[0]
         headers = dict(scope["headers"])
         limit, reply = self._max_body_size, FAILED
+        if self.log:
+            headers[REQUEST_ID] = self.log.request_id(headers)
         try:
             self.check_key(headers)
             served = self.models.get(name, path.get("version"))
-            check_size(int(headers.get(b"content-length", 0)), limit)
+            check_size(int(headers.get(b"content-length", b"").lstrip(b"0") or 0), limit)
             message = await receive()
             body = message.get("body")
             if not body or message.get("more_body") or len(body) > limit:
@@ -93,6 +106,9 @@ class Pipeline:
                 known.metrics.count_request(codec.name, reply[0], perf_counter() - started)
             else:
                 self.models.counters.add(1, "requests", "", codec.name, str(reply[0]))
+        if self.log:
+            status, (body, reply_headers) = reply
+            return status, (body, (*reply_headers, (REQUEST_ID, headers[REQUEST_ID])))
         return reply
 
     async def _predict(
@@ -102,16 +118,19 @@ class Pipeline:
         batches, options, context = codec.decode(served, request)
         row_size, step = served.default_sizes if options is NO_OPTIONS else served.sizes(options)
         counts: Counts = Counter.__new__(Counter)  # Its __init__ takes a microsecond.
-        parts = []
+        parts, logged = [], []
         done = listed = 0
+        most_warnings = MOST_LOGGED_WARNINGS if self.log else MOST_WARNINGS
         for batch in batches:
+            if self.log:
+                logged.append(batch)
             if done + len(batch) > 1:
                 self._admit(done, len(batch), row_size, memory)
             for start in range(0, len(batch) or 1, step):  # The Schema explains an empty batch.
                 if done:
                     await asyncio.sleep(0)
                 rows = batch if len(batch) <= step else batch[start : start + step]
-                work = served.model, rows, done, options, MOST_WARNINGS - listed, counts
+                work = served.model, rows, done, options, most_warnings - listed, counts
                 if served.is_slow:
                     async with self._slow:
                         part = await asyncio.to_thread(_score, *work)
@@ -121,7 +140,12 @@ class Pipeline:
                 done += len(rows)
                 listed += len(part.warnings)
         result = parts[0] if len(parts) == 1 else joined(parts)
-        content = codec.encode(served, result, counts.total() - listed if counts else 0, context)
+        shown = result
+        if listed > MOST_WARNINGS:
+            shown, listed = replace(result, warnings=result.warnings[:MOST_WARNINGS]), MOST_WARNINGS
+        content = codec.encode(served, shown, counts.total() - listed if counts else 0, context)
+        if self.log:
+            self.log.add(request.headers[REQUEST_ID], served, logged, result, len(request.body))
         served.metrics.count_answer(result, counts)
         return content
 

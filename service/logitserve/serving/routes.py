@@ -1,42 +1,55 @@
 """Every route. All that predict or describe a model ask for the key."""
 
+import weakref
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.responses import JSONResponse
-from starlette.types import Message
+from starlette.types import Message, Receive, Scope, Send
 
-from logitserve.serving.body import Reservation
+from logitserve.serving.body import Reservation, send_reply
 from logitserve.serving.codecs import Codec
 from logitserve.serving.codecs.instances import InstancesCodec
-from logitserve.serving.codecs.kserve import V1Codec, V2Codec
+from logitserve.serving.codecs.kserve import V2Codec
+from logitserve.serving.codecs.sagemaker import SageMakerCodec
+from logitserve.serving.codecs.v1 import V1Codec, VertexCodec
 from logitserve.serving.describe import Health, ModelDescription, ModelList, describe, v2_metadata
-from logitserve.serving.page import render_page
-from logitserve.serving.pipeline import Pipeline, Reply, refused
-from logitserve.serving.refusal import Refusal
+from logitserve.serving.page import render_page, static_file
+from logitserve.serving.pipeline import Pipeline, Reply
+from logitserve.serving.settings import Settings
+from logitserve.serving.unrouted import add_error_handlers
 
 NATIVE, V1, V2 = InstancesCodec(), V1Codec(), V2Codec()
-PREDICT_ROUTES: dict[str, Codec] = {
-    "/predict": NATIVE,
-    "/models/{name}/predict": NATIVE,
-    "/v1/models/{name}:predict": V1,
-    "/v2/models/{name}/infer": V2,
-    "/v2/models/{name}/versions/{version}/infer": V2,
-}
+
+
+def predict_routes(settings: Settings) -> dict[str, Codec]:
+    """The first that matches takes the request."""
+    vertex = {path: VertexCodec() for path in [settings.vertex_predict_route] if path}
+    ours: dict[str, Codec] = {
+        "/predict": NATIVE,
+        "/models/{name}/predict": NATIVE,
+        "/v1/models/{name}:predict": V1,
+        "/v2/models/{name}/infer": V2,
+        "/v2/models/{name}/versions/{version}/infer": V2,
+        "/invocations": SageMakerCodec(),
+    }
+    return {**vertex, **ours, **vertex}
 
 
 def add_routes(app: FastAPI, pipeline: Pipeline) -> None:
-    async def on_refusal(request: Request, refusal: Any) -> Response:
-        path = request.scope["path"].removeprefix(request.scope.get("root_path", ""))
-        return _response(refused(V2 if path.startswith(("/v1", "/v2")) else NATIVE, refusal))
+    async def ping() -> Response:
+        return Response(status_code=503 if pipeline.draining else 200)
 
     async def check_key(request: Request) -> None:
         pipeline.check_key(dict(request.scope["headers"]))
 
-    app.add_exception_handler(Refusal, on_refusal)
-    for path, codec in PREDICT_ROUTES.items():
+    add_error_handlers(app, NATIVE, V2)
+    app.add_route("/static/{name}", static_file, include_in_schema=False)
+    for path in {"/ping", pipeline.settings.vertex_health_route or "/ping"} - {"/health"}:
+        app.get(path, include_in_schema=False)(ping)
+    for path, codec in predict_routes(pipeline.settings).items():
         app.post(path, include_in_schema=False)(_predict(pipeline, codec))
     _add_native_routes(app, pipeline, Depends(check_key))
     _add_kserve_routes(app, pipeline, Depends(check_key))
@@ -55,10 +68,12 @@ def _predict(pipeline: Pipeline, codec: Codec) -> Callable[..., Awaitable[Respon
             reply = await pipeline.respond(
                 codec, request.path_params, request.scope, receive, memory
             )
-        finally:
+        except BaseException:
             memory.release()
+            raise
+        finally:
             await chunks.aclose()
-        response = _response(reply)
+        response = _Reserved(reply, memory)
         response.raw_headers += set_by_dependencies.raw_headers
         return response
 
@@ -134,8 +149,19 @@ def _add_kserve_routes(app: FastAPI, pipeline: Pipeline, key: Any) -> None:
         return {"live": True, "ready": not pipeline.draining}
 
 
-def _response(reply: Reply) -> Response:
-    status, (body, headers) = reply
-    response = Response(body, status)
-    response.raw_headers += headers
-    return response
+class _Reserved(Response):
+    """Keeps its memory reserved until it has been sent, or is dropped unsent."""
+
+    def __init__(self, reply: Reply, memory: Reservation) -> None:
+        status, (body, headers) = reply
+        super().__init__(body, status)
+        self.raw_headers += headers
+        self._release = weakref.finalize(self, memory.release)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await send_reply(send, self.status_code, self.raw_headers, bytes(self.body))
+        finally:
+            self._release()
+        if self.background:
+            await self.background()

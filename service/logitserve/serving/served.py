@@ -34,6 +34,7 @@ class ServedModel:
         self.model = model
         self.metrics = ModelMetrics(counters, name, model.classes)
         self.classes_json = orjson.Fragment(orjson.dumps(model.classes))
+        self.field_names = tuple(field.name for field in model.schema.fields)
         self.numeric_forms = _numeric_forms(model.schema)
         self._label_bytes = max(len(orjson.dumps(label)) for label in model.classes)
         self._explanation_bytes = 100 + sum(
@@ -45,7 +46,8 @@ class ServedModel:
     def sizes(self, options: Options) -> tuple[int, int]:
         """About how many bytes of reply each row makes, and how many rows make a time slice."""
         schema, classes = self.model.schema, len(self.model.classes)
-        size = self._label_bytes + NUMBER_BYTES * classes * (1 + options.raw_scores) + 8
+        size = self._label_bytes + NUMBER_BYTES * classes * options.raw_scores + 8
+        size += classes * (NUMBER_BYTES if options.probabilities else 8)  # Unsent, but held.
         size += min(options.top_k or 0, classes) * (self._label_bytes + NUMBER_BYTES + 26)
         size += options.explain * self._explanation_bytes
         cells = max(

@@ -1,13 +1,13 @@
 """What `logitserve serve` does: load, listen, and run the workers."""
 
-import ctypes
 import logging
-import os
 import resource
 import socket
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from logitserve.errors import InputError
+from logitserve.execution.machine import set_malloc_thresholds
 from logitserve.serving.http.worker import Worker
 from logitserve.serving.live import LiveModels
 from logitserve.serving.logs import start_logging
@@ -20,18 +20,27 @@ from logitserve.store import StorePath
 log = logging.getLogger("logitserve")
 
 SPARE_FILES = 64
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+# Left to adapt, glibc first faults in fresh pages for every batch, and later hoards them.
 LARGEST_REUSED_BLOCK = 2**23
 
 
 def serve(
-    names: Sequence[str], store: StorePath, host: str, port: int, workers: int, *, access_log: bool
+    names: Sequence[str],
+    store: StorePath,
+    host: str,
+    port: int,
+    workers: int,
+    *,
+    access_log: bool,
+    version: int | None,
+    log_predictions: Path | None,
 ) -> None:
-    settings = settings_from_environment()
-    models = LiveModels(names, store)
+    settings = settings_from_environment(log_predictions=log_predictions)
+    models = LiveModels(names, store, version)
+    pipeline = Pipeline(models, settings)
     listener = _listen(host, port)
     most_connections = _allow_connections(settings.max_connections)
-    _steady_the_allocator()
+    set_malloc_thresholds(mmap=LARGEST_REUSED_BLOCK, trim=4 * LARGEST_REUSED_BLOCK)
     start_logging(access_log=access_log)
     address = f"[{host}]" if ":" in host else host
     facts = {
@@ -41,17 +50,19 @@ def serve(
     }
     log.info("Serving %(models)s at %(url)s (workers: %(workers)d)", facts)
     counters = [SharedCounters(shared=True) for _ in range(workers)]
-    parent = os.getpid() if workers > 1 else None
 
-    def work(slot: int) -> None:
+    def work(slot: int, heartbeat: Callable[[], bool]) -> None:
         models.use_counters(counters, slot)
-        Worker(Pipeline(models, settings), most_connections, parent).run([listener])
+        Worker(pipeline, most_connections, heartbeat).run([listener])
+        if pipeline.log:
+            pipeline.log.close()
 
     if workers == 1:
-        work(0)
+        work(0, lambda: True)
     else:
         stop_seconds = settings.drain_seconds + settings.shutdown_seconds + 2
-        supervise(work, workers, models, listener, stop_seconds)
+        stop_seconds += settings.shutdown_seconds if pipeline.log else 0
+        supervise(work, workers, models, listener, settings.hang_seconds, stop_seconds)
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -62,16 +73,6 @@ def _listen(host: str, port: int) -> socket.socket:
         reason = str(error).partition(" (while")[0]
         message = f"cannot listen on {host} port {port}: {reason}; try another --host or --port"
         raise InputError(message) from None
-
-
-def _steady_the_allocator() -> None:
-    """Have glibc reuse the memory of ordinary batches, and give that of large ones back at once.
-
-    Left to adapt, it first faults in fresh pages for every batch, and later hoards them.
-    """
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(M_MMAP_THRESHOLD, LARGEST_REUSED_BLOCK)
-        mallopt(M_TRIM_THRESHOLD, 4 * LARGEST_REUSED_BLOCK)
 
 
 def _allow_connections(wanted: int) -> int:

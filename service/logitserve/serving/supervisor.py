@@ -1,7 +1,9 @@
 """The parent of several workers. They are forked, so they share its memory and start at once."""
 
 import logging
+import mmap
 import multiprocessing
+import os
 import signal
 import socket
 import time
@@ -19,22 +21,34 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 def supervise(
-    work: Callable[[int], None],
+    work: Callable[[int, Callable[[], bool]], None],
     count: int,
     models: LiveModels,
     listener: socket.socket,
+    hang_seconds: float,
     stop_seconds: float,
 ) -> None:
-    """Keep `work(slot)` running in each of `count` processes until SIGTERM or SIGINT."""
+    """Keep `work(slot, heartbeat)` running in each of `count` processes until SIGTERM or SIGINT.
+
+    One that does not call `heartbeat` for `hang_seconds` is killed and replaced.
+    """
+    # Our polls since each worker's last heartbeat. A clock would run on while all are frozen.
+    silences, parent = memoryview(mmap.mmap(-1, 8 * count)).cast("q"), os.getpid()
     stopping: list[int] = []  # The signals that have come.
 
     def run(slot: int) -> None:
         for number in STOP_SIGNALS:
             signal.signal(number, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
-        work(slot)
+
+        def heartbeat() -> bool:
+            silences[slot] = 0
+            return os.getppid() == parent
+
+        work(slot, heartbeat)
 
     def start(slot: int) -> tuple[BaseProcess, float]:
+        silences[slot] = 0
         process = multiprocessing.get_context("fork").Process(target=run, args=[slot])
         # Held back, lest the child take a signal with its parent's handler and never stop.
         signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
@@ -49,6 +63,10 @@ def supervise(
         wait([process.sentinel for process, _ in workers if process.is_alive()], POLL_SECONDS)
         models.refresh(quiet)  # A replacement starts with the last version that loaded.
         for slot, (process, started) in enumerate(workers):
+            silences[slot] += 1
+            if silences[slot] == int(hang_seconds / POLL_SECONDS) and process.is_alive():
+                log.error("Killing worker %(worker)d, which hangs", {"worker": process.pid})
+                process.kill()
             due = time.monotonic() - started > SECONDS_BETWEEN_STARTS
             if due and not process.is_alive() and not stopping:
                 facts = {"worker": process.pid, "status": process.exitcode}

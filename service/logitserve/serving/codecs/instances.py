@@ -1,10 +1,10 @@
-"""Our own format, {"instances": [...]}, which is also that of KServe V1."""
+"""Our own format, {"instances": [...]}."""
 
+import re
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
-from urllib.parse import parse_qsl
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from starlette.exceptions import HTTPException
 
 from logitserve.errors import MOST_FAULTS
@@ -12,54 +12,42 @@ from logitserve.model.answer import NO_OPTIONS, Answer, Options
 from logitserve.serving.codecs import JSON, Content, Decoded, Request, json_numbers, npy
 from logitserve.serving.codecs.json_rows import batches
 from logitserve.serving.codecs.json_text import dumps, loads
-from logitserve.serving.refusal import Detail, Invalid, detail, invalid
+from logitserve.serving.codecs.options import OPTIONS, among_others, query_options, validated
+from logitserve.serving.refusal import Invalid, detail, invalid
 from logitserve.serving.served import ServedModel
 
 FORM = '{"instances": [row, row, ...]}'
-# Stands in for a long list of instances while the rest of the body is checked.
+# Stands in for a long list of instances while the rest of the body, its envelope, is checked.
 PLACEHOLDER = b"[0]"
 LONGEST_ENVELOPE = 2**12
-
-
-class PredictOptions(BaseModel):
-    model_config = ConfigDict(extra="forbid", defer_build=True)
-
-    top_k: int | None = Field(None, ge=1, description="Also list each row's k likeliest classes.")
-    min_confidence: float | None = Field(
-        None, ge=0, le=1, description="A prediction less probable than this is null."
-    )
-    explain: bool = Field(False, description="Add each field's part in each prediction.")
-    raw_scores: bool = Field(False, description="One-vs-rest: add each classifier's own score.")
-
-
-class PredictRequest(PredictOptions):
-    model_config = ConfigDict(strict=True)
-
-    instances: list[Any] = Field(json_schema_extra={"minItems": 1})  # Checked by the Schema.
-
-
-KEYS = tuple(PredictRequest.model_fields)
+ROWS_START = re.compile(rb'"(?:instances|inputs)"\s*:\s*\[')
+OPTION_AFTER_LIST = re.compile(rb'\]\s*,\s*"(?:parameters|%s)"' % "|".join(OPTIONS).encode())
 
 
 class InstancesCodec:
     name = "predict"
+    row_keys: tuple[str, ...] = ("instances",)
+    other_keys: tuple[str, ...] = ()
+
+    def __init__(self) -> None:
+        self._envelope_options = lru_cache(64)(self._read_envelope)
 
     def decode(self, served: ServedModel, request: Request) -> Decoded:
         body, query = request.body, request.query
-        options = _query_options(query) if query else NO_OPTIONS
+        options = query_options(query) if query else NO_OPTIONS
         if request.headers.get(b"content-type", b"").lower().startswith(npy.MEDIA_TYPE):
-            return (npy.read_npy(body, served.model.design.width),), options, None
+            schema = served.model.schema
+            widest = schema.matrix_width or len(schema.fields)
+            return (npy.read_npy(body, widest),), options, options
         if len(body) >= json_numbers.SHORTEST:
-            start, stop = body.find(b"["), body.rfind(b"]")
-            if 0 < start < stop and len(body) - (stop - start) < LONGEST_ENVELOPE:
-                given = _envelope_options(body[:start] + PLACEHOLDER + body[stop + 1 :], options)
-                if given is not None:
-                    return batches(body, start, stop, served.numeric_forms), given, None
-        parsed = loads(body)
-        options = _options(parsed, options)
-        return (parsed["instances"],), options, None
+            for start, stop in _row_lists(body):
+                envelope = body[:start] + PLACEHOLDER + body[stop + 1 :]
+                if (given := self._envelope_options(envelope, options)) is not None:
+                    return batches(body, start, stop, served.numeric_forms), given, given
+        rows, options = self._read(loads(body), options)
+        return (rows,), options, options
 
-    def encode(self, served: ServedModel, answer: Answer, unlisted: int, context: None) -> Content:
+    def encode(self, served: ServedModel, answer: Answer, unlisted: int, options: Any) -> Content:
         reply = {
             "model": served.name,
             "version": served.version,
@@ -69,6 +57,8 @@ class InstancesCodec:
             "probabilities": answer.probabilities,
             "warnings": answer.warnings,
         }
+        if not options.probabilities:
+            del reply["classes"], reply["probabilities"]
         if unlisted:
             reply["unlisted_warnings"] = unlisted
         if answer.top_k is not None:
@@ -82,48 +72,45 @@ class InstancesCodec:
     def refuse(self, error: HTTPException) -> tuple[int, object]:
         return error.status_code, {"detail": getattr(error, "details", error.detail)}
 
+    def _read_envelope(self, envelope: bytes, defaults: Options) -> Options | None:
+        """None if the placeholder did not take the place of the list of rows."""
+        try:
+            request = loads(envelope)
+        except Invalid:
+            return None
+        rows, options = self._read(request, defaults)
+        return options if rows == [0] else None
 
-@lru_cache(64)
-def _envelope_options(envelope: bytes, defaults: Options) -> Options | None:
-    """None if the request without its rows is not JSON: the brackets were not the list's."""
-    try:
-        request = loads(envelope)
-    except Invalid:
-        return None
-    return _options(request, defaults)
+    def _read(self, request: Any, defaults: Options) -> tuple[list[Any], Options]:
+        if type(request) is not dict:
+            raise invalid(f"expected an object: {FORM}", kind="dict_type")
+        if type(rows := request.get("instances")) is list and len(request) == 1:
+            return rows, defaults
+        rows_key = next((key for key in self.row_keys if key in request), "instances")
+        keys = (*OPTIONS, rows_key, *self.other_keys)
+        if unknown := [key for key in request if key not in keys][:MOST_FAULTS]:
+            message = f"unknown key; the keys are {', '.join(keys)}"
+            raise Invalid([detail(message, key, kind="extra_forbidden") for key in unknown])
+        if type(rows := request.get(rows_key)) is dict and rows_key == "inputs":
+            rows = [rows]
+        if type(rows) is not list:
+            kind = "list_type" if rows_key in request else "missing"
+            raise invalid(f"expected a list of rows: {FORM}", rows_key, kind=kind)
+        if parameters := request.get("parameters"):
+            if type(parameters) is not dict:
+                raise invalid("expected an object of options", "parameters", kind="dict_type")
+            place = "body", "parameters"
+            defaults = validated(among_others(parameters.items(), *place), defaults, *place)
+        given = {key: request[key] for key in OPTIONS if key in request}
+        return rows, validated(given, defaults, "body")
 
 
-def _options(request: Any, defaults: Options) -> Options:
-    if type(request) is not dict:
-        raise invalid(f"expected an object: {FORM}", kind="dict_type")
-    has_rows = type(request.get("instances")) is list
-    if has_rows and len(request) == 1:
-        return defaults
-    unknown = [key for key in request if key not in KEYS][:MOST_FAULTS]
-    if unknown:
-        message = f"unknown key; the keys are {', '.join(KEYS)}"
-        raise Invalid([detail(message, key, kind="extra_forbidden") for key in unknown])
-    if not has_rows:
-        kind = "list_type" if "instances" in request else "missing"
-        raise invalid(f"expected a list of rows: {FORM}", "instances", kind=kind)
-    return _validated(PredictRequest, request, defaults, "body")
-
-
-def _query_options(query: bytes) -> Options:
-    # Gateways add keys of their own, so only ours are read.
-    pairs = parse_qsl(query.decode("latin-1"))
-    ours = {key: value for key, value in pairs if key in PredictOptions.model_fields}
-    return _validated(PredictOptions, ours, NO_OPTIONS, "query")
-
-
-def _validated(
-    form: type[PredictOptions], given: dict[str, Any], defaults: Options, source: str
-) -> Options:
-    try:
-        valid = form.model_validate(given)
-    except ValidationError as error:
-        faults = error.errors()
-        details = [Detail(loc=[source, *e["loc"]], msg=e["msg"], type=e["type"]) for e in faults]
-        raise Invalid(details) from None
-    keys = Options.__struct_fields__
-    return Options(*[getattr(valid if key in given else defaults, key) for key in keys])
+def _row_lists(body: bytes) -> Iterator[tuple[int, int]]:
+    """Where the list of rows may open and close. An option that follows it may be a list too."""
+    if opening := ROWS_START.search(body, 0, LONGEST_ENVELOPE):
+        start = opening.end() - 1
+        tail = max(start, len(body) - LONGEST_ENVELOPE)
+        if body.find(b'"', tail) > 0:
+            yield from ((start, found.start()) for found in OPTION_AFTER_LIST.finditer(body, tail))
+        if (stop := body.rfind(b"]", tail)) > 0:
+            yield start, stop

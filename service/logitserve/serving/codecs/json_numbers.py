@@ -10,6 +10,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from logitserve.serving.codecs.json_text import count
+
 try:
     import simdjson
 except ImportError:  # It has no wheel for some Pythons.
@@ -30,7 +32,9 @@ def named_numbers(text: bytes, names: tuple[str, ...]) -> np.ndarray | None:
         packed = b"".join(starmap(pack, map(msgspec.structs.astuple, decode(text))))
     except ValueError:
         return None
-    return np.frombuffer(packed).reshape(-1, len(names))
+    values = np.frombuffer(packed)
+    no_key_repeats = count(b":", text) == len(values)
+    return values.reshape(-1, len(names)) if no_key_repeats else None
 
 
 @lru_cache(64)
@@ -49,9 +53,8 @@ def numbers(text: bytes, row_shape: tuple[int, ...]) -> np.ndarray | None:
     try:
         rows: Any = (_shared if len(text) <= LONGEST_SHARED else simdjson.Parser()).parse(text)
         values = np.frombuffer(rows.as_buffer(of_type="d"))
-        count = len(rows)
-        if len(values) == count * math.prod(row_shape) and _is_regular(text, rows, row_shape):
-            return values.reshape(count, *row_shape)
+        if len(values) == len(rows) * math.prod(row_shape) and _is_regular(text, rows, row_shape):
+            return values.reshape(len(rows), *row_shape)
     except (ValueError, TypeError, RuntimeError):
         pass
     return None
@@ -70,7 +73,7 @@ def _is_regular(text: bytes, rows: Any, row_shape: tuple[int, ...]) -> bool:
         level *= length
         if set(map(len, _members(rows, depth))) != {length}:
             return False
-    return bool(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("[")) == lists)
+    return count(b"[", text) == lists
 
 
 def _members(rows: Iterable[Any], depth: int) -> Iterable[Any]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from logitserve.serving.codecs import Rows
 from logitserve.serving.codecs.json_numbers import named_numbers, numbers
-from logitserve.serving.codecs.json_text import LONGEST_ROW, loads, row_too_long
+from logitserve.serving.codecs.json_text import LONGEST_ROW, RepeatedKey, loads, row_too_long
 from logitserve.serving.refusal import Invalid, invalid
 from logitserve.serving.served import NumericForms
 
@@ -90,6 +90,8 @@ def _members(text: bytes, depth: int, forms: NumericForms) -> Rows | None:
             break
     try:
         rows = loads(text) if rows is None else rows
+    except RepeatedKey:
+        raise
     except Invalid:
         return None
     return rows if len(rows) else None

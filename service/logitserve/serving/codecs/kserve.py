@@ -1,18 +1,17 @@
-"""KServe's protocols: V1, and V2 (the Open Inference Protocol) with binary tensors."""
+"""KServe V2, the Open Inference Protocol, with binary tensors."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any
 
 import msgspec
 import numpy as np
-from starlette.exceptions import HTTPException
 
 from logitserve.errors import MOST_FAULTS
 from logitserve.model.answer import NO_OPTIONS, Answer
 from logitserve.serving.codecs import JSON, Content, Decoded, Request
-from logitserve.serving.codecs.instances import InstancesCodec
-from logitserve.serving.codecs.json_text import dumps
+from logitserve.serving.codecs.json_text import count, dumps, loads
 from logitserve.serving.codecs.tensors import DATATYPES, NUMERIC, Tensor, matrix_rows, named_rows
+from logitserve.serving.codecs.v1 import V1Codec
 from logitserve.serving.refusal import Refusal, invalid
 from logitserve.serving.served import ServedModel
 
@@ -60,13 +59,6 @@ _decode_shape = msgspec.json.Decoder(
 ).decode
 
 
-class V1Codec(InstancesCodec):
-    name = "v1"
-
-    def refuse(self, error: HTTPException) -> tuple[int, object]:
-        return 400 if error.status_code == 422 else error.status_code, {"error": error.detail}
-
-
 class V2Codec:
     name = "v2"
     refuse = V1Codec().refuse
@@ -76,12 +68,13 @@ class V2Codec:
         if length and not (length.isdigit() and len(length) < 20 and int(length) <= len(body)):
             raise invalid("Inference-Header-Content-Length must be the length of the body's JSON")
         view, end = memoryview(body), int(length) if length else len(body)
-        if end > MOST_OBJECTS and _count_objects(view[:end]) > MOST_OBJECTS:
+        if end > MOST_OBJECTS and count(b"{", view[:end]) > MOST_OBJECTS:
             raise Refusal(413, f"over {MOST_OBJECTS:,} JSON objects; send fewer tensors")
         try:
             infer = _decode_request(view[:end])
         except (ValueError, RecursionError) as error:
             raise invalid(f"not an inference request: {error}") from None
+        _check_keys(infer, view[:end])
         _check_outputs(infer)
         schema = served.model.schema
         if len(infer.inputs) > len(schema.fields) + len(schema.ignored) + MOST_FAULTS:
@@ -123,9 +116,21 @@ def label_datatype(label: object) -> str:
     return "BYTES" if isinstance(label, str) else "INT64"
 
 
-def _count_objects(text: memoryview) -> int:
-    codes = np.frombuffer(text, np.uint8)
-    return sum(int(np.count_nonzero(part == ord("{"))) for part in np.array_split(codes, 16))
+def _check_keys(request: _InferRequest, text: memoryview) -> None:
+    """Refuses a repeated key. Unless the colons rule one out, all but the data is parsed again."""
+    keys = 1 + (request.id is not None) + sum([3 + bool(each.data) for each in request.inputs])
+    if count(b":", text) == keys:
+        return
+    parts, done = [], 0
+    for data in [each.data for each in request.inputs if len(each.data) > LONGEST_SHAPE]:
+        start = _address(data) - _address(text)  # A Raw is a view of the text.
+        parts.append(text[done:start])
+        done = start + len(data)
+    loads(b"0".join([*parts, text[done:]]))
+
+
+def _address(buffer: Any) -> int:
+    return int(np.frombuffer(buffer, np.uint8).ctypes.data)
 
 
 def _check_outputs(request: _InferRequest) -> None:

@@ -159,7 +159,8 @@ class Connection(HttpToolsProtocol):
         if not (replied and self.cycle.more_body) and not self.transport.is_closing():
             body = json.dumps({"detail": message}).encode()
             head = b"content-type: application/json\r\nconnection: close\r\ncontent-length: %d"
-            self.transport.write(STATUS_LINE[status] + head % len(body) + b"\r\n\r\n" + body)
+            date = b"".join(b"%s: %s\r\n" % each for each in self.server_state.default_headers)
+            self.transport.write(STATUS_LINE[status] + date + head % len(body) + b"\r\n\r\n" + body)
         if self.is_answering:
             self.cycle.disconnected = True
         self.transport.close()

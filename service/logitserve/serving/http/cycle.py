@@ -59,7 +59,7 @@ class Cycle(RequestResponseCycle):
         if start is None:
             await super().send(message)
         elif self.may_buffer and start["status"] == 200 and self._is_plain(message):
-            headers = [b"%s: %s\r\n" % header for header in start["headers"]]
+            headers = [b"%s: %s\r\n" % header for header in self.default_headers + start["headers"]]
             self.buffered = b"".join([STATUS_LINE[200], *headers, b"\r\n", message["body"]])
             self.response_started = self.response_complete = True
             self.on_response()

@@ -2,9 +2,9 @@
 
 import asyncio
 import gc
-import os
 import signal
 import socket
+from collections.abc import Callable
 from contextlib import suppress
 from types import FrameType
 from typing import cast
@@ -24,9 +24,13 @@ GRACE_SECONDS = 0.1
 
 
 class Worker(uvicorn.Server):
-    def __init__(self, pipeline: Pipeline, most_connections: int, parent: int | None) -> None:
+    """`heartbeat` is called ten times a second, and returns whether to carry on."""
+
+    def __init__(
+        self, pipeline: Pipeline, most_connections: int, heartbeat: Callable[[], bool]
+    ) -> None:
         self.pipeline = pipeline
-        self.parent = parent
+        self.heartbeat = heartbeat
         self.most_connections = most_connections
         self.drain_seconds = pipeline.settings.drain_seconds
         config = uvicorn.Config(
@@ -38,7 +42,6 @@ class Worker(uvicorn.Server):
             log_config=None,
             proxy_headers=False,
             server_header=False,
-            date_header=False,
             timeout_graceful_shutdown=pipeline.settings.shutdown_seconds + 1,
         )
         super().__init__(config)
@@ -49,11 +52,15 @@ class Worker(uvicorn.Server):
     def connections(self) -> list[Connection]:
         return cast(list[Connection], list(self.server_state.connections))
 
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().on_tick(0)  # Sets the Date header.
+        await super().startup(sockets)
+
     async def on_tick(self, counter: int) -> bool:
         if counter % TICKS_BETWEEN_SWEEPS == 0:
             for connection in self.connections:
                 connection.tick(SWEEP_SECONDS, self.pipeline.settings.request_seconds)
-        if self.parent is not None and os.getppid() != self.parent:
+        if not self.heartbeat():
             self.drain_seconds = 0
             return True
         return await super().on_tick(counter)

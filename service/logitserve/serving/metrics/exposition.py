@@ -23,6 +23,7 @@ METRICS: dict[str, tuple[Any, str, list[str]]] = {
         ["field", "kind"],
     ),
     "reload_failures": (Counter, "Promoted versions that a worker could not load.", ["reason"]),
+    "log_dropped_rows": (Counter, "Rows that the prediction log lost.", ["reason"]),
     "request_duration_seconds": (Histogram, "From a request's headers to its finished reply.", []),
     "confidence": (Histogram, "The probability of each row's predicted class.", []),
     "model_version": (Gauge, "The version being served.", []),

@@ -30,6 +30,8 @@ class ModelMetrics:
         self._classes = [counters.offset("predictions", name, str(label)) for label in classes]
         for reason in ("damaged", "missing"):  # increase() misses a first step unless it saw 0.
             counters.offset("reload_failures", name, reason)
+        for reason in ("backlog", "error"):
+            counters.offset("log_dropped_rows", name, reason)
 
     def count_request(self, protocol: str, status: int, seconds: float) -> None:
         offset = self._requests.get((protocol, status))

@@ -1,0 +1,119 @@
+"""The queue of what is yet to be logged, and the thread that empties it."""
+
+import atexit
+import logging
+import os
+import threading
+from collections import deque
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from itertools import count
+from secrets import token_hex
+
+import numpy as np
+from msgspec.structs import replace
+
+from logitserve.model.answer import Answer
+from logitserve.serving.codecs import Headers, Rows
+from logitserve.serving.live import LiveModels
+from logitserve.serving.prediction_log.files import RotatingFiles
+from logitserve.serving.prediction_log.lines import batch_lines, single_line
+from logitserve.serving.served import ServedModel
+
+log = logging.getLogger("logitserve")
+
+REQUEST_ID = b"x-request-id"
+LONGEST_ID = 256
+MOST_QUEUED_BYTES = 2**26
+WRITE_BYTES = 2**18
+FLUSH_SECONDS = 0.05
+# Estimates of the memory that waiting rows hold.
+PARSED_BYTES_PER_BYTE, ENTRY_BYTES, WARNING_BYTES = 8, 160, 300
+
+
+class PredictionLog:
+    """Only the event loop adds to `_queued`, and only the thread to `_taken`, so neither locks."""
+
+    def __init__(self, files: RotatingFiles, models: LiveModels, stop_seconds: float) -> None:
+        self._files, self._models, self._stop_seconds = files, models, stop_seconds
+        self._reset()
+        os.register_at_fork(after_in_child=self._reset)
+        atexit.register(self.close)
+
+    def _reset(self) -> None:
+        self._queue: deque[tuple[str, int, Iterable[bytes]]] = deque()
+        self._queued = self._taken = 0
+        self._ids = map(f"{token_hex(8)}-%x".encode().__mod__, count())
+        self._thread: threading.Thread | None = None
+        self._closing = threading.Event()
+        self._last_error = ""
+
+    def request_id(self, headers: Headers) -> bytes:
+        given = headers.get(REQUEST_ID)
+        return given if given and len(given) <= LONGEST_ID else next(self._ids)
+
+    def add(
+        self, request_id: bytes, served: ServedModel, batches: list[Rows], answer: Answer, size: int
+    ) -> None:
+        """One row is written out now, which is cheaper than keeping it. `size` is the body's."""
+        lines: Iterable[bytes]
+        text, rows = request_id.decode(errors="replace"), len(answer.predictions)
+        if rows == 1:
+            lines = (line := single_line(text, served, batches[0], answer),)
+            size = len(line) + ENTRY_BYTES
+        else:
+            answer = replace(answer, top_k=None, explanations=None, raw_scores=None)
+            lines = batch_lines(text, datetime.now(UTC), served, batches, answer)
+            arrays = [batch.nbytes for batch in batches if isinstance(batch, np.ndarray)]
+            size = sum(arrays) if len(arrays) == len(batches) else size * PARSED_BYTES_PER_BYTE
+            size += 3 * answer.probabilities.nbytes + WARNING_BYTES * len(answer.warnings)
+            size += 8 * ENTRY_BYTES
+        waiting = self._queued - self._taken
+        if waiting and waiting + size > MOST_QUEUED_BYTES:
+            self._models.counters.add(rows, "log_dropped_rows", served.name, "backlog")
+            return
+        self._queued += size
+        self._queue.append((served.name, size, lines))
+        if self._thread is None:
+            self._thread = threading.Thread(target=self._run, daemon=True)
+            self._thread.start()
+
+    def close(self) -> None:
+        """Waits for all that is queued, unless the disk hangs."""
+        self._closing.set()
+        if thread := self._thread:
+            thread.join(self._stop_seconds)
+            if thread.is_alive():
+                log.error("Stopping before the prediction log could be written")
+        self._thread = None
+
+    def _run(self) -> None:
+        while not self._closing.wait(FLUSH_SECONDS):
+            self._flush(len(self._queue))
+        self._flush(len(self._queue))
+        self._files.close()
+
+    def _flush(self, entries: int) -> None:
+        chunks: list[tuple[str, bytes]] = []
+        held, most = 0, min(WRITE_BYTES, self._files.file_size // 2)
+        for _ in range(entries):
+            name, size, lines = self._queue.popleft()
+            for chunk in lines:
+                chunks.append((name, chunk))
+                if (held := held + len(chunk)) >= most:
+                    self._write(chunks)
+                    chunks, held = [], 0
+            self._taken += size
+        if chunks:
+            self._write(chunks)
+
+    def _write(self, chunks: list[tuple[str, bytes]]) -> None:
+        try:
+            self._files.append(b"".join([chunk for _, chunk in chunks]))
+            self._last_error = ""
+        except OSError as error:
+            for name, chunk in chunks:
+                self._models.counters.add(chunk.count(b"\n"), "log_dropped_rows", name, "error")
+            if self._last_error != (reason := str(error.strerror)):
+                log.error("Dropping lines of the prediction log: %(error)s", {"error": reason})
+                self._last_error = reason

@@ -1,0 +1,129 @@
+import io
+import json
+import resource
+import stat
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+
+import httpx
+import numpy as np
+import psutil
+import pytest
+
+from logitserve import create_app
+from logitserve.serving.prediction_log import files, writer
+from tests.servers import hosted, serving, wait_until
+
+BIRD = {"mass": 3800, "bill": 38, "island": "Dream"}
+
+
+def logged(folder):
+    lines = [line for file in sorted(folder.glob("*")) for line in file.read_text().splitlines()]
+    return list(map(json.loads, lines))
+
+
+def dropped(client, reason):
+    series = f'logitserve_log_dropped_rows_total{{model="birds",reason="{reason}"}} '
+    return float(client.get("/metrics").text.partition(series)[2].split()[0])
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("LOGITSERVE_LOG_PREDICTIONS", str(tmp_path / "log"))
+    return tmp_path / "log"
+
+
+def test_each_row_is_logged_by_name_with_its_answer(models_store, folder):
+    rows = [BIRD | {"id": "b-1"}, *[[None, 40, "Atlantis"]] * 1500]
+    image = io.BytesIO()
+    np.save(image, np.full((2, 12, 12), 100, np.uint8))
+    with hosted(create_app(["birds", "images"], models_store)) as client:
+        reply = client.post("/predict", json={"instances": rows}, headers={"x-request-id": "a-1"})
+        single = client.post("/v1/models/birds:predict", json={"instances": rows[1:2]})
+        refused = client.post("/predict", json={"instances": [[1]]})
+        npy = {"content-type": "application/x-npy"}
+        client.post("/models/images/predict", content=image.getvalue(), headers=npy)
+        wait_until(lambda: len(logged(folder)) == 1504)
+    *batch, alone, picture, _ = logged(folder)
+    assert reply.headers["x-request-id"] == "a-1"
+    assert alone["id"] == single.headers["x-request-id"] != refused.headers["x-request-id"]
+    assert [(line["id"], line["row"]) for line in batch] == [("a-1", row) for row in range(1501)]
+    assert [line["probabilities"] for line in batch] == reply.json()["probabilities"]
+    assert [line["prediction"] for line in batch] == reply.json()["predictions"]
+    assert (len(reply.json()["warnings"]), reply.json()["unlisted_warnings"]) == (100, 1400)
+    assert [len(line["warnings"]) for line in batch] == [0] + [1] * 1500
+    assert batch[0]["input"] == rows[0]
+    assert alone["input"] == batch[1]["input"] == {"mass": None, "bill": 40, "island": "Atlantis"}
+    assert (alone["model"], alone["version"]) == ("birds", 1)
+    assert (datetime.now(UTC) - datetime.fromisoformat(alone["time"])).total_seconds() < 600
+    assert picture["input"] == {"x": [[100] * 12] * 12}
+    assert stat.S_IMODE(folder.stat().st_mode) == 0o700
+    assert {stat.S_IMODE(file.stat().st_mode) for file in folder.iterdir()} == {0o600}
+
+
+def test_the_log_is_off_by_default(client):
+    assert "x-request-id" not in client.post("/predict", json={"instances": [[5, 3, 1, 1]]}).headers
+
+
+def test_a_clean_stop_of_several_workers_loses_nothing(models_store, tmp_path):
+    with serving(models_store, "birds", "--log-predictions", tmp_path, workers=2) as server:
+        client = httpx.Client(base_url=server.url, headers={"connection": "close"})
+
+        def post(rows):
+            return client.post("/predict", json={"instances": [BIRD] * rows})
+
+        sizes = [1, 3] * 30 + [20_000]
+        with client, ThreadPoolExecutor(4) as pool:
+            ids = [reply.headers["x-request-id"] for reply in pool.map(post, sizes)]
+        server.process.terminate()
+        assert server.process.wait(60) == 0
+    expected = [(key, row) for key, size in zip(ids, sizes, strict=True) for row in range(size)]
+    assert sorted((line["id"], line["row"]) for line in logged(tmp_path)) == sorted(set(expected))
+    assert len(set(ids)) == len(ids)
+
+
+def test_files_rotate_within_a_total_and_others_are_left_alone(tmp_path):
+    (tmp_path / "notes.jsonl").write_text("x" * 5000)
+    workers = [files.RotatingFiles(tmp_path, 1000, 4000) for _ in range(2)]
+    for number in range(200):
+        workers[number % 7 == 0].append(b"%099d\n" % number)
+        sizes = [file.stat().st_size for file in tmp_path.glob(files.PATTERN)]
+        assert max(sizes) <= 1000
+        assert sum(sizes) <= 4000
+    for worker in workers:
+        worker.close()
+    kept = {int(line) for file in tmp_path.glob(files.PATTERN) for line in file.read_text().split()}
+    assert kept >= set(range(180, 200))
+    assert (tmp_path / "notes.jsonl").exists()
+
+
+def test_a_slow_disk_drops_rows_and_delays_no_reply(models_store, folder, monkeypatch):
+    disk, append = threading.Event(), files.RotatingFiles.append
+    monkeypatch.setattr(files.RotatingFiles, "append", lambda *args: disk.wait() and append(*args))
+    monkeypatch.setattr(writer, "MOST_QUEUED_BYTES", 5000)
+    with hosted(create_app(["birds"], models_store)) as client:
+        for _ in range(50):
+            client.post("/predict", json={"instances": [BIRD]}).raise_for_status()
+        lost = dropped(client, "backlog")
+        disk.set()
+        assert 0 < lost < 50
+        wait_until(lambda: len(logged(folder)) == 50 - lost)
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="limits another process")
+def test_a_full_disk_drops_whole_lines_and_recovers(models_store, tmp_path):
+    with serving(models_store, "birds", "--log-predictions", tmp_path) as server:
+        process = psutil.Process(server.process.pid)
+        process.rlimit(resource.RLIMIT_FSIZE, (3000, resource.RLIM_INFINITY))
+        server.predict([BIRD] * 30)
+        wait_until(lambda: dropped(server.client, "error") == 30)
+        server.predict([BIRD])
+        assert len(wait_until(lambda: logged(tmp_path))) == 1
+        assert "Dropping lines" in server.log()
+
+
+def test_a_folder_that_cannot_be_written_stops_the_start(cli, iris_store, tmp_path):
+    (tmp_path / "file").touch()
+    result = cli("serve", "--store", iris_store, "--log-predictions", tmp_path / "file", status=2)
+    assert "cannot log predictions" in result.stderr
