@@ -55,12 +55,23 @@ def test_a_vector_sums_too_and_lists_its_strongest_elements(form, classes):
     model = logitserve.fit(form(X), y, C=0.1)
     assert_exact(model, form(X[:50]))
     (first,) = explained(model, form(X[:1]))
-    baseline = X.mean(axis=0) if form is np.asarray else 0
+    baseline = X.mean(axis=0) if form is np.asarray else 0  # A sparse part is what is present.
     terms = (model.coef[first.winner] - model.coef[first.runner_up]) * (X[0] - baseline)
     strongest = np.argsort(-np.abs(terms))[:MOST_PARTS]
     parts = first.contributions[0].parts
     assert [part.name for part in parts] == [f"x[{column}]" for column in strongest]
     assert [part.contribution for part in parts] == pytest.approx(terms[strongest], abs=1e-6)
+
+
+def test_contributions_are_measured_from_the_average_training_row(tickets):
+    table, queues = tickets
+    model = logitserve.fit(table, queues == "bug", C=1.0)
+    explanations = explained(model, table)
+    signed = [
+        {part.field: part.contribution * (2 * each.winner - 1) for part in each.contributions}
+        for each in explanations
+    ]
+    np.testing.assert_allclose(pd.DataFrame(signed).mean(), 0, atol=1e-6)
 
 
 def test_words_categories_and_gaps_are_named_as_the_user_knows_them(tickets):

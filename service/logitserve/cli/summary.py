@@ -3,6 +3,8 @@
 from collections import defaultdict
 from typing import Any
 
+from msgspec import to_builtins
+
 from logitserve.cli.text import columns
 from logitserve.evaluation import figures, json_figures
 from logitserve.model.fields import Vector
@@ -32,6 +34,7 @@ def as_json(trained: TrainedVersion) -> dict[str, Any]:
         "method": record.method,
         "terms": record.terms,
         "split": record.split,
+        "repeating_id": to_builtins(record.repeating_id),
         "C": record.C,
         "objective": record.objective,
         "passes": record.passes,
@@ -53,7 +56,7 @@ def as_text(trained: TrainedVersion) -> str:
         *_labelled("Fields", _fields(model)),
         ("Penalty", _penalty(record)),
         ("Fit", _fit(record)),
-        ("Quality", _quality(model)),
+        *_labelled("Quality", [_quality(model), *_by_group(record)]),
         *_decisions(model),
         *_labelled("Notes", _notes(trained)),
         ("Stored in", f"{publication.folder} (open report.html for more)"),
@@ -109,6 +112,16 @@ def _decisions(model: Model) -> list[tuple[str, str]]:
 
 def _notes(trained: TrainedVersion) -> list[str]:
     return [*trained.notes, *filter(None, [figures.class_weight_warning(trained.model)])]
+
+
+def _by_group(record: Record) -> list[str]:
+    if (found := record.repeating_id) is None:
+        return []
+    figures = [
+        f"for {which} values of {found.field}: accuracy {accuracy:.4f}, log-loss {loss:.4f}"
+        for which, (accuracy, loss) in (("new", found.new), ("seen", found.seen))
+    ]
+    return [*figures, f"{found.field} looks like a repeating id; --group none judges row by row"]
 
 
 def _next_step(trained: TrainedVersion) -> str:

@@ -1,6 +1,8 @@
 """A Dataset from a NumPy array or a SciPy sparse matrix. The caller's data is only ever read."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -14,7 +16,8 @@ from logitserve.execution.shards import LocalShards
 from logitserve.execution.threads import on_all_cores, total
 from logitserve.ingest.array_summary import summarise
 from logitserve.ingest.blocks import blocks_of
-from logitserve.ingest.dataset import Dataset
+from logitserve.ingest.dataset import Dataset, KeyRule
+from logitserve.ingest.sampling import sampled_rows
 from logitserve.model.containers import is_sparse
 from logitserve.model.design import Design
 from logitserve.model.fields import Vector
@@ -30,7 +33,13 @@ DENSE_ENOUGH = 0.15
 WORTH_SHARING = 600_000
 
 
-def array_dataset(X: Any, y: Any, weights: Any = None, first_index: int | None = None) -> Dataset:
+def array_dataset(
+    X: Any,
+    y: Any,
+    weights: Any = None,
+    first_index: int | None = None,
+    keys: np.ndarray | None = None,
+) -> Dataset:
     """Rows of weight 0 are left out, as if they had never been given."""
     sparse = is_sparse(X)
     matrix, shape = _as_csr(X) if sparse else _as_matrix(X)
@@ -41,6 +50,7 @@ def array_dataset(X: Any, y: Any, weights: Any = None, first_index: int | None =
         weights = check_weights(weights, len(labels))
         if not (kept := weights > 0).all():
             matrix, weights = matrix[kept], weights[kept]
+            keys = None if keys is None else keys[kept]
             present, labels = np.unique(labels[kept], return_inverse=True)
             classes = tuple(classes[index] for index in present)
     class_rows = tuple(np.bincount(labels, minlength=len(classes)).tolist())
@@ -55,18 +65,27 @@ def array_dataset(X: Any, y: Any, weights: Any = None, first_index: int | None =
     schema, offset = Schema((field,)), offsets_for(mean, spread)
     plain = Design([Elements(fields=(field,), offset=offset)])
 
-    def encode(design: Design, dtype: DTypeLike) -> LocalShards:
+    def rows_at(place: Any, start: int = 0) -> Block:
+        counts, own = (None if each is None else each[place] for each in (weights, keys))
+        return Block(schema.read_matrix(matrix[place]), labels[place], counts, start, own)
+
+    def encode(design: Design, dtype: DTypeLike, keys: KeyRule | None = None) -> LocalShards:
         if design is plain:  # Spares a copy in float64.
-            return _encode(matrix, spans, offset, labels, weights, dtype)
+            blocks = _encode(matrix, spans, offset, labels, weights, dtype)
+            if keys:
+                blocks = [
+                    replace(b, keys=keys(rows_at(s, s.start)))
+                    for b, s in zip(blocks, spans, strict=True)
+                ]
+            return LocalShards(blocks)
 
-        def blocks(span: slice) -> list[Block]:
-            counts = None if weights is None else weights[span]
-            batch = Block(schema.read_matrix(matrix[span]), labels[span], counts, span.start)
-            return blocks_of(batch, design, len(classes), dtype)
+        def of(span: slice) -> list[Block]:
+            return blocks_of(rows_at(span, span.start), design, len(classes), dtype, keys)
 
-        return LocalShards(total(on_all_cores(lambda run: total(map(blocks, run)), spans)))
+        return LocalShards(total(on_all_cores(lambda run: total(map(of, run)), spans)))
 
-    return Dataset(schema, plain, classes, class_rows, encode)
+    sample = cache(lambda memory: rows_at(sampled_rows(len(labels), schema, memory)))
+    return Dataset(schema, plain, classes, class_rows, encode, sample)
 
 
 def check_weights(weights: Any, rows: int) -> Floats:
@@ -143,7 +162,7 @@ def _encode(
     labels: Integers,
     weights: Floats | None,
     dtype: DTypeLike,
-) -> LocalShards:
+) -> list[Block]:
     centred = offset.any()
     dense = isinstance(matrix, np.ndarray)
     if dense and (centred or matrix.dtype != dtype or not matrix.flags.c_contiguous):
@@ -167,7 +186,7 @@ def _encode(
     def blocks(run: Sequence[slice]) -> list[Block]:
         return [block(span) for span in run]
 
-    return LocalShards(total(on_all_cores(blocks, spans)))
+    return total(on_all_cores(blocks, spans))
 
 
 def _sparse_less(rows: Any, offset: Floats) -> Any:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from logitserve.execution.blocks import Block, block_rows
+from logitserve.ingest.dataset import KeyRule
 from logitserve.model.design import Columns, Design
 from logitserve.model.rows import Rows
 from logitserve.types import Floats
@@ -15,13 +16,16 @@ MOST_INDICATORS_IN_DENSE_BLOCKS = 128
 CACHED_CELLS = 2**16
 
 
-def blocks_of(batch: Block, design: Design, classes: int, dtype: DTypeLike) -> list[Block]:
+def blocks_of(
+    batch: Block, design: Design, classes: int, dtype: DTypeLike, rule: KeyRule | None
+) -> list[Block]:
     """`batch` has Rows for its features."""
     rows: Rows = batch.features
     indicators = design.width - len(design.dense_columns)
     sparse = indicators > max(MOST_INDICATORS_IN_DENSE_BLOCKS, len(design.dense_columns))
     features = (_as_csr if sparse else _as_array)(design, design.columns(rows), dtype)
     weights = None if batch.weights is None else batch.weights.astype(dtype)
+    keys = rule(batch) if rule else None
     count = -(-len(rows) // block_rows(design.width, classes, sparse=sparse))
     edges = [len(rows) * part // count for part in range(count + 1)]
     return [
@@ -30,6 +34,7 @@ def blocks_of(batch: Block, design: Design, classes: int, dtype: DTypeLike) -> l
             batch.labels[span],
             None if weights is None else weights[span],
             batch.start + span.start,
+            None if keys is None else keys[span],
         )
         for span in map(slice, edges, edges[1:])
     ]

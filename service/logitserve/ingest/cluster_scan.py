@@ -4,19 +4,21 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import accumulate
 from operator import attrgetter, methodcaller
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from numpy.typing import DTypeLike
 
 from logitserve.execution.blocks import Block
 from logitserve.execution.shards import Shard, Shards
 from logitserve.execution.threads import total
+from logitserve.ingest.dataset import KeyRule
 from logitserve.ingest.learning import Learned
-from logitserve.ingest.parsing import ParseOptions
+from logitserve.ingest.parsing import Parsed, ParseOptions
 from logitserve.ingest.profile import Profile
 from logitserve.ingest.scan import TableScan
 from logitserve.ingest.shares import Share
 from logitserve.model.design import Design
+from logitserve.types import Integers
 
 if TYPE_CHECKING:
     from logitserve.execution.cluster import Cluster, RemoteValues
@@ -37,13 +39,22 @@ class ClusterScan:
             if profile:
                 self.profile = profile if self.profile is None else self.profile + profile
 
-    def encode(self, learned: Learned, design: Design, dtype: DTypeLike) -> "ClusterShards":
+    def take(self, learned: Learned, chosen: Integers) -> list[Parsed]:
+        return total(self._each("take", learned, chosen).gather(list))
+
+    def encode(
+        self, learned: Learned, design: Design, dtype: DTypeLike, keys: KeyRule | None = None
+    ) -> "ClusterShards":
         self.profile = None
-        encoders = [
-            methodcaller("encode", learned, design, dtype, start) if rows else None
+        return ClusterShards(self._each("encode", learned, design, dtype, keys))
+
+    def _each(self, method: str, *arguments: Any) -> "RemoteValues[Any]":
+        """Calls a method of each scan that has rows, with the number of rows before it."""
+        calls = [
+            methodcaller(method, *arguments, start) if rows else None
             for rows, start in zip(self._rows, accumulate(self._rows, initial=0), strict=False)
         ]
-        return ClusterShards(self._scans.map(encoders))
+        return self._scans.map(calls)
 
 
 class ClusterShards:

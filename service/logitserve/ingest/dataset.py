@@ -2,14 +2,23 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol, TypeAlias
 
 from numpy.typing import DTypeLike
 
+from logitserve.execution.blocks import Block
 from logitserve.execution.memory import MOST_SOLVER_MEMORY
 from logitserve.execution.shards import Shards
 from logitserve.model.design import Design
 from logitserve.model.schema import Schema
-from logitserve.types import Label
+from logitserve.types import Integers, Label
+
+# From a batch that has Rows for its features, to the keys that its blocks are to carry.
+KeyRule: TypeAlias = Callable[[Block], Integers]
+
+
+class Encoder(Protocol):
+    def __call__(self, design: Design, dtype: DTypeLike, keys: KeyRule | None = None) -> Shards: ...
 
 
 @dataclass(frozen=True)
@@ -19,6 +28,8 @@ class Dataset:
     class_rows: how many rows each class has.
     design: the plain term of each field.
     encode: makes blocks of any design's columns, in the float type that training asks for.
+    draw_sample: gives `sample` within so much memory, and remembers it.
+    split: "group" or "time" if the user named such a column, or "rows" to look for no groups.
     notes: what the user should hear: columns left out, spellings merged, rows with no label.
     memory: the bytes that the solver may use beside the blocks.
     """
@@ -27,10 +38,17 @@ class Dataset:
     design: Design
     classes: tuple[Label, ...]
     class_rows: tuple[int, ...]
-    encode: Callable[[Design, DTypeLike], Shards]
+    encode: Encoder
+    draw_sample: Callable[[int], Block]
     target: str | None = None
     notes: tuple[str, ...] = ()
     memory: int = MOST_SOLVER_MEMORY
+    split: str | None = None
+
+    @property
+    def sample(self) -> Block:
+        """Some of the rows, or all if they are few, with Rows for features and any split's keys."""
+        return self.draw_sample(self.memory)
 
     @property
     def rows(self) -> int:

@@ -4,17 +4,19 @@ import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 from logitserve.errors import InputError
+from logitserve.execution.blocks import Block
 from logitserve.execution.resources import UNBOUNDED, Resources
 from logitserve.ingest.arrays import array_dataset
 from logitserve.ingest.cluster_scan import ClusterScan
 from logitserve.ingest.dataset import Dataset
 from logitserve.ingest.learning import learn
-from logitserve.ingest.parsing import ParseOptions
+from logitserve.ingest.parsing import Parsed, ParseOptions
 from logitserve.ingest.profile import Profile
-from logitserve.ingest.scan import TableScan
+from logitserve.ingest.sampling import sampled_rows
+from logitserve.ingest.scan import TableScan, labelled_rows
 from logitserve.ingest.shares import share_out
 from logitserve.io.inputs import Address
 from logitserve.io.options import Reading, Roles
@@ -28,7 +30,9 @@ def open_dataset(
     data: Sequence[Address], reading: Reading, roles: Roles, resources: Resources = UNBOUNDED
 ) -> Iterator[Dataset]:
     """The Dataset can be used until the block ends."""
-    wanted = list(filter(None, [roles.target, roles.weight, *roles.drop, *roles.kinds]))
+    wanted = list(
+        filter(None, [roles.target, roles.weight, roles.split_column, *roles.drop, *roles.kinds])
+    )
     with open_sources(data, reading, wanted) as sources:
         if arrays := [source for source in sources if isinstance(source, ArraySource)]:
             if len(set(map(type, sources))) > 1 or (reading.labels and len(sources) > 1):
@@ -59,20 +63,28 @@ def table_dataset(
 
     learned = learn(sources, reading, roles, scan)
     classes, encode = learned.classes, partial(latest[0].encode, learned)
+
+    @cache
+    def sample(memory: int) -> Block:
+        chosen = sampled_rows(sum(classes.rows), learned.schema, memory)
+        return labelled_rows(Parsed.join(latest[0].take(learned, chosen)), learned)
+
     return Dataset(
         learned.schema,
         learned.design,
         classes.labels,
         classes.rows,
         encode,
+        sample,
         learned.parsing.target,
         learned.notes,
+        split=roles.split,
     )
 
 
 def _array_dataset(sources: list[ArraySource], roles: Roles, resources: Resources) -> Dataset:
     name = sources[0].name
-    if roles != Roles():
+    if roles not in (Roles(), Roles(group="none")):
         raise InputError(f"{name} has no named columns, so no option can name one")
     if resources.cluster:
         raise InputError(f"{name} is read whole, so a cluster cannot share it; save it as Parquet")

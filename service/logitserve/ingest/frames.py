@@ -12,6 +12,7 @@ from logitserve.ingest.arrays import check_weights
 from logitserve.ingest.dataset import Dataset
 from logitserve.ingest.encoding import field_columns, read_elements, read_fields
 from logitserve.ingest.files import table_dataset
+from logitserve.ingest.split_keys import read_keys
 from logitserve.io.options import Reading, Roles
 from logitserve.io.sources.base import Batch, Source
 from logitserve.io.sources.frame import Frame, MatrixSource
@@ -23,7 +24,7 @@ from logitserve.model.schema import Schema
 from logitserve.types import Integers, Label
 
 # Names that no column of the user's can share.
-LABELS, WEIGHTS = "\0y", "\0sample_weight"
+LABELS, WEIGHTS, KEYS = "\0y", "\0sample_weight", "\0split"
 READING = Reading()
 
 
@@ -41,6 +42,10 @@ def frame_dataset(
             raise InputError("pass sample_weight= or weight=, but not both")
         columns[WEIGHTS] = pa.array(check_weights(weights, len(X)))
         roles = replace(roles, weight=WEIGHTS)
+    if np.ndim(roles.split_column):
+        columns[KEYS] = _key_column(roles, len(X))
+        changes: Any = {roles.split: KEYS, "drop": (*roles.drop, KEYS)}
+        roles = replace(roles, **changes)
     classes, target = None, roles.target
     if y is not None:
         if roles.target or roles.na_label:
@@ -51,12 +56,24 @@ def frame_dataset(
         roles, target = replace(roles, target=LABELS), getattr(y, "name", None)
         target = target if isinstance(target, str) and target not in ("", *columns) else None
     dataset = table_dataset([MemorySource("X", pa.table(columns))], reading, roles, resources)
-    ignored = [name for name in dataset.schema.ignored if name not in (LABELS, WEIGHTS)]
+    ignored = [name for name in dataset.schema.ignored if name not in (LABELS, WEIGHTS, KEYS)]
     if classes is not None:
         ignored += filter(None, [target])
         classes = tuple(classes[int(index)] for index in dataset.classes)
         dataset = replace(dataset, classes=classes, target=target)
     return replace(dataset, schema=Schema(dataset.schema.fields, tuple(ignored)))
+
+
+def matrix_keys(roles: Roles, rows: int) -> np.ndarray:
+    """From the `group` or `time` that was given beside a matrix."""
+    source = MemorySource("X", pa.table({KEYS: _key_column(roles, rows)}))
+    return read_keys(Batch(source, source.rows, str), str(roles.split), KEYS, READING)
+
+
+def _key_column(roles: Roles, rows: int) -> Any:
+    if np.shape(values := roles.split_column) != (rows,):
+        raise InputError(f"{roles.split}= must have one value for each of X's {rows:,} rows")
+    return pa.array(values if isinstance(values, list) else np.asarray(values), from_pandas=True)
 
 
 def read_frame(schema: Schema, X: Any) -> Rows:

@@ -1,7 +1,7 @@
 """From a batch of a training table to its labelled rows, with each column in a useful type."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,11 +10,12 @@ import pyarrow.compute as pc
 
 from logitserve.errors import BadRows, Fault, InputError
 from logitserve.ingest.cells import CellReader, CellType, ParsedColumn, Values, read_values
+from logitserve.ingest.split_keys import read_keys
 from logitserve.io.options import Reading
 from logitserve.io.sources.base import Batch
 from logitserve.model.names import find_columns
 from logitserve.options import spell
-from logitserve.types import Floats
+from logitserve.types import Floats, Integers
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class ParseOptions:
     """
     features: each one's type, or None to let every batch take the type that its cells fit.
     unlabelled: the spellings, beside a blank, that mean a row has no label.
+    split: "group" or "time", and its column.
     """
 
     features: Mapping[str, CellType | None]
@@ -29,6 +31,7 @@ class ParseOptions:
     weight: str | None
     reading: Reading
     unlabelled: tuple[str, ...] = ()
+    split: tuple[str, str] | None = None
 
 
 @dataclass(frozen=True)
@@ -45,13 +48,46 @@ class Parsed:
     weights: Floats | None
     unlabelled: int
     weightless: int
+    keys: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.labels.codes)
 
+    def take(self, rows: Integers) -> "Parsed":
+        return self._combined([self], lambda parts: _taken(parts[0], rows))
+
+    @staticmethod
+    def join(batches: Sequence["Parsed"]) -> "Parsed":
+        return Parsed._combined(batches, _joined)
+
+    @staticmethod
+    def _combined(batches: Sequence["Parsed"], combine: Callable[[list[Any]], Any]) -> "Parsed":
+        columns = {name: combine([b.columns[name] for b in batches]) for name in batches[0].columns}
+        names = ("labels", "weights", "keys")
+        others = {name: combine([getattr(b, name) for b in batches]) for name in names}
+        return replace(batches[0], columns=columns, **others)
+
+
+def _taken(column: Any, rows: Integers) -> Any:
+    if not isinstance(column, Values):
+        return None if column is None else column[rows]
+    used, codes = np.unique(column.codes[rows], return_inverse=True)
+    return Values(column.texts.take(used), codes)
+
+
+def _joined(parts: list[Any]) -> Any:
+    if isinstance(parts[0], Values):
+        return Values.of(pa.concat_arrays([part.texts.take(part.codes) for part in parts]))
+    if parts[0] is None:
+        return None
+    # A batch of nothing but gaps does not know a vector's shape.
+    shape = max(part.shape[1:] for part in parts)
+    return np.concatenate([p if p.size else np.full((len(p), *shape), np.nan) for p in parts])
+
 
 def parse(batch: Batch, parsing: ParseOptions) -> Parsed:
     wanted = [*parsing.features, parsing.target, *filter(None, [parsing.weight])]
+    wanted = list(dict.fromkeys([*wanted, *(parsing.split or ())[1:]]))
     given = find_columns(wanted, batch.source.columns, batch.source.name)
     names = dict(zip(wanted, given, strict=True))
     batch = batch.without_filler()
@@ -73,7 +109,10 @@ def parse(batch: Batch, parsing: ParseOptions) -> Parsed:
         if reader.choice:
             choices[name] = reader.choice
     labels = read_values(batch, names[parsing.target])
-    return Parsed(columns, choices, labels, weights, rows - labelled, labelled - len(batch))
+    keys = None
+    if parsing.split:
+        keys = read_keys(batch, parsing.split[0], names[parsing.split[1]], parsing.reading)
+    return Parsed(columns, choices, labels, weights, rows - labelled, labelled - len(batch), keys)
 
 
 def override_advice(column: str) -> str:

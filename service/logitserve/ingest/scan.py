@@ -2,6 +2,8 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from copy import copy
+from dataclasses import replace
 from functools import partial
 from itertools import accumulate, chain, zip_longest
 
@@ -15,13 +17,19 @@ from logitserve.execution.memory import MemoryBudget
 from logitserve.execution.spilling import SpillingShards
 from logitserve.execution.threads import ordered_map
 from logitserve.ingest.blocks import blocks_of
+from logitserve.ingest.dataset import KeyRule
 from logitserve.ingest.encoding import read_cells
 from logitserve.ingest.learning import Learned
 from logitserve.ingest.parsing import Parsed, ParseOptions, parse
 from logitserve.ingest.profile import Profile
+from logitserve.ingest.sampling import within
 from logitserve.io.sources.base import LazyBatch
 from logitserve.model.design import Design
 from logitserve.progress import Progress
+from logitserve.types import Integers
+
+# So few parsed cells are worth holding after an encoding, in case another design follows.
+MOST_CELLS_KEPT = 2**21
 
 
 class TableScan:
@@ -53,38 +61,61 @@ class TableScan:
                 self._held = None
         self._batch_rows = self.profile.batch_rows if self.profile else ()
 
+    def take(self, learned: Learned, chosen: Integers, start: int = 0) -> list[Parsed]:
+        """The rows with the numbers `chosen`, of which this scan's first is `start`."""
+
+        def take(job: tuple[Callable[[], Parsed], int]) -> Parsed:
+            batch = job[0]()
+            kept = {name: batch.columns[name] for name in learned.parsing.features}
+            return replace(batch, columns=kept).take(within(chosen, job[1], len(batch)))
+
+        starts = accumulate(self._batch_rows, initial=start)
+        batches = zip(self._batches(learned.parsing, keep=True), starts, strict=False)
+        return list(filter(len, ordered_map(take, batches)))
+
     def encode(
-        self, learned: Learned, design: Design, dtype: DTypeLike, start: int = 0
+        self,
+        learned: Learned,
+        design: Design,
+        dtype: DTypeLike,
+        keys: KeyRule | None = None,
+        start: int = 0,
     ) -> SpillingShards:
         """`start` counts the data set's rows before these."""
-        schema, classes, progress = learned.schema, learned.classes, Progress("Encoded {:,} rows")
+        classes, progress = len(learned.classes.labels), Progress("Encoded {:,} rows")
 
         def encode(job: tuple[Callable[[], Parsed], int]) -> list[Block]:
             progress(job[1])
             if not len(batch := job[0]()):
                 return []
-            rows = read_cells(schema, [batch.columns[field.name] for field in schema.fields])
-            indices = [classes.indices[spelling] for spelling in batch.labels.texts.to_pylist()]
-            labels = np.array(indices, np.intp)[batch.labels.codes]
-            whole = Block(rows, labels, batch.weights, job[1])
-            return blocks_of(whole, design, len(classes.labels), dtype)
+            return blocks_of(labelled_rows(batch, learned, job[1]), design, classes, dtype, keys)
 
+        few = sum(self._batch_rows) * len(learned.parsing.features) <= MOST_CELLS_KEPT
         self.profile = None
         starts = accumulate(self._batch_rows, initial=start)
-        batches = ordered_map(encode, zip(self._batches(learned.parsing), starts, strict=False))
+        batches = ordered_map(
+            encode, zip(self._batches(learned.parsing, keep=few), starts, strict=False)
+        )
         # Enough blocks must be left to share evenly among the cores.
         rows = min(SPARSE_ROWS // 2, sum(self._batch_rows) // (4 * usable_cpus()))
         blocks = _joined(chain.from_iterable(batches), rows, self._budget.working // 16)
         return SpillingShards(blocks, self._budget)
 
-    def _batches(self, parsing: ParseOptions) -> Iterator[Callable[[], Parsed]]:
-        """A held batch is let go as it is encoded, so a second encoding reads the files again."""
-        held, self._held = self._held, None
+    def _batches(self, parsing: ParseOptions, *, keep: bool) -> Iterator[Callable[[], Parsed]]:
+        """Without `keep`, each held batch is let go, so a later pass reads the files again."""
+        held, self._held = self._held, copy(self._held) if keep else None
         if held is None:
             for load, rows in zip_longest(self._read(), self._batch_rows):
                 yield partial(_parse_again, load, parsing, rows)
         while held:
             yield [held.popleft()].pop
+
+
+def labelled_rows(batch: Parsed, learned: Learned, start: int = 0) -> Block:
+    rows = read_cells(learned.schema, [batch.columns[f.name] for f in learned.schema.fields])
+    indices = [learned.classes.indices[spelling] for spelling in batch.labels.texts.to_pylist()]
+    labels = np.array(indices, np.intp)[batch.labels.codes]
+    return Block(rows, labels, batch.weights, start, batch.keys)
 
 
 def _joined(blocks: Iterable[Block], rows: int, size: int) -> Iterator[Block]:

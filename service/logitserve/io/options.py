@@ -4,10 +4,10 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeAlias, get_args
+from typing import Any, Literal, TypeAlias, get_args
 
 from logitserve.errors import InputError
-from logitserve.options import OptionGroup, option
+from logitserve.options import OptionGroup, option, spell
 
 Kind: TypeAlias = Literal["number", "boolean", "category", "date", "text", "vector"]
 KINDS = get_args(Kind)
@@ -44,6 +44,14 @@ class Roles(OptionGroup):
 
     target: str | None = option(None, "The column to predict.", "COLUMN")
     weight: str | None = option(None, "A column that says how much each row counts.", "COLUMN")
+    group: Any = option(
+        None,
+        "Keep this column's equal values on one side of every split. By default a repeating id is "
+        "looked for; none turns that off.",
+        "COLUMN",
+        str | None,
+    )
+    time: Any = option(None, "Hold out the latest rows by this column.", "COLUMN", str | None)
     drop: Sequence[str] = option((), "Leave a column out. Repeatable.", "COLUMN")
     kinds: Mapping[str, Kind] = option(
         None, f"Read a column as: {', '.join(KINDS)}. Repeatable.", "COLUMN=KIND"
@@ -55,8 +63,22 @@ class Roles(OptionGroup):
         None, "Whether NA and the like, in a target of text, are classes."
     )
 
+    @property
+    def split(self) -> str | None:
+        """It is "group" or "time" if either names a column, or "rows" if groups are turned off."""
+        if isinstance(self.group, str) and self.group == "none":
+            return "rows" if self.time is None else "time"
+        return "group" if self.group is not None else None if self.time is None else "time"
+
+    @property
+    def split_column(self) -> Any:
+        """Its name or, from Python, its values."""
+        return getattr(self, self.split or "", None)
+
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.time is not None and self.split == "group":
+            raise InputError(f"rows are split one way: pass {spell('group')} or {spell('time')}")
         # A DataFrame's columns may have numbers for names.
         drop = [self.drop] if isinstance(self.drop, str) else map(str, self.drop)
         object.__setattr__(self, "drop", tuple(drop))

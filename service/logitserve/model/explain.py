@@ -6,7 +6,6 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from logitserve.model.design import Design
 from logitserve.model.model import Model
 from logitserve.model.rows import Rows, numbered
 from logitserve.types import Floats, Integers, Label
@@ -36,7 +35,7 @@ class Contribution(msgspec.Struct, frozen=True, gc=False):
 class Explanation(msgspec.Struct, frozen=True, gc=False):
     """`baseline` plus the contributions is `difference`: the winner's score less the runner-up's.
 
-    The baseline is the difference for a row of average numbers, with no category and no word.
+    The baseline is the difference for the average training row.
     """
 
     winner: Label
@@ -55,15 +54,21 @@ class Effects(NamedTuple):
 
 
 class Layout:
-    """What explaining needs of a design, worked out once."""
+    """What explaining needs of a model, worked out once."""
 
-    def __init__(self, design: Design) -> None:
+    def __init__(self, model: Model) -> None:
+        design = model.design
         self.names, of_terms = numbered(term.name for term in design.terms)
         self.owners = np.repeat(of_terms, np.diff(design.edges))
-        means = np.concatenate([term.means for term in design.terms])
-        self.average, baseline = means[design.dense_columns], means - design.offsets
-        self.baseline_columns = np.flatnonzero(baseline)
-        self.baseline_values = baseline[self.baseline_columns]
+        if model.means is None:
+            means = np.concatenate([term.means for term in design.terms])
+        else:
+            means = model.means + design.offsets
+        self.average = means[design.dense_columns]
+        self.baseline = model.centred_intercept + model.weights @ (means - design.offsets)
+        # Sparse columns cannot be centred, so what they add on average is taken off their sums.
+        means[design.dense_columns] = 0
+        self.usual = np.array([np.bincount(self.owners, w * means) for w in model.weights])
         self.dense_fields, self.starts, widths = np.unique(
             self.owners[design.dense_columns], return_index=True, return_counts=True
         )
@@ -71,11 +76,10 @@ class Layout:
         self.column_name = lru_cache(4096)(design.column_name)
 
 
-_layout = lru_cache(8)(Layout)
-
-
 def explain(model: Model, rows: Rows, scores: Floats) -> list[Explanation]:
-    layout, each = _layout(model.design), np.arange(len(rows))
+    if "layout" not in model.__dict__:
+        model.__dict__["layout"] = Layout(model)
+    layout, each = model.__dict__["layout"], np.arange(len(rows))
     winners = model.target.decide(model.target.probabilities(scores))
     others = scores.copy()
     others[each, winners] = -np.inf
@@ -89,15 +93,19 @@ def explain(model: Model, rows: Rows, scores: Floats) -> list[Explanation]:
 
     dense, sparse = model.design.columns(rows)
     dense_effects = margins(each[:, None], model.design.dense_columns) * (dense - layout.average)
-    totals = np.zeros((len(rows), len(layout.names)))
-    totals[:, layout.dense_fields] = np.add.reduceat(dense_effects, layout.starts, axis=1)
+    totals = layout.usual[runners_up] - layout.usual[winners]
+    totals[:, layout.dense_fields] += np.add.reduceat(dense_effects, layout.starts, axis=1)
     effects = [_largest(dense_effects[:, s], model.design.dense_columns[s]) for s in layout.wide]
     if sparse is not None:
         at = np.repeat(each, np.diff(sparse.starts))
-        effects.append(Effects(at, sparse.columns, margins(at, sparse.columns) * sparse.values))
-        np.add.at(totals, (at, layout.owners[sparse.columns]), effects[-1].values)
-    baselines = margins(each[:, None], layout.baseline_columns) @ layout.baseline_values
-    baselines += model.centred_intercept[winners] - model.centred_intercept[runners_up]
+        values = margins(at, sparse.columns) * sparse.values
+        cells = at * len(layout.names) + layout.owners[sparse.columns]
+        totals += np.bincount(cells, values, totals.size).reshape(totals.shape)
+        # A field's only part, such as a category's level, is its whole contribution.
+        alone = np.bincount(cells)[cells] == 1
+        effects.append(Effects(at, sparse.columns, np.where(alone, totals.take(cells), values)))
+
+    baselines = layout.baseline[winners] - layout.baseline[runners_up]
     return list(
         map(
             Explanation,

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from logitserve.errors import BadRows
+from logitserve.errors import BadRows, InputError
 from logitserve.execution.threads import on_all_cores, single_threaded_blas, total
 from logitserve.model.containers import is_sparse
 from logitserve.model.design import Design
@@ -29,7 +29,9 @@ class Model(
 ):
     """Scores are `(columns - design.offsets) @ weights.T + centred_intercept`, one for each class.
 
-    `record` is None for a model that was trained elsewhere.
+    means: each column's in training, less its offset; None if the terms know them.
+    is_linear: whether the options or the kind of input ruled out richer terms.
+    record: None for a model that was trained elsewhere.
     """
 
     schema: Schema
@@ -37,6 +39,8 @@ class Model(
     target: AnyTarget
     weights: np.ndarray
     centred_intercept: np.ndarray
+    means: np.ndarray | None = None
+    is_linear: bool = True
     input_checks: InputChecks = msgspec.field(default_factory=InputChecks)
     record: Record | None = None
     quality: Quality | None = None
@@ -50,7 +54,12 @@ class Model(
 
     @property
     def coef(self) -> Floats:
-        """The weights for raw input."""
+        """The weights for raw input. Having them never depends on the luck of the data."""
+        if not self.is_linear:
+            raise InputError(
+                "this model may weigh curves, pairs or other features, so it has no weights for "
+                'raw input; train it with terms="linear" to get them'
+            )
         return self.weights
 
     @cached_property
@@ -97,7 +106,7 @@ class Model(
         """A long matrix goes through in pieces that fit the cache, on all cores."""
 
         def of(rows: Any) -> Floats:
-            if self.schema.takes_as_it_is(rows):
+            if self.is_linear and self.schema.takes_as_it_is(rows):
                 return finish(rows @ self._by_column + self.intercept)
             return finish(self.scores(self.schema.read(rows)))
 

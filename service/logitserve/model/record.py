@@ -5,6 +5,14 @@ import msgspec
 from logitserve.types import Method
 
 
+class RepeatingId(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Held-out accuracy and log-loss, on values of `field` that the fit saw, and on new ones."""
+
+    field: str
+    seen: tuple[float, float]
+    new: tuple[float, float]
+
+
 class Record(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """
     C: None stands for no penalty.
@@ -13,6 +21,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     path: (C, held-out log-loss) for each C tried, if C was chosen.
     trace: (passes over the data, objective) along the final fit.
     terms, split: what was chosen, and how rows were held out.
+    repeating_id: the field that was tried as a group, if any.
     stages: (terms, held-out log-loss) for each design on the way to the final one.
     """
 
@@ -33,3 +42,4 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     terms: str = "linear"
     split: str = "rows"
     stages: tuple[tuple[str, float], ...] = ()
+    repeating_id: RepeatingId | None = None

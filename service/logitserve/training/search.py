@@ -65,7 +65,9 @@ class Search:
 
     def matrix(self, design: Design) -> DesignMatrix:
         """Each one reads the rows afresh, so `shards.map` of another may be quicker."""
-        return DesignMatrix(design, partial(self.dataset.encode, design, self.dtype))
+        return DesignMatrix(
+            design, partial(self.dataset.encode, design, self.dtype, self.splitter.keys)
+        )
 
     def candidate(self, terms: str, matrix: DesignMatrix) -> Candidate:
         """For a design that was learned without labels, and so serves every fold."""
@@ -96,7 +98,7 @@ class Search:
     def better(self, simpler: Candidate, richer: Candidate) -> Candidate:
         """The simpler one wins a tie within noise."""
         before, after = self.validate(simpler), self.validate(richer, near=simpler)
-        self.losses.setdefault(simpler.terms, before.log_loss)
+        self.losses[simpler.terms] = before.log_loss
         if not after.beats(before):
             return simpler
         self.losses[richer.terms] = after.log_loss

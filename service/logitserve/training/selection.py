@@ -39,6 +39,11 @@ class Trial:
     losses: Floats
     points: list[Floats]
 
+    @property
+    def error(self) -> float:
+        """The standard error of `log_loss`."""
+        return float(np.std(self.losses, ddof=1) * math.sqrt(BUCKETS))
+
     def beats(self, other: "Trial") -> bool:
         """By more than the standard error of the difference, on the same rows."""
         noise = np.std(self.losses - other.losses, ddof=1) * math.sqrt(BUCKETS)
@@ -128,7 +133,9 @@ def held_out(
         scores = scores_of(block.features[rows], point).T.astype(np.float64)
         if scores.shape[1] < len(target.classes):
             scores = np.column_stack([np.zeros(len(rows)), scores])
-        buckets = block.start + rows if block.keys is None else block.keys[rows]
+        buckets = block.start + rows
+        if block.keys is not None:
+            buckets = np.where(block.keys[rows] < 0, buckets, block.keys[rows])
         yield target.log_probabilities(scores), block.labels[rows], weights[rows], buckets % BUCKETS
 
 

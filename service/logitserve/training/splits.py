@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -24,6 +25,8 @@ class Splitter:
     """
 
     name, held_out = "rows", "held-out rows"
+    # Gives each row of a batch of Rows the key that its block will carry.
+    keys: Any = None
 
     def __init__(self, class_rows: Sequence[int], *, wanted: bool = True) -> None:
         counts = np.array(class_rows)

@@ -10,6 +10,7 @@ import numpy as np
 from msgspec import structs
 
 from logitserve.errors import InputError
+from logitserve.execution.shards import Shard, Shards
 from logitserve.execution.threads import single_threaded_blas, total
 from logitserve.ingest.dataset import Dataset
 from logitserve.model.design import Design
@@ -26,6 +27,7 @@ from logitserve.training.preconditioner_builder import stiffness
 from logitserve.training.search import Candidate, Search, carried_over
 from logitserve.training.selection import held_out_metrics
 from logitserve.training.settings import Settings
+from logitserve.training.split_choice import Choice, choose_split
 from logitserve.training.splits import Splitter
 from logitserve.training.stages import STAGES
 from logitserve.types import Floats, Method
@@ -54,20 +56,24 @@ def _train(dataset: Dataset, settings: Settings, rule: AnyRule | None) -> Model:
     # A bare matrix is taken as features already made.
     made = all(isinstance(f, Vector) and len(f.shape) == 1 for f in dataset.schema.fields)
     linear = settings.is_linear or (made and settings.terms == "auto")
-    wanted = settings.C is None or settings.assess or not linear
-    splitter = Splitter(dataset.class_rows, wanted=wanted)
-    search = Search(dataset, settings, target, splitter, _precision(dataset, settings, C))
+    dtype = _precision(dataset, settings, C)
 
-    best = search.candidate("linear", search.plain)
-    for stage in () if linear else STAGES:
-        best = stage(search, best)
-    matrix, quality, start = best.for_all(), None, None
-    if search.folds:
-        trial = search.validate(best)
-        C, quality = trial.C, _quality(search, best)
-        start = carried_over(trial.points[0], best.by_fold[0].design, matrix.design)
+    def choose(splitter: Splitter) -> Choice:
+        search = Search(dataset, settings, target, splitter, dtype)
+        best = search.candidate("linear", search.plain)
+        for stage in () if linear else STAGES:
+            best = stage(search, best)
+        return Choice(search, best, _quality(search, best) if search.folds else None)
+
+    if settings.C is None or settings.assess or not linear:
+        (search, best, quality), found = choose_split(dataset, choose)
+    else:
+        (search, best, quality), found = choose(Splitter(dataset.class_rows, wanted=False)), None
+    matrix, start = best.for_all(), None
+    if best.trial:
+        C = best.trial.C
+        start = carried_over(best.trial.points[0], best.by_fold[0].design, matrix.design)
         best.by_fold, best.trial = (), None
-        del trial
     input_checks = learn_input_checks(dataset.schema, dataset.design, search.plain.shards)
 
     log.info("Fitting all %s rows at C = %g", f"{dataset.rows:,}", C)
@@ -75,7 +81,7 @@ def _train(dataset: Dataset, settings: Settings, rule: AnyRule | None) -> Model:
     if not fitter.stats.class_weights.all():
         label = dataset.classes[fitter.stats.class_weights.argmin()]
         raise InputError(f"every row of the class {label!r} has weight 0; remove those rows")
-    fitter.history = best.passes
+    fitter.history, means = best.passes, _means(design, matrix.shards, dataset.rows)
     solution = fitter.fit(C, start)
     dataset = replace(dataset, design=design)
     if search.dtype == np.float32 and _rounding_may_matter(dataset, settings, C, solution):
@@ -92,10 +98,25 @@ def _train(dataset: Dataset, settings: Settings, rule: AnyRule | None) -> Model:
         target=target,
         weights=weights,
         centred_intercept=intercept,
+        means=means,
+        is_linear=linear,
         input_checks=input_checks,
-        record=structs.replace(record, terms=best.terms, split=splitter.name, stages=stages),
+        record=structs.replace(
+            record, terms=best.terms, split=search.splitter.name, stages=stages, repeating_id=found
+        ),
         quality=quality,
     )
+
+
+def _means(design: Design, shards: Shards, rows: int) -> Floats | None:
+    """None if the fields' own summaries give them."""
+    if sum(map(len, design.measurements)) == design.width:
+        return None
+    return np.asarray(shards.sum(_column_sums) / rows)
+
+
+def _column_sums(shard: Shard) -> Any:
+    return total(np.asarray(block.features.sum(axis=0, dtype=np.float64)) for block in shard)
 
 
 def _quality(search: Search, best: Candidate) -> Quality:

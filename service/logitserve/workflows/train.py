@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
 from msgspec import structs
 
 from logitserve.errors import InputError
@@ -98,12 +99,19 @@ def _dataset_in_memory(
 
         dataset = frame_dataset(X, y, weights, reading, roles, resources)
     else:
-        for group in (roles, reading):
+        keys, others = None, roles
+        if roles.split == "rows" or not isinstance(roles.split_column, str | None):
+            others = replace(roles, group=None, time=None)
+        for group in (others, reading):
             for name in group.given():
                 raise InputError(f"{spell(name)} is for a DataFrame or files, and X is an array")
         if y is None:
             raise InputError("pass the rows' labels as y")
-        dataset = array_dataset(X, y, weights)
+        if roles.split_column is not None:
+            from logitserve.ingest.frames import matrix_keys
+
+            keys = matrix_keys(roles, np.shape(X)[0])
+        dataset = replace(array_dataset(X, y, weights, keys=keys), split=roles.split)
     return replace(dataset, memory=resources.solver_memory)
 
 

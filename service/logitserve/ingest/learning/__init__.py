@@ -102,12 +102,16 @@ def _first_parsing(
         raise InputError(f"{shown(target)} cannot be both the target and the weight")
     kinds = {column(name): kind for name, kind in roles.kinds.items()}
     others = {target, weight, *map(column, roles.drop)}
+    split = (
+        None if roles.split_column is None else (str(roles.split), column(str(roles.split_column)))
+    )
+    others.add(split[1] if split and split[0] == "group" else None)
     features = {
         name: CELL_TYPES[kinds[name]] if name in kinds else None
         for name in columns
         if name not in others
     }
-    return ParseOptions(features, target, weight, reading), kinds
+    return ParseOptions(features, target, weight, reading, split=split), kinds
 
 
 def _notes(profile: Profile, features: list[str], ids: list[str], unusable: list[str]) -> list[str]:

@@ -28,7 +28,7 @@ class Elements(Term, frozen=True, kw_only=True, tag="elements"):
 
     @property
     def means(self) -> Floats:
-        return np.zeros(self.width) if self.is_sparse else self.fields[0].mean
+        return self.fields[0].mean
 
     @property
     def spreads(self) -> Floats:

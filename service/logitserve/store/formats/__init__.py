@@ -53,8 +53,13 @@ def encode(model: Model) -> dict[str, bytes]:
     """The version's files by name, and any that versions share by their key in the store."""
     files = {}
     check_weights(model)
-    keys = {id(model.weights): "coef", id(model.centred_intercept): "centred_intercept"}
-    arrays: dict[str, Any] = {"intercept": model.intercept.astype(np.float64)}
+    keys = {
+        id(model.weights): "coef" if model.is_linear else "term_weights",
+        id(model.centred_intercept): "centred_intercept",
+    }
+    arrays: dict[str, Any] = (
+        {"intercept": model.intercept.astype(np.float64)} if model.is_linear else {}
+    )
 
     def refer(value: Any) -> Any:
         if isinstance(value, np.generic):

@@ -3,6 +3,7 @@
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from logitserve.model.model import Model
 from logitserve.store.formats import v2
@@ -33,6 +34,7 @@ class Manifest(msgspec.Struct, forbid_unknown_fields=True):
 
 def model_of(manifest: dict[str, Any], convert: v2.Convert) -> Model:
     old: Manifest = convert(manifest, Manifest)
+    moments = convert(old.guard["moments"], np.ndarray | None)
     upgraded = {
         "target": old.target,
         "classes": old.classes,
@@ -42,6 +44,7 @@ def model_of(manifest: dict[str, Any], convert: v2.Convert) -> Model:
         "ignored": old.ignored,
         "weights": old.coef,
         "centred_intercept": old.centred_intercept,
+        "means": None if moments is None else moments[0],
         "input_checks": old.guard,
         "settings": old.settings,
         "quality": old.quality,

@@ -7,5 +7,6 @@ It keeps the terms that are not its own.
 from collections.abc import Callable
 
 from logitserve.training.search import Candidate, Search
+from logitserve.training.stages.dates import drop_idle_dates
 
-STAGES: tuple[Callable[[Search, Candidate], Candidate], ...] = ()
+STAGES: tuple[Callable[[Search, Candidate], Candidate], ...] = (drop_idle_dates,)

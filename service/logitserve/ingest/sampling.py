@@ -1,0 +1,22 @@
+"""A random sample of the training rows, the same however they are cut into batches."""
+
+import numpy as np
+
+from logitserve.model.schema import Schema
+from logitserve.types import Integers
+
+MOST_ROWS, FEWEST_ROWS = 20_000, 500
+
+
+def sampled_rows(rows: int, schema: Schema, memory: int) -> Integers:
+    """Their numbers, in order. They take at most a quarter of `memory`."""
+    row_bytes = 8 * sum(field.size for field in schema.fields) + 1
+    wanted = min(max(memory // 4 // row_bytes, FEWEST_ROWS), MOST_ROWS)
+    if rows <= wanted:
+        return np.arange(rows)
+    return np.sort(np.random.default_rng(0).choice(rows, wanted, replace=False))
+
+
+def within(chosen: Integers, start: int, count: int) -> Integers:
+    """Those of `chosen` that lie in a batch, counted from its start."""
+    return chosen[slice(*chosen.searchsorted([start, start + count]))] - start

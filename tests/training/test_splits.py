@@ -1,0 +1,109 @@
+"""Held-out figures that hold on new data."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+import logitserve
+from logitserve.errors import InputError
+from logitserve.ingest import sampling
+
+
+def visits(patients=200, spell="P{}".format, seed=0):
+    """Ten rows for each patient, whose class the one measurement hardly tells."""
+    rng = np.random.default_rng(seed)
+    ill, ids = rng.integers(2, size=patients), rng.permutation(patients).repeat(10)
+    marker = rng.normal(ill[ids] * 0.4)
+    return pd.DataFrame({"patient": list(map(spell, ids)), "marker": marker}), ill[ids]
+
+
+@pytest.mark.parametrize("most_sampled", [20_000, 900])
+def test_a_repeating_id_is_found_and_new_groups_lead(most_sampled, monkeypatch):
+    monkeypatch.setattr(sampling, "MOST_ROWS", most_sampled)
+    model = logitserve.fit(*visits())
+    found = model.record.repeating_id
+    assert (model.record.split, found.field) == ("groups", "patient")
+    assert model.quality.accuracy == found.new[0] < 0.66 < 0.95 < found.seen[0]
+    assert "patient" in [field.name for field in model.schema.fields]
+
+
+def test_an_integer_is_an_id_only_if_equal_values_share_a_class():
+    X, y = visits(spell=int)
+    assert logitserve.fit(X, y).record.repeating_id.field == "patient"
+    assert logitserve.fit(X, X["patient"] + 40 * X["marker"] > 100).record.repeating_id is None
+
+
+def test_a_few_large_levels_are_no_id_and_the_search_can_be_turned_off():
+    X, y = visits()
+    assert logitserve.fit(X, y, group="none").quality.accuracy > 0.95
+    stores = X.assign(patient=np.arange(len(X)) % 8).astype({"patient": "category"})
+    assert logitserve.fit(stores, y).record.repeating_id is None
+
+
+def test_a_named_group_is_no_field(cli, tmp_path):
+    X, y = visits()
+    X.assign(ill=y).to_csv(tmp_path / "visits.csv", index=False)
+    said = json.loads(
+        cli("train", "visits.csv", "--target=ill", "--group=patient", "--json").stdout
+    )
+    assert (said["split"], [field["name"] for field in said["fields"]]) == ("groups", ["marker"])
+    by_values = logitserve.fit(X[["marker"]], y, group=X["patient"])
+    assert by_values.quality.log_loss == pytest.approx(said["log_loss"])
+
+
+def test_groups_beside_a_matrix():
+    rng, ids = np.random.default_rng(0), np.arange(600) // 10
+    X, y = rng.normal(size=(60, 80))[ids] + rng.normal(size=(600, 80)) / 10, ids % 2
+    assert logitserve.fit(X, y).quality.accuracy > 0.95
+    assert logitserve.fit(X, y, group=ids).quality.accuracy < 0.7
+    with pytest.raises(InputError, match="each of X's 600 rows"):
+        logitserve.fit(X, y, group=ids[1:])
+    with pytest.raises(InputError, match="two groups"):
+        logitserve.fit(X, y, group=ids * 0)
+
+
+@pytest.mark.parametrize("most_sampled", [20_000, 500])
+@pytest.mark.parametrize("form", ["text", "dense", "sparse"])
+def test_copies_stay_on_one_side(form, most_sampled, monkeypatch):
+    monkeypatch.setattr(sampling, "MOST_ROWS", most_sampled)
+    rng = np.random.default_rng(0)
+    counts = (rng.random((300, 400)) < 0.03) * 1.0
+    order = rng.permutation(np.arange(900) % 300)
+    texts = [" ".join(f"w{word}" for word in row.nonzero()[0]) for row in counts[order]]
+    X = {"text": pd.DataFrame({"t": texts}), "dense": counts[order]}.get(form)
+    model = logitserve.fit(sparse.csr_array(counts[order]) if X is None else X, order % 2)
+    assert (model.record.split, model.quality.accuracy < 0.62) == ("rows", True)
+
+
+def test_repeats_of_a_few_values_are_split_by_row():
+    """Were each combination held out whole, nothing could be learned of it."""
+    levels = np.arange(300) % 6
+    model = logitserve.fit(pd.DataFrame({"kind": [f"k{n}" for n in levels]}), levels % 2)
+    assert model.quality.accuracy == 1
+
+
+@pytest.mark.parametrize("as_values", [False, True])
+def test_time_holds_out_the_latest_rows(as_values):
+    rng = np.random.default_rng(0)
+    days, x = rng.permutation(1000), rng.normal(size=1000)
+    X = pd.DataFrame({"day": pd.Timestamp("2021-01-01") + pd.to_timedelta(days, "D"), "x": x})
+    y = (x > 0) == (days < 800)
+    model = logitserve.fit(X, y, time=days if as_values else "day", C=1, assess=True)
+    assert (model.record.split, model.quality.rows) == ("time", 200)
+    assert model.quality.accuracy < 0.2
+
+
+def test_dates_must_earn_their_place_on_later_rows():
+    rng = np.random.default_rng(0)
+    days = pd.Timestamp("2021-01-01") + pd.to_timedelta(rng.integers(700, size=2000), "D")
+    X = pd.DataFrame({"day": days, "x": rng.normal(size=2000)})
+
+    def uses_dates(effect):
+        model = logitserve.fit(X, X["x"] + effect + rng.normal(size=2000) > 0, time="day")
+        return np.ptp(model.predict_proba(X.assign(x=0.0))[:, 0]) > 1e-9
+
+    assert uses_dates(2.0 * (days.day_of_week > 4))
+    assert not uses_dates(np.where(days.year == 2021, 1, -1) * (days.month > 7) * 1.5)
