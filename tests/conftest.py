@@ -1,9 +1,13 @@
 """Fixtures that every part of the suite may use."""
 
 import csv
+import os
 import subprocess
 import sys
+import tempfile
 from importlib.resources import files
+from pathlib import Path
+from uuid import uuid4
 
 import numpy as np
 import pytest
@@ -45,3 +49,35 @@ def iris_store(iris_model, tmp_path_factory):
     store = tmp_path_factory.mktemp("store")
     logitserve.publish(iris_model, "iris", store)
     return store
+
+
+@pytest.fixture(scope="session")
+def s3_port():
+    from tests.s3 import seaweedfs
+
+    with tempfile.TemporaryDirectory() as folder, seaweedfs(Path(folder)) as port:
+        yield port
+
+
+@pytest.fixture
+def s3(s3_port, monkeypatch):
+    """An empty place on a real S3 server, with the environment set for it. Mark tests external."""
+    from tests.s3 import BUCKET, Place, client, environment
+
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    for name, value in environment(s3_port).items():
+        monkeypatch.setenv(name, value)
+    prefix = uuid4().hex
+    return Place(f"s3://{BUCKET}/{prefix}", client(s3_port, prefix), s3_port)
+
+
+@pytest.fixture
+def s3_proxy(s3, monkeypatch):
+    """Sends the product's requests to `s3` through a Proxy."""
+    from tests.s3 import Proxy
+
+    with Proxy(s3.port) as proxy:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{proxy.server_port}")
+        yield proxy
+        proxy.shutdown()

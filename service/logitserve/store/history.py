@@ -1,5 +1,8 @@
 """Which versions have been live, and the one step that changes it."""
 
+from contextlib import suppress
+
+from logitserve.errors import ResourceError
 from logitserve.store.backends import backend
 from logitserve.store.layout import CURRENT, HISTORY, ROLLBACKS, StorePath, key, numbers
 from logitserve.store.reading import read_if_there
@@ -12,20 +15,20 @@ class History:
         self._name, self._store = name, store
         self._files = {f: read_if_there(name, store, f) for f in (HISTORY, ROLLBACKS, CURRENT)}
         self.versions, marks, current = map(numbers, self._files.values())
+        self.live = current[0] if len(current) == 1 else None
         # CURRENT is ahead of HISTORY after a crash between the two, or an edit by hand.
         if current[:1] != self.versions[-1:]:
             self.versions += current[:1]
         self._rollbacks = [line for line in marks if line <= len(self.versions)]
 
-    @property
-    def previous(self) -> int | None:
-        """What was live before. A rollback undoes a promotion, so each one goes further back."""
+    def earlier(self) -> list[int]:
+        """What was live before, latest first. A rollback undoes each promotion since its version's."""
         standing: list[int] = []
         for line, version in enumerate(self.versions, start=1):
-            if line in self._rollbacks:
-                del standing[-2:]
+            if line in self._rollbacks and version in standing:
+                del standing[-1 - standing[::-1].index(version) :]
             standing.append(version)
-        return standing[-2] if len(standing) > 1 else None
+        return [version for version in reversed(standing) if version != standing[-1]]
 
     def make_live(self, version: int, *, rollback: bool = False) -> bool:
         """False if another writer came first. Only the write to CURRENT decides: a mark made
@@ -34,7 +37,8 @@ class History:
         steps = {HISTORY: self.versions, ROLLBACKS: marks, CURRENT: [version]}
         done = all(self._write(file, lines) for file, lines in steps.items())
         if done and self.versions[-1:] != [version]:
-            self._write(HISTORY, [*self.versions, version])
+            with suppress(OSError, ResourceError):
+                self._write(HISTORY, [*self.versions, version])
         return done
 
     def _write(self, file: str, lines: list[int]) -> bool:

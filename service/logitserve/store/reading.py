@@ -95,10 +95,14 @@ def _decoded(
 ) -> T:
     if version is None:
         version = current_version(name, store)
-    if version not in (stored := known_versions(name, store)):
-        listed = ", ".join(map(str, stored[-10:]))
-        raise UnknownModel(f"model {name!r} has no version {version!r}; its latest are {listed}")
+    if not is_number(str(version)):
+        raise UnknownModel(f"model {name!r} has no version {version!r}; versions count from 1")
+    place = backend(store)
     try:
-        return decode(*(backend(store).read(key(name, version, file)) for file in wanted))
+        return decode(*(place.read(key(name, version, file)) for file in wanted))
     except (DamagedModel, OSError) as error:
-        raise DamagedModel(f"model {name!r} version {version} cannot be used: {error}") from None
+        if version in (stored := known_versions(name, store)):
+            message = f"model {name!r} version {version} cannot be used: {error}"
+            raise DamagedModel(message) from None
+    listed = ", ".join(map(str, stored[-10:]))
+    raise UnknownModel(f"model {name!r} has no version {version!r}; its latest are {listed}")

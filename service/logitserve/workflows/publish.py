@@ -64,7 +64,7 @@ def store_version(model: Model, name: str, store: StorePath, *, promote: bool) -
             pass
         except DamagedModel as error:
             objections.append(f"it cannot be compared with the live version ({error})")
-        version = add_version(name, store, contents)
+        version = add_version(name, store, lambda _: contents)
         promoted = promote and not objections and history.make_live(version)
     folder = posixpath.join(store, key(name, version))
     return Publication(version, folder, promoted, tuple(objections))
