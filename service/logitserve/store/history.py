@@ -22,7 +22,7 @@ class History:
         self._rollbacks = [line for line in marks if line <= len(self.versions)]
 
     def earlier(self) -> list[int]:
-        """What was live before, latest first. A rollback undoes each promotion since its version's."""
+        """What was live before, latest first, less the promotions that rollbacks undid."""
         standing: list[int] = []
         for line, version in enumerate(self.versions, start=1):
             if line in self._rollbacks and version in standing:

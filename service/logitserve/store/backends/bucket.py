@@ -37,7 +37,7 @@ class Bucket:
         return None
 
     def check_writable(self) -> None:
-        """Once the probe exists, neither a second creation nor a write over a wrong tag may pass."""
+        """Neither a second creation of the probe nor a write over a wrong tag may pass."""
         created_twice = self._put(PROBE, b"probe", "create") and self._put(
             PROBE, b"probe", "create"
         )
