@@ -43,6 +43,8 @@ def blocks_of(
 def _centred(design: Design, rows: Columns, dtype: DTypeLike) -> Floats:
     """Centred in float64, before any rounding to the training type."""
     offsets = design.offsets[design.dense_columns]
+    if rows.dense.dtype == dtype == np.float32 and not offsets.any():
+        return np.ascontiguousarray(rows.dense)
     centred = np.empty(rows.dense.shape, dtype)
     # The rows come column by column, and turning them is quick only while they fit the cache.
     step = max(CACHED_CELLS // max(len(offsets), 1), 16)

@@ -1,17 +1,26 @@
 """A random sample of the training rows, the same however they are cut into batches."""
 
+import math
+
 import numpy as np
 
+from logitserve.model.fields import Image
 from logitserve.model.schema import Schema
 from logitserve.types import Integers
 
 MOST_ROWS, FEWEST_ROWS = 20_000, 500
+# Image features are tried out on the sample, and take about this much for each row.
+MOST_PICTURES, FEATURE_BYTES = 8_000, 2**13
 
 
 def sampled_rows(rows: int, schema: Schema, memory: int) -> Integers:
     """Their numbers, in order. They take at most a quarter of `memory`."""
     row_bytes = 8 * sum(field.size for field in schema.fields) + 1
-    wanted = min(max(memory // 4 // row_bytes, FEWEST_ROWS), MOST_ROWS)
+    row_bytes += sum(2 * math.prod(f.shape) for f in schema.fields if isinstance(f, Image))
+    most = MOST_ROWS
+    if schema.picture_fields:
+        most, row_bytes = MOST_PICTURES, row_bytes + FEATURE_BYTES
+    wanted = min(max(memory // 4 // row_bytes, FEWEST_ROWS), most)
     if rows <= wanted:
         return np.arange(rows)
     return np.sort(np.random.default_rng(0).choice(rows, wanted, replace=False))

@@ -6,8 +6,10 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
+from logitserve.model.explain_pictures import Picture, explain_pictures, shows_pictures
 from logitserve.model.model import Model
 from logitserve.model.rows import Rows, numbered
+from logitserve.model.terms.base import Term
 from logitserve.types import Floats, Integers, Label
 
 MOST_PARTS = 10
@@ -24,12 +26,13 @@ class Part(msgspec.Struct, frozen=True, gc=False):
 NO_PARTS: list[Part] = []
 
 
-class Contribution(msgspec.Struct, frozen=True, gc=False):
+class Contribution(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     """`parts` are the field's strongest, if it has several columns."""
 
     field: str
     contribution: float
     parts: list[Part]
+    picture: Picture | None = None
 
 
 class Explanation(msgspec.Struct, frozen=True, gc=False):
@@ -73,6 +76,11 @@ class Layout:
             self.owners[design.dense_columns], return_index=True, return_counts=True
         )
         self.wide = [slice(s, s + w) for s, w in zip(self.starts, widths, strict=True) if w > 1]
+        self.pictures = [
+            (term, slice(*design.dense_columns.searchsorted([span.start, span.stop])))
+            for term, span in zip(design.terms, design.spans, strict=True)
+            if shows_pictures(term)
+        ]
         self.column_name = lru_cache(4096)(design.column_name)
 
 
@@ -105,6 +113,9 @@ def explain(model: Model, rows: Rows, scores: Floats) -> list[Explanation]:
         alone = np.bincount(cells)[cells] == 1
         effects.append(Effects(at, sparse.columns, np.where(alone, totals.take(cells), values)))
 
+    contributions = _contributions(layout, totals, effects)
+    for term, span in layout.pictures:
+        _add_pictures(contributions, term, rows, dense_effects[:, span])
     baselines = layout.baseline[winners] - layout.baseline[runners_up]
     return list(
         map(
@@ -113,9 +124,20 @@ def explain(model: Model, rows: Rows, scores: Floats) -> list[Explanation]:
             [model.classes[index] for index in runners_up.tolist()],
             (scores[each, winners] - scores[each, runners_up]).tolist(),
             baselines.tolist(),
-            _contributions(layout, totals, effects),
+            contributions,
         )
     )
+
+
+def _add_pictures(
+    contributions: list[list[Contribution]], term: Term, rows: Rows, effects: Floats
+) -> None:
+    pictures, gaps = explain_pictures(term, rows[term.name], effects), rows.missing(term.name)
+    for listed, (picture, places), gap in zip(contributions, pictures, gaps, strict=True):
+        for index, each in enumerate(listed):
+            if each.field == term.name and not gap:
+                parts = [Part(*place) for place in places] or each.parts
+                listed[index] = msgspec.structs.replace(each, parts=parts, picture=picture)
 
 
 def _largest(values: Floats, columns: Integers) -> Effects:

@@ -30,6 +30,8 @@ def row_fingerprints(rows: Rows) -> Integers:
         if isinstance(column, Entries):
             cells = _mixed(_mixed(column.columns) + column.values.view(np.uint64))
             own = np.diff(np.append(np.uint64(0), cells.cumsum())[column.starts])
+        elif isinstance(column, np.ndarray):
+            own = np.array(list(map(fingerprint, column.astype(np.uint8))), np.uint64)
         else:
             own = np.array(list(map(fingerprint, column.values)), np.uint64)[column.codes]
         sums = _mixed(sums) + own

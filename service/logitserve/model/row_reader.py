@@ -1,5 +1,6 @@
 """Reading rows as JSON gives them: lists in training order, or objects by field name."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -11,7 +12,7 @@ import numpy as np
 from logitserve.errors import MOST_FAULTS, BadRows, BadValue, Fault
 from logitserve.model.column_reader import Column, distinct, read_columns
 from logitserve.model.entries import Entries
-from logitserve.model.fields import AnyField, Category, Number, Text, Vector
+from logitserve.model.fields import AnyField, Category, Image, Number, Text, Vector
 from logitserve.model.fields.base import Substitute
 from logitserve.model.fields.number import NUMBER_TYPES
 from logitserve.model.fields.spelling import LONGEST_SHOWN, nearest, shown
@@ -38,16 +39,29 @@ class RowReader:
         self.unsized = [field for field in fields if not field.size]
         self.vector = fields[0] if len(fields) == 1 and isinstance(fields[0], Vector) else None
         self.is_one_text = len(fields) == 1 and isinstance(fields[0], Text | Category)
+        (only, *others) = fields
+        takes_pictures = not others and isinstance(only, Image | Vector) and only.pixels
+        self.picture: Any = only if takes_pictures else None
         self.numbers = all(isinstance(field, Number) for field in fields)
         self.matrix_width = self.vector.width if self.vector else self.numbers * len(fields) or None
+        if isinstance(self.picture, Image):
+            self.matrix_width = math.prod(self.picture.shape)
 
     def of_numbers(self, matrix: Floats) -> Rows:
         """Rows of `matrix_width` finite numbers."""
         if self.unsized:
+            if self.picture:
+                return self._row_by_row(list(matrix))
             return Rows(self.places, matrix[:, :0], {self.names[0]: Entries.of_matrix(matrix)})
         return Rows(self.places, matrix, {})
 
     def read(self, instances: Sequence[Any]) -> Rows:
+        if self.picture and len(instances) == 1 and type(instances[0]) is bytes:
+            with suppress(Substitute, BadValue):
+                pixels = self.picture.read(instances[0])[None]
+                if self.vector:
+                    return Rows(self.places, pixels, {})
+                return Rows(self.places, np.empty((1, 0)), {self.names[0]: pixels})
         if self.matrix_width and (plain := self._plain(instances, self.matrix_width)) is not None:
             return self.of_numbers(plain)
         if len(instances) >= FEWEST_ROWS_FOR_COLUMNS:
@@ -97,7 +111,7 @@ class RowReader:
                     faults.append(Fault(row, name, str(error)))
                     continue
                 if size:
-                    numbers += typed
+                    numbers.extend(typed)
                 else:
                     objects.append(typed)
             if len(faults) >= MOST_FAULTS:
@@ -117,6 +131,8 @@ class RowReader:
 
     def _values(self, row: int, instance: Any) -> Sequence[Any]:
         """The instance's value for each field."""
+        if self.picture and not self._is_named(instance):
+            return (instance,)
         if isinstance(instance, dict):
             if len(instance) == len(self.names) or self.known.issuperset(instance):
                 try:
@@ -133,6 +149,14 @@ class RowReader:
         if len(instance) != len(self.names):
             raise BadRows([Fault(row, None, f"expected {self._form}; got {len(instance)} values")])
         return instance  # type: ignore[return-value]
+
+    def _is_named(self, instance: Any) -> bool:
+        """Whether it is a row that holds the model's one picture, and not that picture itself."""
+        if isinstance(instance, dict):
+            return self.names[0] in instance or not {"b64", "bytes"}.intersection(
+                islice(instance, 2)
+            )
+        return self.vector is None and type(instance) is list and len(instance) == 1
 
     def _loosely_named(self, row: int, instance: dict[Any, Any]) -> Sequence[Any]:
         # However large the object, a few keys more than could match are enough to refuse it.
@@ -164,8 +188,8 @@ class RowReader:
 
     @property
     def _form(self) -> str:
-        if self.vector is not None:
-            return self.vector.expected
+        if bare := self.vector or self.picture:
+            return str(bare.expected)
         if self.is_one_text:
             return f"a string, or an object with the key {shown(self.names[0])}"
         count = f"{len(self.names)} value{'s' * (len(self.names) > 1)}"

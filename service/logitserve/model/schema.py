@@ -12,7 +12,7 @@ from logitserve.errors import BadRows, Fault
 from logitserve.model.column_reader import Column, read_columns
 from logitserve.model.containers import is_frame, is_sparse
 from logitserve.model.entries import Entries
-from logitserve.model.fields import AnyField, Number, Vector
+from logitserve.model.fields import AnyField, Image, Number, Vector
 from logitserve.model.fields.number import LARGEST, surely_finite
 from logitserve.model.row_reader import RowReader
 from logitserve.model.rows import Place, Rows
@@ -40,6 +40,10 @@ class Schema(msgspec.Struct, frozen=True, eq=False, dict=True, forbid_unknown_fi
     def vector(self) -> Vector | None:
         """The only field, if it is a vector. A row can then be that vector, with no name."""
         return self._rows.vector
+
+    @cached_property
+    def picture_fields(self) -> tuple[str, ...]:
+        return tuple(f.name for f in self.fields if isinstance(f, Image | Vector) and f.pixels)
 
     @cached_property
     def matrix_width(self) -> int | None:
@@ -79,6 +83,8 @@ class Schema(msgspec.Struct, frozen=True, eq=False, dict=True, forbid_unknown_fi
         if matrix.dtype.kind not in "biuf":
             cells = np.frompyfunc(_nan_as_gap, 1, 1)(matrix)
             return self.read_rows(np.atleast_1d(cells).tolist())
+        if self.vector is None and self._rows.picture and matrix.ndim > 1:
+            return self.read_rows(list(matrix))
         matrix = matrix.astype(np.float64, copy=False)
         if matrix.shape[1:] == (self.matrix_width,) and surely_finite(matrix):
             return self._rows.of_numbers(matrix)

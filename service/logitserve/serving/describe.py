@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from logitserve.model.fields import AnyField, Vector
+from logitserve.model.fields import AnyField, Image, Vector
 from logitserve.serving.codecs.kserve import label_datatype
 from logitserve.serving.served import ServedModel
 from logitserve.types import Label, Method
@@ -57,7 +57,7 @@ def v2_metadata(served: ServedModel) -> dict[str, Any]:
         inputs = [_tensor("input", "FP64", *served.numeric_forms.shapes[0])]
     else:
         inputs = [
-            _tensor(field.name, DATATYPES.get(field.kind, "BYTES"), *getattr(field, "shape", ()))
+            _tensor(field.name, DATATYPES.get(field.kind, "BYTES"), *_row_shape(field))
             for field in model.schema.fields
         ]
     return {
@@ -77,7 +77,14 @@ def _field(field: AnyField) -> dict[str, Any]:
     facts: dict[str, Any] = {"name": field.name, "kind": field.kind, "schema": field.json_schema()}
     if isinstance(field, Vector):
         facts |= {"shape": field.shape, "sparse": field.sparse, "first_index": field.first_index}
+    if isinstance(field, Image | Vector) and (pixels := field.pixels):
+        facts["picture"] = dict(zip(("height", "width", "channels"), pixels.shape, strict=True))
+        facts["picture"] |= {"background": pixels.background, "extent": pixels.extent}
     return facts
+
+
+def _row_shape(field: AnyField) -> tuple[int, ...]:
+    return field.shape if isinstance(field, Vector) else ()
 
 
 def _tensor(name: str, datatype: str, *row_shape: int) -> dict[str, Any]:

@@ -43,13 +43,15 @@ class Problem(msgspec.Struct):
     detail: str | list[Detail]
 
 
+TEXT = {"type": "string"}
+FILE = TEXT | {"format": "binary"}
 BEARER = {"type": "http", "scheme": "bearer"}
 PROBLEMS = {
     "400": "A compressed body that cannot be read",
     "401": "No API key, or the wrong one",
     "404": "No such model",
     "413": "Over a limit on the body, the rows or the reply",
-    "415": "An unknown Content-Encoding",
+    "415": "An unknown Content-Encoding, or a picture for a model that takes none",
     "422": "A fault in the request",
     "503": "Busy with other large requests; see Retry-After",
 }
@@ -99,7 +101,14 @@ def _request(served: ServedModel | None) -> dict[str, Any]:
         request["properties"]["instances"]["items"] = {"anyOf": _instance_forms(schema)}
         content["application/json"]["example"] = {"instances": [schema.example()]}
         if served.numeric_forms.shapes:
-            content[MEDIA_TYPE.decode()] = {"schema": {"type": "string", "format": "binary"}}
+            content[MEDIA_TYPE.decode()] = {"schema": FILE}
+        if served.picture_fields:
+            files = served.picture_fields if served.field_names[1:] else ["file"]
+            parts = dict.fromkeys(served.field_names if served.field_names[1:] else (), TEXT)
+            form = {"type": "object", "properties": parts | dict.fromkeys(files, FILE)}
+            content["multipart/form-data"] = {"schema": form}
+            if not served.field_names[1:]:
+                content["image/*"] = {"schema": FILE}
     return content
 
 
@@ -116,7 +125,9 @@ def _instance_forms(schema: Schema) -> list[dict[str, Any]]:
         "minItems": len(values),
         "maxItems": len(values),
     }
-    bare = schema.vector
+    bare = schema.vector or (
+        schema.fields[0] if schema.picture_fields and len(values) == 1 else None
+    )
     is_one_text = [field.kind for field in schema.fields] in (["text"], ["category"])
     return [
         *[{"type": "string"}] * is_one_text,

@@ -124,6 +124,8 @@ class Pipeline:
         for batch in batches:
             if self.log:
                 logged.append(batch)
+            if served.picture_fields and type(batch) is list:
+                step = 1  # A few bytes can hold a picture that takes long to decode.
             if done + len(batch) > 1:
                 self._admit(done, len(batch), row_size, memory)
             for start in range(0, len(batch) or 1, step):  # The Schema explains an empty batch.

@@ -6,6 +6,7 @@ import orjson
 
 from logitserve.model.answer import NO_OPTIONS, Options
 from logitserve.model.explain import MOST_PARTS
+from logitserve.model.explain_pictures import explanation_bytes
 from logitserve.model.model import Model
 from logitserve.model.schema import Schema
 from logitserve.serving.metrics.recording import ModelMetrics
@@ -35,11 +36,13 @@ class ServedModel:
         self.metrics = ModelMetrics(counters, name, model.classes)
         self.classes_json = orjson.Fragment(orjson.dumps(model.classes))
         self.field_names = tuple(field.name for field in model.schema.fields)
+        self.picture_fields = model.schema.picture_fields
         self.numeric_forms = _numeric_forms(model.schema)
         self._label_bytes = max(len(orjson.dumps(label)) for label in model.classes)
         self._explanation_bytes = 100 + sum(
             (len(term.name) + 70) * min(term.width, 1 + MOST_PARTS) for term in model.design.terms
         )
+        self._explanation_bytes += sum(map(explanation_bytes, model.design.terms))
         self.is_slow = any(term.is_slow for term in model.design.terms)
         self.default_sizes = self.sizes(NO_OPTIONS)
 
@@ -58,7 +61,7 @@ class ServedModel:
 
 
 def _numeric_forms(schema: Schema) -> NumericForms:
-    if schema.matrix_width is None:
+    if schema.matrix_width is None or (schema.picture_fields and schema.vector is None):
         return NumericForms()
     if schema.vector is not None:
         return NumericForms(((schema.matrix_width,), schema.vector.shape))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cached_property
 from itertools import chain
 from struct import Struct, error
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 
 from logitserve.errors import BadValue
 from logitserve.model.entries import Entries, SparseRow
-from logitserve.model.fields.base import Field
+from logitserve.model.fields.base import Field, Substitute
 from logitserve.model.fields.number import (
     LARGEST,
     NUMBER_TYPES,
@@ -19,6 +20,9 @@ from logitserve.model.fields.number import (
     offsets_for,
     surely_finite,
 )
+from logitserve.model.pictures.array_pictures import ArrayPictures
+from logitserve.model.pictures.files import BASE64_FORM, JSON_SCHEMA
+from logitserve.model.pictures.pixel_format import PixelFormat
 from logitserve.model.rows import Distinct
 from logitserve.types import Floats
 
@@ -71,16 +75,35 @@ class Vector(Field, frozen=True, kw_only=True, tag="vector"):
     def fill(self) -> Any:
         return self.read(self.mean)
 
+    @cached_property
+    def as_pictures(self) -> ArrayPictures | None:
+        """An array that has a picture's shape can also be sent as a picture."""
+        if self.sparse or len(self.shape) < 2:
+            return None
+        low, high = float(self.low.min()), float(self.high.max())
+        return ArrayPictures.of(self.shape, self.mean, self.spread, low, high)
+
+    @property
+    def pixels(self) -> PixelFormat | None:
+        return self.as_pictures.pixels if self.as_pictures else None
+
     @property
     def expected(self) -> str:
         nested = f", flat or nested as {'×'.join(map(str, self.shape))}" * (len(self.shape) > 1)
-        return f"a list of {self.width} numbers{nested}"
+        picture = f", or a picture as {BASE64_FORM}" if self.as_pictures else ""
+        return f"a list of {self.width} numbers{nested}{picture}"
 
-    def read(self, value: object) -> Sequence[float] | SparseRow:
+    def read(self, value: object) -> Sequence[float] | SparseRow | Floats:
         if value is None:
             raise self.missing()
         if self.sparse and isinstance(value, dict):
             return self._by_position(value)
+        if (pictures := self.as_pictures) and (pixels := pictures.pixels.decode(value)) is not None:
+            elements = pictures.to_elements(pixels)
+            # A row of zeros gets its warning with those of other arrays.
+            if (warning := pictures.pixels.warning(pixels)) and elements.any():
+                raise Substitute(elements, warning, is_gap=False)
+            return elements
         cells = self._flatten(value.tolist() if isinstance(value, np.ndarray) else value)
         if not plain_numbers(cells):
             cells = [self._element(column, cell) for column, cell in enumerate(cells)]
@@ -110,6 +133,7 @@ class Vector(Field, frozen=True, kw_only=True, tag="vector"):
         forms = [_array_schema(shape) for shape in dict.fromkeys([(self.width,), self.shape])]
         if self.sparse:
             forms.append({"type": "object", "additionalProperties": {"type": "number"}})
+        forms += [JSON_SCHEMA] * bool(self.as_pictures)
         return forms[0] if len(forms) == 1 else {"anyOf": forms}
 
     def _by_position(self, value: dict[Any, Any]) -> SparseRow:

@@ -9,7 +9,7 @@ from starlette.exceptions import HTTPException
 
 from logitserve.errors import MOST_FAULTS
 from logitserve.model.answer import NO_OPTIONS, Answer, Options
-from logitserve.serving.codecs import JSON, Content, Decoded, Request, json_numbers, npy
+from logitserve.serving.codecs import JSON, Content, Decoded, Request, json_numbers, npy, uploads
 from logitserve.serving.codecs.json_rows import batches
 from logitserve.serving.codecs.json_text import dumps, loads
 from logitserve.serving.codecs.options import OPTIONS, among_others, query_options, validated
@@ -35,7 +35,10 @@ class InstancesCodec:
     def decode(self, served: ServedModel, request: Request) -> Decoded:
         body, query = request.body, request.query
         options = query_options(query) if query else NO_OPTIONS
-        if request.headers.get(b"content-type", b"").lower().startswith(npy.MEDIA_TYPE):
+        media_type = request.headers.get(b"content-type", b"").lower()
+        if body[:1] != b"{" and uploads.is_upload(body, media_type):
+            return (uploads.uploaded_rows(served, request),), options, options
+        if media_type.startswith(npy.MEDIA_TYPE):
             schema = served.model.schema
             widest = schema.matrix_width or len(schema.fields)
             return (npy.read_npy(body, widest),), options, options

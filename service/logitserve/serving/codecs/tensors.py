@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from logitserve.model.pictures.files import is_picture
 from logitserve.serving.codecs import Rows, json_numbers
 from logitserve.serving.codecs.json_rows import BATCH_BYTES, batches
 from logitserve.serving.codecs.json_text import LONGEST_ROW, loads, row_too_long
@@ -149,6 +150,9 @@ def _strings(tensor: Tensor) -> Iterator[Rows]:
             raise tensor.fault("a string runs past the end of the tensor's data")
         if end - start > LONGEST_ROW:
             raise row_too_long()
+        if is_picture(data[start:end]) and b"\0" in (content := bytes(data[start:end])):
+            yield [content]
+            continue
         try:
             yield [str(data[start:end], "utf-8")]
         except UnicodeError:

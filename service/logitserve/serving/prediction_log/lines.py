@@ -39,7 +39,7 @@ def single_line(request_id: str, served: ServedModel, rows: Rows, answer: Answer
         datetime.now(UTC),
         served.name,
         served.version,
-        instance if type(instance) is dict else _named(served, instance),
+        instance if type(instance) is dict and "b64" not in instance else _named(served, instance),
         answer.predictions[0],
         answer.probabilities.tolist()[0],
         answer.warnings,
@@ -69,7 +69,9 @@ def batch_lines(
                     time,
                     served.name,
                     served.version,
-                    instance if type(instance) is dict else _named(served, instance),
+                    instance
+                    if type(instance) is dict and "b64" not in instance
+                    else _named(served, instance),
                     answer.predictions[row],
                     probabilities[row - done],
                     warnings.get(row, ()),
@@ -81,6 +83,12 @@ def batch_lines(
 
 def _named(served: ServedModel, instance: Any) -> dict[str, Any]:
     """By name, a row stays readable when a later version has its fields in another order."""
-    if type(instance) is not list or served.model.schema.vector is not None:
+    if type(instance) is dict and "b64" in served.field_names:
+        return instance
+    if (
+        type(instance) is not list
+        or served.model.schema.vector is not None
+        or len(instance) != len(served.field_names)
+    ):
         instance = (instance,)
     return dict(zip(served.field_names, instance))  # noqa: B905, as `strict` doubles the time.

@@ -8,5 +8,9 @@ from collections.abc import Callable
 
 from logitserve.training.search import Candidate, Search
 from logitserve.training.stages.dates import drop_idle_dates
+from logitserve.training.stages.images import add_image_features
 
-STAGES: tuple[Callable[[Search, Candidate], Candidate], ...] = (drop_idle_dates,)
+STAGES: tuple[Callable[[Search, Candidate], Candidate], ...] = (
+    add_image_features,
+    drop_idle_dates,
+)

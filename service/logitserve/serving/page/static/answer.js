@@ -1,5 +1,6 @@
 // The prediction, its warnings, the probabilities and the explanation.
 import { byId, element, showText } from "./dom.js";
+import { pictureFigures } from "./picture.js";
 
 const MOST_BARS = 10;
 const MOST_PARTS = 5;
@@ -47,6 +48,7 @@ function showExplanation({ winner, runner_up, difference, baseline, contribution
     bar(name, value / span, reach(-1) / span, signed(value), className),
   );
   byId("rivals").textContent = `Why ${winner}` + (runner_up == null ? "" : ` and not ${runner_up}`);
+  byId("pictures").replaceChildren(...pictureFigures(contributions, winner));
   byId("contributions").replaceChildren(...bars.flat(), ...more(contributions.slice(MOST_BARS)));
   byId("sum").textContent =
     `${winner} scores ${signed(difference)}${runner_up == null ? "" : ` against ${runner_up}`}:` +

@@ -4,6 +4,7 @@
 //   write(json): that text for a JSON value. read(text): the reverse, or it throws an Error.
 import { element } from "./dom.js";
 import { readNumber, readVector, writeVector } from "./numbers.js";
+import { pictureControl } from "./picture.js";
 
 const MOST_SHOWN_LEVELS = 8;
 
@@ -12,7 +13,8 @@ const CONTROLS = {
   text: () => ({ input: element("textarea"), empty: "" }),
   boolean,
   category,
-  vector,
+  vector: (field) => (field.picture ? pictureControl(field, vector(field)) : vector(field)),
+  image: (field) => pictureControl(field),
 };
 
 // `empty` is what a blank control sends.
