@@ -50,8 +50,32 @@ def test_the_figures_are_those_of_the_stored_model(evaluate, store, penguins):
 def test_a_field_in_another_unit_is_named(evaluate, penguins):
     text = evaluate(penguins.assign(body_mass_g=penguins.body_mass_g / 1000)).stdout
     assert "body_mass_g  out_of_range  342" in text
-    (line,) = text.partition("Drifted from training\n")[2].splitlines()
-    assert line == "  body_mass_g  mean 4.2018 (sd 0.801), against 4201.8 (sd 801) in training"
+    field, mix = text.partition("Drifted from training\n")[2].splitlines()
+    assert field == "  body_mass_g       100% of rows are below 2700, against 0% in training"
+    assert mix.startswith("  (mix of classes)  ")
+
+
+def test_drift_needs_no_labels_and_can_fail_a_job(cli, store, penguins, tmp_path):
+    def drift(table, *options):
+        table.drop(columns="species").to_csv(tmp_path / "new.csv", index=False)
+        return cli(
+            "drift",
+            "penguins",
+            "new.csv",
+            "--store",
+            store,
+            "--fail-on",
+            "drift",
+            *options,
+            status=3 * bool(options),
+        )
+
+    assert drift(penguins).stdout.startswith("No drift")
+    result = json.loads(drift(penguins.assign(year=2007), "--json").stdout)
+    assert result["rows"] == 344
+    assert result["drift"] == [
+        {"field": "year", "message": "100% of rows are 2007, against 32% in training"}
+    ]
 
 
 def test_against_counts_changes_across_batches_fields_and_classes(evaluate, store, penguins):

@@ -8,6 +8,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from logitserve.cli.drift import drift
 from logitserve.cli.evaluate import evaluate
 from logitserve.cli.models import models
 from logitserve.cli.predict import predict
@@ -26,7 +27,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (train, serve, predict, evaluate, models, promote, rollback):
+for command in (train, serve, predict, evaluate, drift, models, promote, rollback):
     app.command()(command)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import orjson
 
+from logitserve.cli.drift import CLASS_MIX
 from logitserve.cli.text import columns
 from logitserve.evaluation import figures, json_figures
 from logitserve.model.quality import FEW_CLASSES
@@ -68,7 +69,7 @@ def _sections(result: EvaluatedVersion) -> Iterator[tuple[str, Sequence[Sequence
         yield "Drift is unknown, as this model was trained elsewhere.", []
     else:
         title = "Drifted from training" if evaluation.drift else "No drift from training was found."
-        yield title, evaluation.drift
+        yield title, [(field or CLASS_MIX, message) for field, message in evaluation.drift]
     if (comparison := result.comparison) is not None:
         changed = f"{comparison.changed:,} of {comparison.rows:,} predictions changed"
         effect = f"{comparison.now_right:,} became right and {comparison.now_wrong:,} wrong"

@@ -1,16 +1,18 @@
 """Judging a model on files of labelled rows, a batch at a time."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from logitserve.drift.detector import Drift, DriftDetector
 from logitserve.errors import InputError
 from logitserve.evaluation.accumulator import MetricsAccumulator
-from logitserve.evaluation.drift import Drift, DriftMeter
+from logitserve.evaluation.drift import Observed, observe
 from logitserve.ingest.scoring import NO_LABEL, Scorable, Scoring, open_scoring, read_batches
 from logitserve.ingest.shares import Share, share_out
 from logitserve.io.inputs import Address
@@ -19,7 +21,6 @@ from logitserve.io.sources.base import Source
 from logitserve.model.input_checks import Counts
 from logitserve.model.model import Model
 from logitserve.model.quality import Quality
-from logitserve.model.rows import RowWarning
 from logitserve.types import Floats, Integers
 
 if TYPE_CHECKING:
@@ -78,15 +79,25 @@ class Comparison:
 def evaluate_files(
     model: Model, paths: Sequence[Address], reading: Reading, comparison: Comparison | None = None
 ) -> Evaluation:
-    metrics, meter = _no_rows(model), DriftMeter(model)
-    for batch in read_batches(model, paths, reading, labelled=True):
-        warnings = list(batch.rows.warnings)
-        log_probabilities = _log_probabilities(model, batch, warnings)
-        metrics += _metrics(model, batch, log_probabilities)
-        meter.add(batch.rows, warnings)
-        if comparison is not None:
-            comparison.add(model.target.decide(np.exp(log_probabilities)), batch.labels)
-    return Evaluation(*_quality(metrics, paths), meter.drifted(), meter.warnings)
+    detector = DriftDetector(model)
+
+    def of(batch: Scorable) -> tuple[Integers, Observed, MetricsAccumulator]:
+        seen = observe(detector, batch.rows)
+        return (
+            batch.labels,
+            seen,
+            _metrics(model, batch, model.target.log_probabilities(seen.scores)),
+        )
+
+    metrics, counts, warnings = _no_rows(model), np.zeros(detector.size), Counter[Any]()
+    with open_scoring(model, paths, reading, labelled=True) as scoring:
+        for labels, seen, part in scoring.map(of):
+            metrics, counts = metrics + part, counts + seen.counts
+            warnings += seen.warnings
+            if comparison is not None:
+                comparison.add(seen.decisions, labels)
+    quality, notes = _quality(metrics, paths)
+    return Evaluation(quality, notes, detector.findings(counts, quality.support), warnings)
 
 
 def quality_on_files(
@@ -108,10 +119,8 @@ def _score(scoring: Scoring, share: Share | None = None) -> MetricsAccumulator:
     return sum(scoring.map(of, share.batches() if share else None), _no_rows(scoring.model))
 
 
-def _log_probabilities(
-    model: Model, batch: Scorable, warnings: list[RowWarning] | None = None
-) -> Floats:
-    return model.target.log_probabilities(model.scores(batch.rows, warnings))
+def _log_probabilities(model: Model, batch: Scorable) -> Floats:
+    return model.target.log_probabilities(model.scores(batch.rows))
 
 
 def _no_rows(model: Model) -> MetricsAccumulator:

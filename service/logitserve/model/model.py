@@ -15,6 +15,7 @@ from logitserve.model.design import Design
 from logitserve.model.input_checks import InputChecks
 from logitserve.model.quality import Quality
 from logitserve.model.record import Record
+from logitserve.model.reference import Reference
 from logitserve.model.rows import Rows, RowWarning
 from logitserve.model.schema import Schema
 from logitserve.model.targets import AnyTarget
@@ -44,6 +45,7 @@ class Model(
     input_checks: InputChecks = msgspec.field(default_factory=InputChecks)
     record: Record | None = None
     quality: Quality | None = None
+    reference: Reference | None = None
 
     def __post_init__(self) -> None:
         self.weights.flags.writeable = self.centred_intercept.flags.writeable = False

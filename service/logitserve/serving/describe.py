@@ -37,6 +37,15 @@ class ModelList(BaseModel):
     models: list[ModelDescription]
 
 
+class DriftReport(BaseModel):
+    """`drift` is null if it cannot be told. An entry for the mix of classes has no `field`."""
+
+    name: str
+    version: int
+    rows: int
+    drift: list[dict[str, str | None]] | None
+
+
 def describe(served: ServedModel) -> ModelDescription:
     model = served.model
     return ModelDescription(

@@ -63,7 +63,14 @@ class LiveModels:
 
     def gauges(self) -> dict[Series, float]:
         gauges: dict[Series, float] = {("model_stale", n): n in self.stale for n in self.names}
-        return gauges | {("model_version", n): each.version for n, each in self.served.items()}
+        for name, served in list(self.served.items()):
+            gauges["model_version", name] = served.version
+            rows, found = served.recent.drift(self.all_counters)
+            if found is not None:
+                drifted = {each.field or "" for each in found}
+                gauges["drift_rows", name] = rows
+                gauges |= {("drift", name, f): f in drifted for f in ("", *served.field_names)}
+        return gauges
 
     def watch(self) -> None:
         """Refresh from now on. A thread does it, since a mounted app is given no lifespan."""

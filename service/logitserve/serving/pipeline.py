@@ -19,6 +19,7 @@ from logitserve.execution.machine import usable_cpus
 from logitserve.model.answer import NO_OPTIONS, Answer, Options, answer, joined
 from logitserve.model.input_checks import Counts
 from logitserve.model.model import Model
+from logitserve.model.rows import Rows as TypedRows
 from logitserve.serving.body import SMALL, MemoryBudget, Reservation, check_size, inflate, read_rest
 from logitserve.serving.codecs import JSON, Codec, Content, Headers, Request, Rows
 from logitserve.serving.codecs.json_text import pre_encoded
@@ -119,6 +120,7 @@ class Pipeline:
         row_size, step = served.default_sizes if options is NO_OPTIONS else served.sizes(options)
         counts: Counts = Counter.__new__(Counter)  # Its __init__ takes a microsecond.
         parts, logged = [], []
+        sampled = (started := perf_counter()) > served.recent.resume_at
         done = listed = 0
         most_warnings = MOST_LOGGED_WARNINGS if self.log else MOST_WARNINGS
         for batch in batches:
@@ -135,9 +137,11 @@ class Pipeline:
                 work = served.model, rows, done, options, most_warnings - listed, counts
                 if served.is_slow:
                     async with self._slow:
-                        part = await asyncio.to_thread(_score, *work)
+                        typed, part = await asyncio.to_thread(_score, *work)
                 else:
-                    part = _score(*work)
+                    typed, part = _score(*work)
+                if sampled:
+                    served.recent.add(typed, part.decisions)
                 parts.append(part)
                 done += len(rows)
                 listed += len(part.warnings)
@@ -149,6 +153,8 @@ class Pipeline:
         if self.log:
             self.log.add(request.headers[REQUEST_ID], served, logged, result, len(request.body))
         served.metrics.count_answer(result, counts)
+        if sampled:
+            served.recent.end_request(started, done, counts)
         return content
 
     def _admit(self, done: int, more: int, row_size: int, memory: Reservation) -> None:
@@ -162,13 +168,13 @@ class Pipeline:
 
 def _score(
     model: Model, rows: Rows, first_row: int, options: Options, most_warnings: int, counts: Counts
-) -> Answer:
+) -> tuple[TypedRows, Answer]:
     try:
         if isinstance(rows, list):
-            encoded = model.schema.read_rows(rows)
+            typed = model.schema.read_rows(rows)
         else:
-            encoded = model.schema.read_matrix(_as_float64(rows))
-        part = answer(model, encoded, options, most_warnings, counts)
+            typed = model.schema.read_matrix(_as_float64(rows))
+        part = answer(model, typed, options, most_warnings, counts)
     except BadRows as error:
         raise invalid_rows(error, first_row) from None
     except InputError as error:
@@ -177,7 +183,7 @@ def _score(
         part.warnings = [replace(each, row=each.row + first_row) for each in part.warnings]
     if options is not NO_OPTIONS:
         part.top_k, part.explanations = pre_encoded(part.top_k), pre_encoded(part.explanations)
-    return part
+    return typed, part
 
 
 def _as_float64(rows: np.ndarray) -> np.ndarray:

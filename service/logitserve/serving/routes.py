@@ -15,7 +15,14 @@ from logitserve.serving.codecs.instances import InstancesCodec
 from logitserve.serving.codecs.kserve import V2Codec
 from logitserve.serving.codecs.sagemaker import SageMakerCodec
 from logitserve.serving.codecs.v1 import V1Codec, VertexCodec
-from logitserve.serving.describe import Health, ModelDescription, ModelList, describe, v2_metadata
+from logitserve.serving.describe import (
+    DriftReport,
+    Health,
+    ModelDescription,
+    ModelList,
+    describe,
+    v2_metadata,
+)
 from logitserve.serving.page import render_page, static_file
 from logitserve.serving.pipeline import Pipeline, Reply
 from logitserve.serving.settings import Settings
@@ -103,6 +110,13 @@ def _add_native_routes(app: FastAPI, pipeline: Pipeline, key: Any) -> None:
     @keyed("/models/{name}", responses={404: {"description": "No such model"}})
     async def describe_model(name: str) -> ModelDescription:
         return describe(models.get(name))
+
+    @keyed("/models/{name}/drift", responses={404: {"description": "No such model"}})
+    async def recent_drift(name: str) -> DriftReport:
+        served = models.get(name)
+        rows, found = served.recent.drift(models.all_counters)
+        entries = None if found is None else [each._asdict() for each in found]
+        return DriftReport(name=name, version=served.version, rows=rows, drift=entries)
 
     @keyed("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
     async def metrics() -> Response:

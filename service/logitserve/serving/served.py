@@ -9,6 +9,7 @@ from logitserve.model.explain import MOST_PARTS
 from logitserve.model.explain_pictures import explanation_bytes
 from logitserve.model.model import Model
 from logitserve.model.schema import Schema
+from logitserve.serving.metrics.recent import RecentTraffic
 from logitserve.serving.metrics.recording import ModelMetrics
 from logitserve.serving.metrics.shared_counters import SharedCounters
 
@@ -34,6 +35,7 @@ class ServedModel:
         self.version = version
         self.model = model
         self.metrics = ModelMetrics(counters, name, model.classes)
+        self.recent = RecentTraffic(counters, name, version, model)
         self.classes_json = orjson.Fragment(orjson.dumps(model.classes))
         self.field_names = tuple(field.name for field in model.schema.fields)
         self.picture_fields = model.schema.picture_fields

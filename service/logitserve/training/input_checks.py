@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from logitserve.execution.shards import Shard, Shards
-from logitserve.execution.threads import total
 from logitserve.model.design import Design
 from logitserve.model.input_checks import InputChecks
 from logitserve.model.input_checks.limits import ColumnSummary, Sizes, size_scale
@@ -36,16 +35,15 @@ def learn_input_checks(schema: Schema, design: Design, shards: Shards) -> InputC
         Group(columns, design.offsets[columns], size_scale(part))
         for columns, part in zip(design.measurements, summaries, strict=True)
     ]
-    covered = sum(map(len, design.measurements)) == design.width
-    rows, counts, sums = shards.sum(partial(_count, groups, moments=not covered))
+    rows, counts = shards.sum(partial(_count, groups))
     sizes = tuple(
         _sizes(count, part.mean if group.scale is None else part.mean * group.scale, rows)
         for count, part, group in zip(counts, summaries, groups, strict=True)
     )
-    return InputChecks(rows=rows, sizes=sizes, moments=None if covered else sums / rows)
+    return InputChecks(rows=rows, sizes=sizes)
 
 
-def _count(groups: list[Group], shard: Shard, *, moments: bool) -> tuple[int, Any, Any]:
+def _count(groups: list[Group], shard: Shard) -> tuple[int, Any]:
     rows = sum(map(len, shard))
     counts = np.zeros((len(groups), BINS))
     for block in shard:
@@ -55,7 +53,7 @@ def _count(groups: list[Group], shard: Shard, *, moments: bool) -> tuple[int, An
         for count, group in zip(counts, groups, strict=True):
             sizes = np.sqrt(_squared_sizes(sample, group)).astype(np.float32)
             count += step * np.bincount(sizes.view(np.int32) >> DROPPED_BITS, minlength=BINS)
-    return rows, counts, total(_moments(block.features) for block in shard) if moments else 0
+    return rows, counts
 
 
 def _squared_sizes(features: Any, group: Group) -> Any:
@@ -71,11 +69,6 @@ def _squared_sizes(features: Any, group: Group) -> Any:
     if scale is not None:
         values = values * scale
     return np.einsum("ij,ij->i", values, values)
-
-
-def _moments(features: Any) -> Floats:
-    ones = np.ones(features.shape[0], features.dtype)
-    return np.array([ones @ features, ones @ squared(features)], np.float64)
 
 
 def _sizes(count: Floats, average: Floats, rows: int) -> Sizes:

@@ -24,6 +24,7 @@ from logitserve.optim.problem import Solution, Termination
 from logitserve.training.fitter import penalties
 from logitserve.training.input_checks import learn_input_checks
 from logitserve.training.preconditioner_builder import stiffness
+from logitserve.training.reference import reference_for
 from logitserve.training.search import Candidate, Search, carried_over
 from logitserve.training.selection import held_out_metrics
 from logitserve.training.settings import Settings
@@ -46,7 +47,8 @@ MOST_TRACE_POINTS = 200
 
 def train(dataset: Dataset, settings: Settings, rule: AnyRule | None = None) -> Model:
     with single_threaded_blas():
-        return _train(dataset, settings, rule)
+        model = _train(dataset, settings, rule)
+        return structs.replace(model, reference=reference_for(model, dataset))
 
 
 def _train(dataset: Dataset, settings: Settings, rule: AnyRule | None) -> Model:

@@ -21,13 +21,10 @@ class InputChecks(
     """What training saw, beyond the fields' own summaries. Empty for a model trained elsewhere.
 
     sizes: one for each group in `Schema.measurements`.
-    moments: (2, columns): the mean and mean square of each weight column, by which `evaluate`
-        finds drift. None if the fields' summaries cover all the columns.
     """
 
     rows: int = 0
     sizes: tuple[Sizes, ...] = ()
-    moments: np.ndarray | None = None
 
     def check(
         self,

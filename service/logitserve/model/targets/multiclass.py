@@ -3,6 +3,7 @@
 from functools import cached_property
 
 import msgspec
+import numpy as np
 
 from logitserve.model import links
 from logitserve.model.targets.rules import AnyRule, Costs, Decide, MostProbable
@@ -49,3 +50,7 @@ class Multiclass(
     def decide(self, probabilities: Floats) -> Integers:
         """The index of the class to predict for each row."""
         return self._decide(probabilities)
+
+    def counts(self, decisions: Integers) -> Floats:
+        """How many rows were given each class."""
+        return np.bincount(decisions, minlength=len(self.classes)).astype(np.float64)

@@ -27,6 +27,8 @@ METRICS: dict[str, tuple[Any, str, list[str]]] = {
     "request_duration_seconds": (Histogram, "From a request's headers to its finished reply.", []),
     "confidence": (Histogram, "The probability of each row's predicted class.", []),
     "model_version": (Gauge, "The version being served.", []),
+    "drift": (Gauge, "1 while a field has drifted; field is empty for the classes.", ["field"]),
+    "drift_rows": (Gauge, "The recent rows by which drift is judged.", []),
     "model_stale": (Gauge, "1 while the promoted version fails to load.", []),
 }
 
@@ -40,7 +42,8 @@ def exposition(workers: Iterable[SharedCounters], gauges: Mapping[Series, float]
     totals: dict[Series, Any] = defaultdict(float, {key: [v] for key, v in gauges.items()})
     for counters in workers:
         for series, values in counters.read().items():
-            totals[series] += values
+            if series[0] in METRICS:
+                totals[series] = totals[series] + values
     families = _Families()
     for name, (family, text, more_labels) in METRICS.items():
         families[name] = family(f"logitserve_{name}", text, labels=["model", *more_labels])

@@ -15,7 +15,7 @@ from logitserve.types import Floats
 
 Series: TypeAlias = tuple[str, ...]  # A metric's name, then the values of its labels.
 
-CAPACITY = 2**18
+CAPACITY = 2**23
 INDEX_BYTES = 2**24
 # The first values take the counts of any series that there is no room for.
 OVERFLOW = 64
@@ -57,9 +57,11 @@ class SharedCounters:
         self.values[self.offset(*series)] += amount
 
     def read(self) -> dict[Series, Floats]:
+        """Views of the values, which their worker goes on changing."""
         with self._lock:
             self._read_index()
-            return {key: np.array(self.values[s.start : s.stop]) for key, s in self._spans.items()}
+            values = np.asarray(self.values)
+            return {key: values[span.start : span.stop] for key, span in self._spans.items()}
 
     def _read_index(self) -> None:
         end = self._index.find(b"\0", self._index_end)

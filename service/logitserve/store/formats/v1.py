@@ -4,8 +4,13 @@ from typing import Any
 
 import msgspec
 import numpy as np
+from msgspec import structs
 
+from logitserve.drift.histograms import reference_of
+from logitserve.drift.measures import Level, grouped
+from logitserve.model.fields import Category
 from logitserve.model.model import Model
+from logitserve.model.reference import Reference
 from logitserve.store.formats import v2
 
 # For each kind of field: its term, and the attributes that were really the term's.
@@ -34,7 +39,7 @@ class Manifest(msgspec.Struct, forbid_unknown_fields=True):
 
 def model_of(manifest: dict[str, Any], convert: v2.Convert) -> Model:
     old: Manifest = convert(manifest, Manifest)
-    moments = convert(old.guard["moments"], np.ndarray | None)
+    moments = convert(old.guard.pop("moments"), np.ndarray | None)
     upgraded = {
         "target": old.target,
         "classes": old.classes,
@@ -49,7 +54,30 @@ def model_of(manifest: dict[str, Any], convert: v2.Convert) -> Model:
         "settings": old.settings,
         "quality": old.quality,
     }
-    return v2.model_of(upgraded, convert)
+    model = v2.model_of(upgraded, convert)
+    if not model.input_checks.rows:
+        return model
+    return structs.replace(model, reference=_reference(model, model.input_checks.rows))
+
+
+def _reference(model: Model, rows: int) -> Reference:
+    """Its columns' means tell each field's gaps, and the shares of levels and truth values."""
+    means = np.zeros(model.design.width) if model.means is None else model.means
+    gaps, histograms = [], {}
+    for field, span in zip(model.schema.fields, model.design.spans, strict=True):
+        counts = rows * means[span]
+        marked = field.kind not in ("text", "vector")
+        gaps.append(0 if not field.gaps else counts[-1].round() if marked else np.nan)
+        if isinstance(field, Category):
+            counts = counts[: len(counts) - field.gaps]
+            groups = Level(field).group(np.arange(len(counts)))
+            histograms[field.name, "level"] = grouped(np.bincount(groups, counts.round()))
+        elif field.kind == "boolean":
+            true = round(counts[0] - gaps[-1] / 2)  # A gap counted as a half.
+            histograms[field.name, "truth"] = grouped([rows - gaps[-1] - true, true])
+    quality = model.quality
+    predicted = None if quality is None or quality.weighted else quality.by_class[1]
+    return reference_of(rows, np.array(gaps, float), histograms, predicted)
 
 
 def _take_term(field: dict[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""Drift: what it finds, and what it costs."""

@@ -1,0 +1,90 @@
+import httpx
+import numpy as np
+import pytest
+from scipy import sparse
+
+import logitserve
+from logitserve import create_app
+from logitserve.serving.metrics import recent
+from tests.drift.test_detector import customers
+from tests.servers import hosted, serving, wait_until
+from tests.serving.test_metrics import scrape
+
+
+def instances(table):
+    table = table.assign(joined=table.joined.astype(str)).astype(object)
+    return table.where(table.notna(), None).to_dict("records")
+
+
+def send(client, rows):
+    client.post("/predict", json={"instances": rows}).raise_for_status()
+
+
+def state(client):
+    reply = client.get("/models/m/drift").json()
+    return reply["rows"], [each["field"] for each in reply["drift"]]
+
+
+@pytest.fixture(scope="module")
+def model():
+    table = customers(2000, 0)
+    return logitserve.fit(table, table.score > 0.5, C=1)
+
+
+@pytest.fixture
+def store(model, tmp_path):
+    logitserve.publish(model, "m", tmp_path)
+    return tmp_path
+
+
+def test_drift_comes_and_goes_with_recent_traffic(store, monkeypatch):
+    with hosted(create_app(["m"], store)) as client:
+        assert state(client) == (0, [])
+        for row in instances(customers(300, 1)):
+            send(client, [row])
+        assert state(client) == (300, [])
+        send(client, instances(customers(700, 2).eval("score = score + 2")))
+        assert state(client) == (1000, ["score", None])
+        gauges = scrape(client)
+        assert [gauges["drift", field, "m"] for field in ("score", "", "age")] == [1, 1, 0]
+        assert gauges["drift_rows", "m"] == 1000
+        for seed in range(10):
+            send(client, instances(customers(250, 3 + seed)))
+        assert state(client) == (2000, [])
+        monkeypatch.setattr(recent, "WINDOW_SECONDS", 0)
+        assert state(client) == (0, [])
+
+
+def test_every_worker_reports_the_traffic_of_all_and_a_new_version_starts_afresh(model, store):
+    rows = instances(customers(400, 1).eval("income = income / 100"))
+    with (
+        serving(store, "m", workers=2) as server,
+        httpx.Client(
+            base_url=server.url, headers={"connection": "close"}, trust_env=False
+        ) as client,
+    ):
+        for start in range(0, 400, 5):
+            send(client, rows[start : start + 5])
+        wait_until(lambda: all(state(client) == (400, ["income"]) for _ in range(10)))
+        logitserve.publish(model, "m", store)
+        wait_until(lambda: all(state(client) == (0, []) for _ in range(10)))
+
+
+def test_heavy_traffic_is_sampled(store, monkeypatch):
+    monkeypatch.setattr(recent, "REQUEST_RATE", 0.9)
+    with hosted(create_app(["m"], store)) as client:
+        for row in instances(customers(20, 1)):
+            send(client, [row])
+        assert 5 <= state(client)[0] < 20
+
+
+def test_a_sparse_vector_drifts_as_a_whole(tmp_path):
+    X = sparse.random_array((600, 50), density=0.2, rng=0, format="csr")
+    logitserve.publish(logitserve.fit(X, X[:, [0]].toarray()[:, 0] > 0, C=1), "m", tmp_path)
+    rows = [{"x": {str(c): row[c] for c in np.flatnonzero(row)}} for row in X.toarray()[:200]]
+    with hosted(create_app(["m"], tmp_path)) as client:
+        for start in range(0, 200, 10):
+            send(client, rows[start : start + 10])
+        assert state(client) == (200, [])
+        send(client, [{"x": row["x"] | {"7": 1.0}} for row in rows])
+        assert state(client) == (400, ["x"])
