@@ -1,14 +1,17 @@
 """Small tables, and the shortest way from a file to a model."""
 
 import csv
+import io
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from logitserve.ingest.files import open_dataset
 from logitserve.ingest.scoring import read_batches
 from logitserve.io.options import Reading, Roles
+from logitserve.io.sources.base import batches_of
 from logitserve.io.sources.registry import open_sources
 from logitserve.model import links
 from logitserve.training.settings import Settings
@@ -54,6 +57,22 @@ def dataset_of(*paths, reading=None, **roles):
         paths, reading or Reading(), Roles(**{"target": "grade", **roles})
     ) as dataset:
         return dataset
+
+
+def written(write):
+    write(file := io.BytesIO())
+    return file.getvalue()
+
+
+def cells_of(address, **reading):
+    """Each column's cells, as the sources give them."""
+    with open_sources([address], Reading(**reading), ["x", "grade"]) as sources:
+        return pa.concat_tables(load().rows for load in batches_of(sources)).to_pydict()
+
+
+def assert_same(dataset, expected):
+    assert (dataset.classes, dataset.class_rows) == (expected.classes, expected.class_rows)
+    np.testing.assert_allclose(training_matrix(dataset), training_matrix(expected), atol=1e-12)
 
 
 def source_of(path, **reading):

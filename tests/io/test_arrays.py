@@ -43,7 +43,7 @@ def test_idx_images_keep_their_shape_whatever_their_name_and_packing(write, name
 @pytest.mark.parametrize(
     ("images", "labels", "message"),
     [
-        (idx_bytes(IMAGES), None, "--labels"),
+        (idx_bytes(IMAGES), None, "labels="),
         (idx_bytes(IMAGES)[:-1], idx_bytes(LABELS), "cut off.*6 × 3 × 4"),
         (idx_bytes(IMAGES)[:9], idx_bytes(LABELS), "not an IDX file"),
         (idx_bytes(IMAGES) + b"\0", idx_bytes(LABELS), "too long"),

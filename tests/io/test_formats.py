@@ -5,7 +5,6 @@ import gzip
 import io
 import pickle
 
-import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
@@ -17,7 +16,7 @@ from logitserve.io.inputs import Input
 from logitserve.io.options import Reading
 from logitserve.io.sources import delimited
 from logitserve.io.sources.registry import open_sources
-from tests.tables import INPUTS, dataset_of, tickets, training_matrix
+from tests.tables import INPUTS, assert_same, dataset_of, tickets
 
 TICKETS = tickets()
 PLAIN = TICKETS.to_csv(index=False)
@@ -62,11 +61,6 @@ def clean(tmp_path_factory):
     return dataset_of(path)
 
 
-def assert_same(dataset, expected):
-    assert (dataset.classes, dataset.class_rows) == (expected.classes, expected.class_rows)
-    np.testing.assert_allclose(training_matrix(dataset), training_matrix(expected), atol=1e-12)
-
-
 def saved(tmp_path, content):
     (tmp_path / "data").write_bytes(content)
     return tmp_path / "data"
@@ -104,8 +98,8 @@ def test_broken_inputs_are_refused_by_line(name, message):
         (b"x,grades\n1,a\n", "no column 'grade'; the nearest is 'grades'"),
         (b'x,grade\n1,"a\n2,b\n3,"a"\n', "line 2: a quote"),
         (b'x,grade\n"1\n",a\n\n2,b,c\n', "line 5: the header has 2 cells, but this row has 3"),
-        (b"x,grade\n1,a\n2,caf\xe9\n", "line 3: this is not utf-8 text.*--encoding"),
-        (PLAIN.encode("utf-16"), "--encoding"),
+        (b"x,grade\n1,a\n2,caf\xe9\n", "line 3: this is not utf-8 text.*encoding="),
+        (PLAIN.encode("utf-16"), "encoding="),
         (SAVED["gzip"][:-20], "damaged or cut off"),
         (SAVED["parquet"][:-20], "damaged or cut off"),
         (b"PK\x03\x04 and no more", "damaged or cut off"),
@@ -192,7 +186,7 @@ def test_chunks_end_only_between_rows(cells, chunk_bytes, line_end, tmp_path_fac
     csv.writer(text, lineterminator=line_end).writerows([cell, 1] for cell in ["x", *cells])
     path = tmp_path_factory.getbasetemp() / "runs.csv"
     path.write_bytes(f'{text.getvalue()}5" nail,2{line_end}'.encode())
-    table = delimited.Delimited(Input("f", path), Reading(), ["x"])
+    table = delimited.Delimited(Input("f", path, path.parent), Reading(), ["x"])
     table.chunk_bytes = chunk_bytes
     batches = [load() for load in table.batches()]
     assert [x for batch in batches for x in batch.rows["x"].to_pylist()] == [*cells, '5" nail']

@@ -87,12 +87,15 @@ def scratch_file() -> Iterator[BinaryIO]:
             file.close()
 
 
+def folder_on_disk() -> Path:
+    """TMPDIR if it is set. Otherwise /tmp, unless that is kept in memory."""
+    usual = "/var/tmp" if _is_in_memory(Path("/tmp")) else "/tmp"
+    return Path(os.environ.get("TMPDIR") or usual)
+
+
 @cache
 def scratch_folder() -> Path:
-    """TMPDIR if it is set. Otherwise /tmp, unless that is kept in memory."""
-    folder = Path(os.environ.get("TMPDIR") or "/tmp")
-    if not os.environ.get("TMPDIR") and _is_in_memory(folder):
-        folder = Path("/var/tmp")
+    folder = folder_on_disk()
     log.info("Memory is short, so scratch files in %s will hold rows.", folder)
     if _is_in_memory(folder):
         log.warning("%s is itself kept in memory; set TMPDIR to a folder on a disk.", folder)

@@ -39,8 +39,9 @@ def open_dataset(
                 raise InputError("several files must be of one kind, and each hold its own labels")
             dataset = _array_dataset(arrays, roles, resources)
         else:
-            dataset = table_dataset(sources, reading, roles, resources)
-        yield replace(dataset, memory=resources.solver_memory)
+            dataset = table_dataset(sources, reading, _as_declared(roles, sources[0]), resources)
+        notes = (*(note for source in sources for note in source.notes), *dataset.notes)
+        yield replace(dataset, memory=resources.solver_memory, notes=notes)
 
 
 def table_dataset(
@@ -79,6 +80,13 @@ def table_dataset(
         learned.parsing.target,
         learned.notes,
         split=roles.split,
+    )
+
+
+def _as_declared(roles: Roles, source: Source) -> Roles:
+    """What a format says of its own columns holds unless the user says otherwise."""
+    return replace(
+        roles, target=roles.target or source.target, kinds={**source.kinds, **roles.kinds}
     )
 
 

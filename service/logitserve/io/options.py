@@ -21,6 +21,7 @@ class Reading(OptionGroup):
 
     encoding: str = option("utf-8", "The text encoding, such as cp1252 or utf-16.", "NAME")
     sheet: str | None = option(None, "The workbook's sheet.", "NAME")
+    query: str | None = option(None, "The rows to read from PostgreSQL or SQLite.", "SQL")
     header: bool = option(True, "The file has no header: name its columns 1, 2, 3...")
     decimal: Literal["point", "comma"] | None = option(None, "The decimal mark, as in 1,234.")
     dates: Literal["dmy", "mdy"] | None = option(None, "The order of dates like 01/02/2024.")

@@ -1,4 +1,6 @@
-"""An Arrow array of strings, seen as NumPy arrays."""
+"""An Arrow array of strings as NumPy arrays, and any Arrow array as Python values."""
+
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +18,14 @@ def text_edges(texts: pa.Array) -> Integers:
     """Text i is `text_bytes(texts)[edges[i] : edges[i + 1]]`."""
     edges = _offsets(texts)
     return edges - edges[0] if edges[0] else edges
+
+
+def python_values(column: pa.Array) -> list[Any]:
+    """A time that Python's types cannot hold, such as one with nanoseconds, becomes text."""
+    try:
+        return list(column.to_pylist())
+    except (ValueError, OverflowError):
+        return list(column.cast(pa.string()).to_pylist())
 
 
 def _offsets(texts: pa.Array) -> Integers:

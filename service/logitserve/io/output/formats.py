@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from logitserve.io.sources.memory import text_column
-from logitserve.io.strings import text_bytes
+from logitserve.io.strings import python_values, text_bytes
 
 Format: TypeAlias = Literal["csv", "tsv", "jsonl", "parquet"]
 
@@ -26,7 +26,9 @@ def render(rows: pa.Table, format: Format) -> Any:
         return rows
     if format == "jsonl":
         option = orjson.OPT_APPEND_NEWLINE
-        return b"".join([orjson.dumps(row, str, option) for row in rows.to_pylist()])
+        names, values = rows.column_names, zip(*map(python_values, rows.columns), strict=True)
+        records = (dict(zip(names, row, strict=True)) for row in values)
+        return b"".join([orjson.dumps(record, str, option) for record in records])
     return _lines([column.combine_chunks() for column in rows.columns], SEPARATORS[format])
 
 

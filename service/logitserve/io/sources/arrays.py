@@ -1,14 +1,14 @@
 """What the files of a bare matrix share: NumPy archives, IDX images and LibSVM."""
 
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import ExitStack
 from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
 from logitserve.errors import InputError
-from logitserve.io.inputs import Input, locate
+from logitserve.io.addresses import locate
+from logitserve.io.inputs import Input
 from logitserve.io.options import Reading
 from logitserve.io.sources.base import LazyBatch, Source
 from logitserve.io.sources.idx import read_idx
@@ -44,8 +44,7 @@ class ArraySource(Source):
         if labels is not None:
             if y is not None:
                 raise InputError(f"{name} holds its own labels, so leave out {labels}")
-            with ExitStack() as stack:
-                y = read_idx(locate(labels, stack))
+            y = read_idx(locate(labels, self.file.scratch))
         if y is None and labelled:
             advice = self.where_labels_go.format(labels=spell("labels"))
             raise InputError(f"{name} holds no labels; {advice}")
@@ -66,7 +65,7 @@ class ArraySource(Source):
 
 
 class Idx(ArraySource):
-    where_labels_go = "name their file with --labels"
+    where_labels_go = "name their file with {labels}"
 
     def read(self) -> Arrays:
         return read_idx(self.file), None

@@ -1,7 +1,7 @@
 """What every source has, whatever its format."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -13,7 +13,8 @@ import pyarrow.compute as pc
 
 from logitserve.errors import BadRows, InputError
 from logitserve.io.inputs import Input
-from logitserve.io.strings import text_edges
+from logitserve.io.options import Kind
+from logitserve.io.strings import python_values, text_edges
 from logitserve.model.fields.spelling import shown
 from logitserve.types import Integers
 
@@ -68,7 +69,7 @@ class Batch:
             if row is not None and name is not None:
                 place += f", column {shown(name)}"
                 if name in self.rows.column_names:
-                    value = self.rows[name][row].as_py()
+                    value = python_values(self.rows[name].slice(row, 1))[0]
                     place += " is empty" if value in ("", None) else f" holds {shown(str(value))}"
             raise InputError(f"{place}: {message}") from None
 
@@ -83,12 +84,17 @@ class Source(ABC):
     files: those that it reads, which a cluster's workers must see and no output may replace.
     is_sheet: whether it is a grid that people edit, and not a list of records.
     target: the column of labels, if the source itself says which that is.
+    kinds: those that the format declares for its columns. The user's own come first.
+    notes: what the user should hear of how it was read.
     conventions: what its cells show of how it writes numbers and dates, as that becomes known.
     """
 
     delimiter: str | None = None
     is_sheet = False
+    takes_query = False
     target: str | None = None
+    kinds: Mapping[str, Kind] = {}
+    notes: tuple[str, ...] = ()
 
     def __init__(self, name: str, schema: pa.Schema, files: Sequence[Input] = ()) -> None:
         self.name, self.schema, self.files = name, schema, files

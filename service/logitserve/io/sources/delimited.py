@@ -1,27 +1,27 @@
 """CSV and its kin, with every cell read as text."""
 
 import csv
+import io
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 
-import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from logitserve.errors import InputError
-from logitserve.io.inputs import Input
+from logitserve.io.inputs import Input, plain_name
 from logitserve.io.options import Reading
 from logitserve.io.sources.base import Batch, affordable_rows
-from logitserve.io.sources.header import HEAD_ROWS, Header, find_header
-from logitserve.io.sources.text import CHUNK_BYTES, LONGEST_ROW, TextSource, last_line_end
-from logitserve.types import Integers
+from logitserve.io.sources.header import HEAD_ROWS
+from logitserve.io.sources.layout import find_layout, records, single_spaced
+from logitserve.io.sources.quotes import Quotes, with_doubled_quotes
+from logitserve.io.sources.text import CHUNK_BYTES, TextSource, last_line_end
 
-DELIMITERS = ",\t;|"
 # Work on a column has a fixed cost in each batch, so a wide table gets longer chunks.
 ROWS_IN_A_WIDE_CHUNK = 8192
-
-csv.field_size_limit(max(csv.field_size_limit(), 2 * LONGEST_ROW))
 
 
 class Delimited(TextSource):
@@ -29,128 +29,111 @@ class Delimited(TextSource):
     is_sheet = True
 
     def __init__(self, file: Input, reading: Reading, wanted: Collection[str]) -> None:
-        lines = self.head(file, reading.encoding, HEAD_ROWS)
-        layouts = (_layout(lines, each, wanted, reading.header) for each in DELIMITERS)
-        _, delimiter, found, lines_above = max(layouts, key=lambda x: x[0])
-        if not found.names:
+        self.begin(file, reading.encoding)
+        lines, suffix = self.head(HEAD_ROWS), plain_name(file.name).suffix.lower()
+        self.layout = layout = find_layout(lines, wanted, reading.header, suffix)
+        if not layout.names:
             raise InputError(f"{file.name} is empty")
-        super().__init__(file.name, pa.schema([(n, pa.string()) for n in found.names]), [file])
-        self.delimiter = delimiter
-        self.start += sum(map(len, lines[:lines_above]))
-        top = lines[max(lines_above - 1, 0)]
-        self.spaced = top.count(f"{delimiter} ".encode()) == top.count(delimiter.encode()) > 0
-        wide_chunk = ROWS_IN_A_WIDE_CHUNK * min(len(lines[-1]), 4 * len(found.names))
+        super().__init__(file.name, pa.schema([(n, pa.string()) for n in layout.names]), [file])
+        self.delimiter, mark = layout.delimiter, layout.delimiter.encode()
+        self.quotes = Quotes(self.delimiter, layout.width, lines[layout.lines_above :][:HEAD_ROWS])
+        self.start += sum(map(len, lines[: layout.lines_above]))
+        top = lines[max(layout.lines_above - 1, 0)]
+        self.spaced = mark != b" " and top.count(mark + b" ") == top.count(mark) > 0
+        self.escaped = top.startswith(b'"') and (
+            mark == b" " or top.count(mark) + 2 == layout.width
+        )
+        wide_chunk = ROWS_IN_A_WIDE_CHUNK * min(len(lines[-1]), 4 * layout.width)
         size = sum(map(len, lines)) // len(lines)
-        affordable = size * affordable_rows(reading.batch_memory, len(found.names), size)
+        affordable = size * affordable_rows(reading.batch_memory, layout.width, size)
         self.chunk_bytes = min(max(CHUNK_BYTES, wide_chunk), 4 * CHUNK_BYTES, affordable)
 
     def rows_end(self, data: bytes, offset: int, final: bool) -> int:
         end = super().rows_end(data, offset, final)
-        if b'"' in data:
-            opens, closes = self._quoted_spans(self._unspaced(data), offset)
-            if final and len(opens) > len(closes):
-                raise self._unclosed(offset + int(opens[-1]))
-            while (span := np.searchsorted(opens, end) - 1) >= 0:
-                if span < len(closes) and closes[span] < end:
-                    break
-                end = last_line_end(data, int(opens[span])) if opens[span] else 0
+        lines, cells = self._standard(data[:end]) if b'"' in data else b"", []
+        for start, close, is_stray in self.quotes.doubtful(lines):
+            if is_stray and self.quotes.may_be_text:
+                continue
+            ill_closed = self.quotes.is_ill_closed(lines, close) and (final or close is not None)
+            if is_stray or (ill_closed and (close is None or last_line_end(lines[start:close]))):
+                fault = "would swallow the rows below it" if is_stray else "is never closed"
+                raise InputError(
+                    f'{self.place(offset + start)}: a quote (") opens here and {fault}'
+                )
+            cells.append((start, close or end + 1))
+        for start, close in reversed(cells):
+            if close <= end:
+                break
+            end = last_line_end(data, start) if start else 0
         return end
-
-    def _quoted_spans(self, data: bytes, offset: int) -> tuple[Integers, Integers]:
-        """Where each quoted cell opens and closes. The last may be left open.
-
-        An even run of quotes changes nothing. An odd run closes an open cell; otherwise it opens
-        one if it starts the cell, and is plain text (5" nail) if not.
-        """
-        raw = np.frombuffer(data, np.uint8)
-        is_edge = np.zeros(256, bool)
-        is_edge[list(f"{self.delimiter}\r\n".encode())] = True
-        quotes = np.flatnonzero(raw == ord('"'))
-        apart = np.diff(quotes, prepend=-2, append=len(raw) + 2) > 1
-        firsts, lasts = quotes[apart[:-1]], quotes[apart[1:]]
-        odd = (lasts - firsts) & 1 == 0
-        firsts, lasts = firsts[odd], lasts[odd]
-        starts_cell = is_edge[raw[firsts - 1]] | (firsts == 0)
-        flips = np.cumsum(starts_cell)
-        inside = (flips - np.maximum.accumulate(np.where(starts_cell, 0, flips))) & 1 == 1
-        opens, closes = firsts[inside], lasts[1:][inside[:-1]]
-        # A quote that was left open swallows lines until the next cell's opening quote "closes" it.
-        after = np.append(raw, np.uint8(ord("\n")))[closes + 1]
-        for span in np.flatnonzero(~is_edge[after] & (after != ord(" "))):
-            if len(data[opens[span] : closes[span]].splitlines()) > 1:
-                raise self._unclosed(offset + int(opens[span]))
-        return opens, closes
-
-    def _unspaced(self, data: bytes) -> bytes:
-        """Where each delimiter has a space after it, a quote after the space opens a cell."""
-        mark = self.delimiter.encode()
-        return data.replace(mark + b' "', b" " + mark + b'"') if self.spaced else data
-
-    def _unclosed(self, offset: int) -> InputError:
-        return InputError(f'{self.place(offset)}: a quote (") opens here and is never closed')
 
     def parse(self, offset: int, data: bytes) -> Batch:
         self.check_decodes(data, offset)
-        data = self._unspaced(data)
-        blanks = self.delimiter + ' \t"\x1a'
-        try:
+        data = self.quotes.with_strays_quoted(self._standard(data))
+        rows = self._table(data)
+        if rows is None and self.delimiter == " ":
+            rows = self._table(data := single_spaced(data))
+        if rows is None:
+            rows = self._table(self._evened(offset, data))
+        if rows is None:
+            raise InputError(f"{self.place(offset)}: the rows from here on cannot be parsed")
+        return Batch(self, rows, partial(self._place, offset, data))
+
+    def _standard(self, data: bytes) -> bytes:
+        """With quotes as CSV has them, and each byte where it was."""
+        mark = self.delimiter.encode()
+        if self.escaped and b'\\"' in data:
+            data = with_doubled_quotes(data, mark)
+        # Where each delimiter has a space after it, a quote after the space opens a cell.
+        return data.replace(mark + b' "', b" " + mark + b'"') if self.spaced else data
+
+    def _table(self, data: bytes) -> pa.Table | None:
+        """None if a row has too few cells or too many."""
+        blanks, named = self.delimiter + ' \t"\x1a', len(self.columns)
+        names = [*self.columns, *(f"\0{place}" for place in range(named, self.layout.width))]
+        with suppress(pa.ArrowInvalid):
             rows = pyarrow.csv.read_csv(
-                pa.BufferReader(data),
+                pa.BufferReader(data or b"\n"),
                 pyarrow.csv.ReadOptions(
-                    use_threads=False, block_size=len(data) + 1, column_names=self.columns
+                    use_threads=False, block_size=len(data) + 2, column_names=names
                 ),
                 pyarrow.csv.ParseOptions(
                     delimiter=self.delimiter,
                     newlines_in_values=b'"' in data,
                     invalid_row_handler=lambda row: "error" if row.text.strip(blanks) else "skip",
                 ),
-                pyarrow.csv.ConvertOptions(column_types=self.schema, check_utf8=False),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+                ),
             )
-        except pa.ArrowInvalid as error:
-            raise self._misshapen(offset, data) or InputError(f"{self.name}: {error}") from None
-        return Batch(self, rows, partial(self._place, offset, data))
+            extras = (pc.ascii_trim_whitespace(column) for column in rows.columns[named:])
+            if not any(pc.any(pc.not_equal(column, "")).as_py() for column in extras):
+                return rows.select(range(named))
+        return None
 
     def _rows(self, data: bytes) -> Iterator[tuple[int, list[str]]]:
         """The rows that Arrow keeps or refuses, each with the number of lines before it."""
-        for line, _, row in _records(data.splitlines(keepends=True), self.delimiter):
-            if len(row) == len(self.columns) or "".join(row).strip():
+        for line, _, row in records(data.splitlines(keepends=True), self.delimiter):
+            if len(row) == self.layout.width or "".join(row).strip(" \t\x1a"):
                 yield line, row
 
     def _place(self, offset: int, data: bytes, row: int) -> str:
         return self.place(offset, next(islice(self._rows(data), row, None))[0])
 
-    def _misshapen(self, offset: int, data: bytes) -> InputError | None:
+    def _evened(self, offset: int, data: bytes) -> bytes:
+        """Where some lines end in the delimiter, others may not. Any other row is at fault."""
+        text, width = io.StringIO(), self.layout.width
+        writer = csv.writer(text, delimiter=self.delimiter)
+        named = len(self.columns) - self.columns[-1].startswith("Unnamed: ")
         for line, row in self._rows(data):
-            if len(row) != len(self.columns):
+            whole = len(row) > named or (len(row) == named and row[-1].strip())
+            fits = len(row) == width or (self.layout.trailing and whole)
+            if not fits or "".join(row[len(self.columns) :]).strip():
                 cause = f"is a {self.delimiter!r} in a cell not quoted?"
-                return InputError(
-                    f"{self.place(offset, line)}: the header has {len(self.columns)} cells, "
-                    f"but this row has {len(row)}; "
+                raise InputError(
+                    f"{self.place(offset, line)}: the header has {len(self.columns)} cells, but "
+                    f"this row has {len(row)}; "
                     + (cause if len(row) > len(self.columns) else "is it cut off, or not data?")
                 )
-        return None
-
-
-def _records(
-    lines: list[bytes], delimiter: str, spaced: bool = False
-) -> Iterator[tuple[int, int, list[str]]]:
-    """Each record's cells, after the numbers of lines before it and up to its end."""
-    reader = csv.reader(map(bytes.decode, lines), delimiter=delimiter, skipinitialspace=spaced)
-    before = 0
-    for row in reader:
-        yield before, reader.line_num, row
-        before = reader.line_num
-
-
-def _layout(
-    lines: list[bytes], delimiter: str, wanted: Collection[str], present: bool
-) -> tuple[tuple[int, float, bool], str, Header, int]:
-    """How well the delimiter fits; it; the header that it gives; the lines above the data."""
-    records = list(islice(_records(lines, delimiter, spaced=True), HEAD_ROWS))
-    header = find_header([row for _, _, row in records], wanted, present)
-    widths = [len(row) for _, _, row in records[header.rows :] if row] or [len(header.names)]
-    regular = widths.count(len(header.names)) / len(widths) * (len(header.names) > 1)
-    lines_above = records[header.rows - 1][1] if header.rows else 0
-    # With nothing else to go by, 1,5;2,5 is two numbers and not three.
-    fit = header.matches, regular, (delimiter == ",") != bool(regular)
-    return fit, delimiter, header, lines_above
+            writer.writerow([*row, *[""] * width][:width])
+        return text.getvalue().encode()

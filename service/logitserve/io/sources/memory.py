@@ -1,13 +1,15 @@
 """A table that is held whole: a sheet or a DataFrame."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
+import msgspec
 import numpy as np
-import orjson
 import pyarrow as pa
 
 from logitserve.io.sources.base import LazyBatch, Source, batch_rows
+from logitserve.io.strings import python_values
 from logitserve.model.fields.spelling import as_text
 
 NOT_ONE_TYPE = (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError)
@@ -28,10 +30,10 @@ def typed_column(cells: Sequence[Any]) -> pa.Array:
     """A column of the cells' type if they share one, and otherwise of text."""
     types = set(map(type, cells)) - {type(None)}
     if len(types) < 2 or types == {int, float}:
-        try:
-            return pa.array(cells)
-        except NOT_ONE_TYPE:
-            pass
+        with suppress(*NOT_ONE_TYPE):
+            # Beside a signed integer, an unsigned one could wrap round.
+            if (column := pa.array(cells)).type != pa.uint64():
+                return column
     return text_column(cells)
 
 
@@ -42,7 +44,7 @@ def text_column(cells: Sequence[Any]) -> pa.Array:
 def cell_text(cell: object) -> str:
     cell = cell.tolist() if isinstance(cell, np.ndarray) else cell
     if isinstance(cell, list | dict):
-        return orjson.dumps(cell, default=str).decode()
+        return msgspec.json.encode(cell, enc_hook=str).decode()
     return cell if isinstance(cell, str) else as_text(cell)
 
 
@@ -58,4 +60,6 @@ def common_type(one: pa.DataType, other: pa.DataType) -> pa.DataType:
 def as_type(column: pa.Array, kind: pa.DataType) -> pa.Array:
     if column.type == kind:
         return column
-    return text_column(column.to_pylist()) if kind == pa.string() else column.cast(kind, safe=False)
+    return (
+        text_column(python_values(column)) if kind == pa.string() else column.cast(kind, safe=False)
+    )

@@ -13,7 +13,7 @@ class Npz(ArraySource):
 
     def read(self) -> Arrays:
         damage = zipfile.BadZipFile, RuntimeError, UnicodeError
-        with self.file.open(*damage) as stream, zipfile.ZipFile(stream) as archive:
+        with self.file.seekable().open(*damage) as stream, zipfile.ZipFile(stream) as archive:
             members = {name.removesuffix(".npy"): name for name in archive.namelist()}
             found = (members.get(name) or members.get(name.swapcase()) for name in "Xy")
             X, y = (self._array(archive, member) if member else None for member in found)

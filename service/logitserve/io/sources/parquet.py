@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack
 from itertools import chain
-from typing import BinaryIO
+from typing import IO, BinaryIO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 from logitserve.execution.scratch import explaining_failure, scratch_file
 from logitserve.io.inputs import Input
 from logitserve.io.options import Reading
+from logitserve.io.sources.arrow import DAMAGE, as_schema, plain_schema
 from logitserve.io.sources.base import LazyBatch, Source, affordable_rows, batch_rows
 
 # Writers cut both dictionaries and pages at 1 MiB.
@@ -19,9 +20,9 @@ MOST_HELD_FOR_A_COLUMN = 2**21
 
 class Parquet(Source):
     def __init__(self, file: Input, reading: Reading, wanted: Collection[str]) -> None:
-        with file.open(pa.ArrowInvalid) as stream:
-            reader = pq.ParquetFile(stream)
-        super().__init__(file.name, reader.schema_arrow.remove_metadata(), [file])
+        with (file := file.seekable()).open(*DAMAGE) as stream:
+            reader = _reader(stream)
+        super().__init__(file.name, plain_schema(reader.schema_arrow), [file])
         self.memory, metadata = reading.batch_memory, reader.metadata
         self.group_rows = [metadata.row_group(i).num_rows for i in range(reader.num_row_groups)]
 
@@ -29,15 +30,24 @@ class Parquet(Source):
         return [group for group, rows in enumerate(self.group_rows) if rows]
 
     def batches(self, partition: int | None = None) -> Iterator[LazyBatch]:
-        with self.files[0].open(pa.ArrowInvalid) as stream:
-            reader = pq.ParquetFile(stream, buffer_size=2**16, pre_buffer=False)
+        with self.files[0].open(*DAMAGE) as stream:
+            reader = _reader(stream)
             for index in self.partitions() if partition is None else [partition]:
                 group = reader.metadata.row_group(index)
                 cells = sum(group.column(i).num_values for i in range(group.num_columns))
                 cells, size = cells / group.num_rows, group.total_byte_size / group.num_rows
                 step = min(batch_rows(cells), affordable_rows(self.memory, cells, size))
                 rows = read_row_group(reader, index, step, 2 * self.memory)
-                yield from self.numbered(rows, 1 + sum(self.group_rows[:index]))
+                yield from self.numbered(
+                    as_schema(rows, self.schema), 1 + sum(self.group_rows[:index])
+                )
+
+
+def _reader(stream: IO[bytes]) -> pq.ParquetFile:
+    # In nanoseconds, Spark's and Hive's 9999-12-31 would wrap round to 1816.
+    return pq.ParquetFile(
+        stream, buffer_size=2**16, pre_buffer=False, coerce_int96_timestamp_unit="us"
+    )
 
 
 def read_row_group(

@@ -33,7 +33,7 @@ def line_breaks(data: bytes) -> int:
 
 
 class TextSource(Source):
-    """A subclass works out its layout from `head`, and moves `start` to the first row's byte."""
+    """A subclass calls `begin`, works out its layout, and moves `start` to the first row's byte."""
 
     file: Input
     encoding: str
@@ -48,7 +48,7 @@ class TextSource(Source):
         return len(data) if final else last_line_end(data)
 
     def partitions(self) -> Iterable[Span | None]:
-        if self.file.decompressor() or not self._is_utf8():
+        if self.file.is_compressed() or not self._is_utf8():
             return [None]
         return (Span(offset, len(data)) for offset, data in self.chunks())
 
@@ -61,17 +61,24 @@ class TextSource(Source):
                     self.parse, stream.seek(partition.offset), stream.read(partition.size)
                 )
 
-    def head(self, file: Input, encoding: str, lines: int) -> list[bytes]:
-        """Begin on `file`: its first lines after any byte-order mark, with their line breaks."""
-        self.file, self.encoding, data = file, encoding, b""
+    def begin(self, file: Input, encoding: str) -> None:
+        self.file, self.encoding = file, encoding
+        self.start = len(codecs.BOM_UTF8) * next(self._blocks(3), b"").startswith(codecs.BOM_UTF8)
+
+    def head(self, lines: int) -> list[bytes]:
+        """At least so many lines after any byte-order mark, with their line breaks."""
+        blocks, size = [], 0
         for block in self._blocks(2**16):
-            data += block
-            lines -= line_breaks(block)
-            if lines < 0 or len(data) > LONGEST_ROW:
-                data = data[: last_line_end(data) or None]
+            blocks.append(block)
+            lines, size = lines - line_breaks(block), size + len(block)
+            if lines < 0 or size > LONGEST_ROW:
                 break
+        data = b"".join(blocks)
+        if lines < 0 or size > LONGEST_ROW:
+            data = data[: last_line_end(data)]
+            if not data:
+                raise self._too_long(0)
         self.check_decodes(data, 0)
-        self.start = len(codecs.BOM_UTF8) * data.startswith(codecs.BOM_UTF8)
         return data[self.start :].splitlines(keepends=True)
 
     def chunks(self) -> Iterator[tuple[int, bytes]]:
@@ -83,10 +90,14 @@ class TextSource(Source):
                 yield offset, data[:end]
             offset, rest = offset + end, data[end:]
             if len(rest) > LONGEST_ROW:
-                limit = f"{LONGEST_ROW >> 20} MiB"
-                raise InputError(f"{self.place(offset)}: the row is over {limit}; is a quote open?")
+                raise self._too_long(offset)
         if rest:
             yield offset, rest[: self.rows_end(rest, offset, True)]
+
+    def line_place(self, offset: int, data: bytes, row: int) -> str:
+        """Where a chunk's row is, if each of its lines that is not blank is a row."""
+        lines = [number for number, line in enumerate(data.splitlines()) if line.strip()]
+        return self.place(offset, lines[row])
 
     def place(self, offset: int, lines_on: int = 0) -> str:
         """Lines are counted only when a message needs one."""
@@ -103,6 +114,10 @@ class TextSource(Source):
             data.isascii() or data.decode()
         except UnicodeDecodeError as error:
             raise self._undecodable(self.place(offset + error.start)) from None
+
+    def _too_long(self, offset: int) -> InputError:
+        limit = f"{LONGEST_ROW >> 20} MiB"
+        return InputError(f"{self.place(offset)}: the row is over {limit}; is a quote open?")
 
     def _is_utf8(self) -> bool:
         return codecs.lookup(self.encoding).name == "utf-8"

@@ -1,10 +1,18 @@
 """One sheet of an Excel or OpenDocument workbook."""
 
-from collections.abc import Collection
-from typing import Any
+import zipfile
+from collections.abc import Collection, Iterator
+from typing import IO, Any, TypeAlias
+from xml.etree import ElementTree
 
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    PasswordError,
+    SheetVisibleEnum,
+)
 
 from logitserve.errors import InputError
 from logitserve.io.inputs import Input
@@ -14,6 +22,10 @@ from logitserve.io.sources.memory import MemorySource, cell_text, typed_column
 from logitserve.model.names import listed, match_names
 from logitserve.options import spell
 
+ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+# The row and column of its first cell and of its last, from 0.
+Merge: TypeAlias = tuple[tuple[int, int], tuple[int, int]]
+
 
 class Sheet(MemorySource):
     """The sheet that was asked for, or else the only visible one that has the wanted columns."""
@@ -21,7 +33,20 @@ class Sheet(MemorySource):
     is_sheet = True
 
     def __init__(self, file: Input, reading: Reading, wanted: Collection[str]) -> None:
-        header, rows = _chosen_sheet(file, reading, wanted)
+        with file.seekable().open(CalamineError, ElementTree.ParseError) as stream:
+            try:
+                book = CalamineWorkbook.from_filelike(stream)
+            except PasswordError:
+                raise InputError(
+                    f"{file.name} is a workbook with a password; save it without"
+                ) from None
+            sheet, header = _chosen_sheet(file.name, book, reading, wanted)
+            try:
+                merges = sheet.merged_cell_ranges
+            except MergedCellsNotSupported:
+                merges = list(_ods_merges(stream, sheet.name))
+        rows = sheet.to_python(skip_empty_area=False)
+        _unmerge(rows, [merge for merge in merges if merge[0][0] >= header.rows])
         columns = [
             typed_column([None if row[place] == "" else row[place] for row in rows[header.rows :]])
             for place in range(len(header.names))
@@ -30,24 +55,28 @@ class Sheet(MemorySource):
         self.files = [file]
 
 
-def _chosen_sheet(file: Input, reading: Reading, wanted: Collection[str]) -> tuple[Header, Any]:
-    with file.open(CalamineError) as stream:
-        name, book = file.name, CalamineWorkbook.from_filelike(stream)
-        sheets = {
-            title: book.get_sheet_by_name(title, load_merged_cells=False).to_python(
-                skip_empty_area=False
-            )
-            for title in _titles(name, book, reading.sheet)
-        }
-    headers = {title: _header(rows, wanted, reading) for title, rows in sheets.items()}
-    most = max((header.matches for header in headers.values()), default=0)
-    titles = [title for title, header in headers.items() if header.names and header.matches == most]
-    if not titles:
+def _chosen_sheet(
+    name: str, book: CalamineWorkbook, reading: Reading, wanted: Collection[str]
+) -> tuple[Any, Header]:
+    sheets = {}
+    for title in _titles(name, book, reading.sheet):
+        try:
+            sheet = book.get_sheet_by_name(title, load_merged_cells=True)
+        except MergedCellsNotSupported:
+            sheet = book.get_sheet_by_name(title, load_merged_cells=False)
+        head = sheet.to_python(skip_empty_area=False, nrows=HEAD_ROWS)
+        rows = [list(map(cell_text, row)) for row in head]
+        if (header := find_header(rows, wanted, reading.header)).names:
+            sheets[title] = sheet, header
+    if not sheets:
         raise InputError(f"{name} is empty")
+    most = max(header.matches for _, header in sheets.values())
+    titles = [title for title, (_, header) in sheets.items() if header.matches == most]
     if len(titles) > 1:
-        advice = f"choose one with {spell('sheet')}"
-        raise InputError(f"{name} has the sheets {listed(titles)}; {advice}")
-    return headers[titles[0]], sheets[titles[0]]
+        raise InputError(
+            f"{name} has the sheets {listed(titles)}; choose one with {spell('sheet')}"
+        )
+    return sheets[titles[0]]
 
 
 def _titles(name: str, book: CalamineWorkbook, sheet: str | None) -> list[str]:
@@ -58,6 +87,29 @@ def _titles(name: str, book: CalamineWorkbook, sheet: str | None) -> list[str]:
     raise InputError(f"{name} has no sheet {sheet!r}; its sheets are {listed(book.sheet_names)}")
 
 
-def _header(rows: list[list[Any]], wanted: Collection[str], reading: Reading) -> Header:
-    head = [list(map(cell_text, row)) for row in rows[:HEAD_ROWS]]
-    return find_header(head, wanted, reading.header)
+def _unmerge(rows: list[list[Any]], merges: list[Merge]) -> None:
+    """Each cell of a merge gets its value, but for a note that runs across an empty row."""
+    for (top, left), (bottom, right) in sorted(merges, key=lambda merge: merge[0][1] < merge[1][1]):
+        if top >= len(rows) or left >= len(first := rows[top]):
+            continue
+        if left == right or len(first) - first.count("") > 1:
+            for row in rows[top : bottom + 1]:
+                row[left : right + 1] = [first[left]] * len(row[left : right + 1])
+
+
+def _ods_merges(stream: IO[bytes], title: str) -> Iterator[Merge]:
+    content = zipfile.ZipFile(stream).read("content.xml")
+    if b"-spanned" not in content:
+        return
+    tables = ElementTree.fromstring(content).iter(f"{ODS}table")
+    top = 0
+    for row in next(t for t in tables if t.get(f"{ODS}name") == title).iter(f"{ODS}table-row"):
+        left = 0
+        for cell in row:
+            down, across = (
+                int(cell.get(f"{ODS}number-{way}-spanned", 1)) for way in ("rows", "columns")
+            )
+            if down * across > 1:
+                yield (top, left), (top + down - 1, left + across - 1)
+            left += int(cell.get(f"{ODS}number-columns-repeated", 1))
+        top += int(row.get(f"{ODS}number-rows-repeated", 1))

@@ -1,0 +1,116 @@
+"""JSON whose objects need not keep to a line: an array of records, or one object for the table."""
+
+import re
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from logitserve.errors import InputError
+from logitserve.io.inputs import Input
+from logitserve.io.options import Reading
+from logitserve.io.sources.base import Source
+from logitserve.io.sources.json_lines import JsonLines, json_column, loads, outside_strings
+from logitserve.io.sources.memory import MemorySource
+from logitserve.types import Integers
+
+# An object that ends its line, and then another object or nothing.
+LINES = re.compile(rb"\s*+\{[^\r\n]*\}[ \t]*+[\r\n]\s*+\{")
+SPACE = b" \t\r\n"
+
+
+def open_json(file: Input, reading: Reading, wanted: Collection[str]) -> Source:
+    with file.open() as stream:
+        head = (
+            stream.read(2**20).decode(reading.encoding, "replace").lstrip("\ufeff \t\r\n").encode()
+        )
+    if LINES.match(head):
+        return JsonLines(file, reading, wanted)
+    if re.match(rb"\[\s*\[", head):
+        raise InputError(f"{file.name} is a JSON array of lists; each row must be an object")
+    if head.startswith(b"{") and len(_spans(head)[0]) < 2:
+        with file.open() as stream:
+            document = loads(
+                stream.read().decode(reading.encoding, "replace").lstrip("\ufeff").encode()
+            )
+        if isinstance(document, dict) and (columns := _columns(document, wanted)):
+            table = pa.table({str(name): json_column(cells) for name, cells in columns.items()})
+            source = MemorySource(file.name, table, first_row=1)
+            source.files = [file]
+            return source
+    return JsonRecords(file, reading, wanted, head.startswith(b"["))
+
+
+class JsonRecords(JsonLines):
+    """The objects of an array, or objects one after another as jq prints them."""
+
+    expected = "expected whole JSON objects, in an array or one after another; is it cut off?"
+
+    def __init__(
+        self, file: Input, reading: Reading, wanted: Collection[str], is_array: bool
+    ) -> None:
+        self.is_array = is_array
+        super().__init__(file, reading, wanted)
+
+    def rows_end(self, data: bytes, offset: int, final: bool) -> int:
+        """The last object is kept for the last chunk, where the array's end is checked."""
+        ends = _spans(data)[1]
+        if not final:
+            return int(ends[-2]) if len(ends) > 1 else 0
+        end = int(ends[-1]) if len(ends) else 0
+        closing = (b"]" if end else b"[]") if self.is_array else b""
+        if data[end:].translate(None, SPACE) != closing:
+            start = len(data) - len(data[end:].lstrip(SPACE + b","))
+            raise InputError(f"{self.place(offset + start)}: {self.expected}")
+        return end
+
+    def lines(self, offset: int, data: bytes) -> bytes:
+        starts, ends = (edges.tolist() for edges in _spans(data))
+        flat = data.translate(bytes.maketrans(b"\r\n", b"  "))
+        between = list(map(flat.__getitem__, map(slice, [0, *ends], starts)))
+        for gap in set(between):
+            if gap.strip() not in (b"", b",", b"[" if self.is_array else b""):
+                raise InputError(
+                    f"{self.line_place(offset, data, between.index(gap))}: {self.expected}"
+                )
+        return b"\n".join(map(flat.__getitem__, map(slice, starts, ends)))
+
+    def line_place(self, offset: int, data: bytes, row: int) -> str:
+        return self.place(offset + int(_spans(data)[0][row]))
+
+
+def _spans(data: bytes) -> tuple[Integers, Integers]:
+    """Where each outermost object starts and ends. The last may have no end."""
+    braces = outside_strings(data, b"{}")
+    opens = np.frombuffer(data, np.uint8)[braces] == ord("{")
+    depths = np.cumsum(np.where(opens, 1, -1))
+    return braces[opens & (depths == 1)], braces[~opens & (depths == 0)] + 1
+
+
+def _columns(document: dict[str, Any], wanted: Collection[str]) -> dict[Any, list[Any]] | None:
+    """The table in one object, as pandas and web services lay it out. None if that is one row."""
+    values = list(document.values())
+    if values and all(isinstance(value, dict) for value in values):
+        keys = list(dict.fromkeys(key for value in values for key in value))
+        if len(keys) > sum(map(len, values)) / len(values) * 16:
+            return None
+        if set(wanted).intersection(keys):
+            return {key: [value.get(key) for value in values] for key in keys}
+        return {name: list(map(value.get, keys)) for name, value in document.items()}
+    names, rows = document.get("columns"), document.get("data")
+    if (
+        isinstance(names, list)
+        and isinstance(rows, list)
+        and all(isinstance(row, list) and len(row) == len(names) for row in rows)
+    ):
+        return {str(name): [row[place] for row in rows] for place, name in enumerate(names)}
+    lists = [value for value in values if isinstance(value, list) and value]
+    records = [value for value in lists if all(isinstance(row, dict) for row in value)]
+    if len(records) == 1 and not set(wanted).intersection(document):
+        keys = list(dict.fromkeys(key for row in records[0] for key in row))
+        if len(keys) <= sum(map(len, records[0])) / len(records[0]) * 16:
+            return {key: [row.get(key) for row in records[0]] for key in keys}
+    if len(lists) == len(values) > 1 and len(set(map(len, lists))) == 1:
+        return document
+    return None
