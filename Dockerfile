@@ -22,9 +22,9 @@ ENV PATH=/opt/logitserve/bin:$PATH LOGITSERVE_HOST=0.0.0.0 LOGITSERVE_STORE=/mod
 USER 10001:10001
 EXPOSE 8000
 HEALTHCHECK --interval=15s --timeout=5s --start-period=10s CMD ["python", "-c", "\
-import http.client, os; \
-port = os.environ.get('LOGITSERVE_PORT') or os.environ.get('PORT') or 8000; \
-server = http.client.HTTPConnection('127.0.0.1', int(port), timeout=4); \
+import http.client; \
+from logitserve.serving.platforms import default_port; \
+server = http.client.HTTPConnection('127.0.0.1', default_port(), timeout=4); \
 server.request('GET', '/health'); \
 raise SystemExit(server.getresponse().status != 200)"]
 ENTRYPOINT ["logitserve"]

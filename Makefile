@@ -1,10 +1,12 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+OLDEST = $(VENV)/oldest
+PYTEST = pytest -m "not external" --numprocesses auto --maxprocesses 4 --dist loadfile
 COMPILE = $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes \
 	--no-annotate --custom-compile-command "make pins" $(PIN_OPTIONS)
 
-.PHONY: run install test test-external lint format benchmark-tools stores pins
+.PHONY: run install test test-external test-oldest lint format benchmark-tools stores pins
 
 # Serve the Iris model on http://127.0.0.1:8000.
 run: install
@@ -14,11 +16,19 @@ run: install
 install: $(VENV)/base.installed
 
 test: $(VENV)/dev.installed
-	$(BIN)/pytest -m "not external" --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/$(PYTEST)
 
 # The tests that need outside programs, which .ci/run installs.
 test-external: $(VENV)/dev.installed
 	$(BIN)/pytest -m external
+
+# The tests, on the oldest release that pyproject.toml allows of each dependency and extra.
+test-oldest: $(VENV)/dev.installed
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(OLDEST)
+	$(BIN)/uv pip compile --quiet --python $(OLDEST) --resolution lowest-direct --all-extras \
+		pyproject.toml -o $(OLDEST)/pins.txt
+	$(BIN)/uv pip install --quiet --python $(OLDEST) -r $(OLDEST)/pins.txt --group dev --editable .
+	$(OLDEST)/bin/$(PYTEST)
 
 lint: $(VENV)/dev.installed
 	$(BIN)/ruff check

@@ -1,4 +1,4 @@
-"""Headless Chromium, for the tests of the page and the report."""
+"""Headless browsers, for the tests of the page and the report."""
 
 import shutil
 from contextlib import contextmanager
@@ -17,7 +17,22 @@ def chromium():
 
 
 @contextmanager
-def opened(browser, url, width=1000):
+def firefox():
+    """Through Selenium, since Playwright drives only its own build."""
+    from selenium import webdriver
+
+    driver_path = shutil.which("geckodriver")
+    assert driver_path, "geckodriver is not on PATH"  # Selenium would try to download it.
+    options = webdriver.FirefoxOptions()
+    options.binary_location = shutil.which("firefox-esr") or shutil.which("firefox")
+    options.add_argument("-headless")
+    with webdriver.Firefox(options, webdriver.FirefoxService(driver_path)) as driver:
+        driver.implicitly_wait(20)
+        yield driver
+
+
+@contextmanager
+def opened(browser, url, width=1000, path=""):
     """A tab that must raise no script error and ask for nothing beyond `url`."""
     page = browser.new_page(viewport={"width": width, "height": 600})
     page.set_default_timeout(20_000)
@@ -25,11 +40,11 @@ def opened(browser, url, width=1000):
     page.on("pageerror", lambda error: faults.append(error.message))
     page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
     page.on("request", lambda request: requested.append(request.url))
-    page.goto(url)
+    page.goto(url + path)
     yield page
     page.close()
     assert faults == []
-    assert [each for each in requested if not each.startswith((url, "data:"))] == []
+    assert [each for each in requested if not each.startswith((url, "data:", "blob:"))] == []
 
 
 def overflows(page):

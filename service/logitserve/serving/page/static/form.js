@@ -52,7 +52,7 @@ export function readRow() {
     try {
       return [name, input.value.trim() ? read(input.value) : empty];
     } catch ({ message }) {
-      throw new Failure(message, 422, [{ field: name, message }]);
+      throw new Failure(message, undefined, [{ field: name, message }]);
     }
   });
   return Object.fromEntries(cells);

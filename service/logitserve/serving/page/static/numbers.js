@@ -28,7 +28,9 @@ export function readVector(text, field) {
 }
 
 function readPairs(text, first) {
-  const tidy = text.replace(/#.*/g, "").replace(/["{}]/g, "").replace(/\s*:[ \t]*(?![^\s,;]*:)/g, ":");
+  const bare = text.replace(/#.*|["{}]/g, "").replace(/[ \t]+:/g, ":");
+  // A value may stand apart from its colon, but the next pair is no value.
+  const tidy = bare.replace(/:[ \t]+(?=[^\s,;:]+(?:[\s,;]|$))/g, ":");
   const cells = new Map();
   for (const entry of tidy.split(/[\s,;]+/).filter(Boolean)) {
     const [, index, value] = entry.match(/^(\d+):(.+)$/) ?? [];
