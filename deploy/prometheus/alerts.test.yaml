@@ -22,6 +22,10 @@ tests:
       - {series: 'logitserve_rows_total{model="good"}', values: 0+100x40}
       - {series: 'logitserve_warnings_total{model="bad",field="mass",kind="out_of_range"}', values: 0+50x40}
       - {series: 'logitserve_warnings_total{model="good",field="mass",kind="out_of_range"}', values: 0+1x40}
+      - {series: 'logitserve_drift{model="bad",field="mass"}', values: 1x20 0 1x19}
+      - {series: 'logitserve_drift{model="bad"}', values: 1x40}
+      - {series: 'logitserve_drift{model="good",field="mass"}', values: 0x17 1x22}
+      - {series: 'logitserve_drift{model="good"}', values: 1x2 0x37}
     promql_expr_test:
       - expr: count by (alertname, model) (ALERTS{alertstate="firing"})
         eval_time: 30m
@@ -31,6 +35,8 @@ tests:
           - {labels: '{alertname="LogitserveSlow",model="bad"}', value: 1}
           - {labels: '{alertname="LogitserveReloadFailed",model="bad"}', value: 1}
           - {labels: '{alertname="LogitserveInputWarnings",model="bad"}', value: 1}
+          - {labels: '{alertname="LogitserveFieldDrift",model="bad"}', value: 1}
+          - {labels: '{alertname="LogitserveClassDrift",model="bad"}', value: 1}
 
   # After 25 hours, `bad` moves to a class that it had never predicted. `new` has no yesterday.
   - interval: 5m

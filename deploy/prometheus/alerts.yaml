@@ -49,6 +49,25 @@ groups:
         annotations:
           summary: Over 5% of rows sent to {{ $labels.model }} get the warning {{ $labels.kind }}.
 
+      # In heavy traffic the gauge covers only seconds, so one odd batch must not raise these.
+      - alert: LogitserveFieldDrift
+        expr: avg by (model, field) (avg_over_time(logitserve_drift{field!=""}[30m])) > 0.8
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: The field {{ $labels.field }} of {{ $labels.model }} has drifted from training.
+          description: GET /models/{{ $labels.model }}/drift says how.
+
+      - alert: LogitserveClassDrift
+        expr: avg by (model) (avg_over_time(logitserve_drift{field=""}[30m])) > 0.8
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: The mix of classes that {{ $labels.model }} predicts has drifted from training.
+          description: GET /models/{{ $labels.model }}/drift says how.
+
       # The share of predictions that would have to change class to restore yesterday's mix. Using
       # the same hour of the day keeps a daily rhythm from raising it.
       - record: model_class:logitserve_predictions:share1h
