@@ -1,9 +1,15 @@
+from enum import StrEnum
 from typing import Annotated
 
 import typer
 
 from logitserve.cli.options import DEFAULT_STORE, Json, Name, Store, reads_files
 from logitserve.io.options import Reading
+from logitserve.workflows.decisions import Decisions
+
+
+class FailOn(StrEnum):
+    DRIFT = "drift"
 
 
 @reads_files
@@ -25,9 +31,13 @@ def evaluate(
         int | None,
         typer.Option(metavar="VERSION", help="Count the predictions that differ from this one's."),
     ] = None,
+    fail_on: Annotated[
+        list[FailOn] | None, typer.Option(help="Exit with status 3 if this holds. Repeatable.")
+    ] = None,
     store: Store = DEFAULT_STORE,
     json: Json = False,
     *,
+    decisions: Decisions,
     reading: Reading,
 ) -> None:
     """Measure a model on labelled rows, and say which fields have drifted from training.
@@ -40,6 +50,15 @@ def evaluate(
     from logitserve.workflows.evaluate import evaluate_version
 
     result = evaluate_version(
-        name, store, data, reading, version=version, against=against, target=target
+        name,
+        store,
+        data,
+        reading,
+        version=version,
+        against=against,
+        target=target,
+        rule=decisions.rule(),
     )
     print(output.as_json(result) if json else output.as_text(result))
+    if FailOn.DRIFT in (fail_on or ()) and result.evaluation.drift:
+        raise typer.Exit(3)

@@ -8,6 +8,8 @@ from msgspec import structs
 from logitserve.evaluation.evaluate import Comparison, Evaluation, evaluate_files
 from logitserve.io.inputs import Address
 from logitserve.io.options import Reading
+from logitserve.model.model import Model
+from logitserve.model.targets.rules import AnyRule
 from logitserve.store import StorePath, current_version, load
 from logitserve.types import Label
 
@@ -31,6 +33,7 @@ def evaluate_version(
     version: int | None = None,
     against: int | None = None,
     target: str | None = None,
+    rule: AnyRule | None = None,
 ) -> EvaluatedVersion:
     """By default it judges the live version, by the column of labels that it was trained on."""
     version = current_version(name, store) if version is None else version
@@ -38,6 +41,14 @@ def evaluate_version(
         structs.replace(each, target=structs.replace(each.target, name=target or each.target.name))
         for each in (load(name, store, v) for v in (version, against) if v is not None)
     )
+    model = model if rule is None else _deciding_by(rule, model)
     comparison = Comparison(model, others[0], data, reading) if others else None
     evaluation = evaluate_files(model, data, reading, comparison)
     return EvaluatedVersion(name, version, model.classes, evaluation, against, comparison)
+
+
+def _deciding_by(rule: AnyRule, model: Model) -> Model:
+    """The mix of classes that training predicted came from another rule, so it is no guide."""
+    reference = model.reference and structs.replace(model.reference, predicted=None)
+    target = structs.replace(model.target, rule=rule)
+    return structs.replace(model, target=target, reference=reference)
