@@ -90,7 +90,9 @@ def test_many_texts_at_once_follow_the_rule(known, new):
     for row, text in enumerate(texts):
         span = slice(*together.starts[row : row + 2])
         found = dict(zip(together.columns[span], together.values[span], strict=True))
-        assert found == pytest.approx(dict(zip(*term.row(schema.read([[text]]), 0), strict=True)))
+        assert found == pytest.approx(
+            dict(zip(*term.of_text(schema.read([[text]])["t"][0])[:2], strict=True))
+        )
 
 
 def test_the_vocabulary_is_the_same_when_learned_in_pieces(monkeypatch):

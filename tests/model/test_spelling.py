@@ -77,4 +77,4 @@ def test_two_readings_are_never_guessed():
 
 def test_words_in_any_script():
     assert words_of("Can't LOG_IN!") == ["can", "t", "log", "in"]
-    assert words_of("Zu\u0308rich 退款ok हिन्दी 👍") == ["zürich", "退", "款", "ok", "हिन्दी", "👍"]
+    assert words_of("Zu\u0308rich 退款ok हिन्दी 👍") == ["zurich", "退", "款", "ok", "हिन्दी", "👍"]

@@ -58,5 +58,5 @@ def _parse(field: AnyField, batch: Batch, name: str, reading: Reading) -> Parsed
 def _column(field: AnyField, cells: ParsedColumn) -> Column:
     if not isinstance(cells, Values):
         return cells
-    tokens = tokens_of(cells.texts) if isinstance(field, Text) else None
+    tokens = tokens_of(cells.texts, field.tokeniser) if isinstance(field, Text) else None
     return Distinct(cells.texts.to_pylist(), cells.codes, tokens)

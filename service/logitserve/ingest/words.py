@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from logitserve.errors import InputError
 from logitserve.ingest.parsing import override_advice
 from logitserve.model.fields import Text
+from logitserve.model.fields.markup import without_markup
 from logitserve.model.fields.spelling import MISSING
 from logitserve.model.rows import Tokens
 from logitserve.model.terms.tokenising import words_in
@@ -31,9 +32,13 @@ def is_missing(texts: pa.Array) -> np.ndarray:
     return np.asarray(marks.to_numpy(zero_copy_only=False))
 
 
-def tokens_of(texts: pa.Array) -> Tokens:
-    """`split_at_spaces`, by Arrow."""
-    split = pc.ascii_split_whitespace(pc.if_else(is_missing(texts), "", texts))
+def tokens_of(texts: pa.Array, tokeniser: int = 2) -> Tokens:
+    """`split_at_spaces` of what a text field reads, by Arrow."""
+    texts = pc.if_else(is_missing(texts), "", texts)
+    if tokeniser > 1 and pc.any(marked := pc.match_substring_regex(texts, "[<&]")).as_py():
+        shown = map(without_markup, texts.filter(marked).to_pylist())
+        texts = pc.replace_with_mask(texts, marked, pa.array(shown, texts.type))
+    split = pc.ascii_split_whitespace(texts)
     coded, owners = split.flatten().dictionary_encode(), pc.list_parent_indices(split)
     return Tokens(coded.dictionary.to_pylist(), coded.indices.to_numpy(), owners.to_numpy())
 
@@ -60,9 +65,14 @@ def learn_words(name: str, texts: pa.Array, counts: Integers, gaps: bool) -> Wor
     rarity = 1 + np.log((1 + counts.sum()) / (1 + np.append(in_texts[kept], pair_in_texts[common])))
     rarity[len(kept) :] *= PAIR_WEIGHT
     vocabulary = tuple(words[code] for code in kept)
-    field = Text(name=name, gaps=gaps, common_words=vocabulary[:8])
+    field = Text(name=name, gaps=gaps, common_words=vocabulary[:8], tokeniser=2)
     return Words(
-        fields=(field,), words=vocabulary, pairs=pairs[common], rarity=rarity, length=LENGTH
+        fields=(field,),
+        words=vocabulary,
+        pairs=pairs[common],
+        rarity=rarity,
+        length=LENGTH,
+        rows=int(counts.sum()),
     )
 
 

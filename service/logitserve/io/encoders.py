@@ -10,6 +10,7 @@ from typing import Any
 
 from logitserve.errors import InputError
 from logitserve.model.onnx import OnnxModel, StoredFile, from_extra
+from logitserve.model.terms.embedding import SentenceEncoder
 
 # The 8-bit graph is a quarter of the size, and several times as fast.
 GRAPHS = (
@@ -19,6 +20,7 @@ GRAPHS = (
     "onnx/model.onnx",
     "model.onnx",
 )
+MOST_TOKENS = 256
 
 
 class EncoderFiles:
@@ -74,3 +76,20 @@ class EncoderFiles:
             f"the encoder {self.address!r} is neither a folder nor a Hugging Face repository that "
             f"can be reached and holds onnx/model.onnx{cause}"
         )
+
+
+def sentence_encoder(address: str | os.PathLike[str]) -> SentenceEncoder | None:
+    """None for a model with no tokeniser, such as one for images."""
+    files = EncoderFiles(address)
+    if (tokenizer := files.read("tokenizer.json")) is None:
+        files.graph()  # Says what is wrong with an address that is no model at all.
+        return None
+    limit = files.settings("tokenizer_config.json").get("model_max_length") or MOST_TOKENS
+    positions = files.settings("config.json").get("max_position_embeddings") or MOST_TOKENS
+    by_first = files.settings("1_Pooling/config.json").get("pooling_mode_cls_token")
+    return SentenceEncoder(
+        model=files.graph(),
+        tokenizer=StoredFile(tokenizer),
+        most_tokens=int(min(MOST_TOKENS, limit, positions)),
+        pooling="first" if by_first else "mean",
+    )

@@ -16,13 +16,14 @@ from logitserve.optim.preconditioners import Diagonal
 from logitserve.optim.problem import PreconditionerOption, Solution
 from logitserve.training.data_stats import DataStats, data_stats_of
 from logitserve.training.losses import loss_for
-from logitserve.training.merging import find_merger
+from logitserve.training.merging import Merger, find_merger
 from logitserve.training.objective import Objective
 from logitserve.training.preconditioner_builder import PreconditionerBuilder
 from logitserve.training.preconditioner_costs import PreconditionerCosts
 from logitserve.training.sample import thinned
 from logitserve.training.scaling import learn_scales
 from logitserve.training.settings import Settings
+from logitserve.training.ties import TiedMerger, ties_of
 from logitserve.types import Floats
 
 TOLERANCE = 1e-6
@@ -57,8 +58,12 @@ class Fitter:
         self.scales = learn_scales(design, shards) if auto else np.ones(design.width)
         self.spreads = design.spreads
         extents = np.concatenate([term.extents for term in design.terms])
-        self.merger = None
-        if self.stats.sparse_blocks and dtype == np.float32 and design.width > MANY_COLUMNS:
+        self.merger: Merger | None = None
+        self.basis = None
+        if (ties := ties_of(design)) is not None:
+            self.merger = tied = TiedMerger(shards, self.scales, ties, dtype)
+            self.basis = tied.basis
+        elif self.stats.sparse_blocks and dtype == np.float32 and design.width > MANY_COLUMNS:
             self.merger = find_merger(shards, self.scales, join=settings.l1_ratio == 0)
         if self.merger:
             shards = shards.map(self.merger.merge_rows)
@@ -89,7 +94,9 @@ class Fitter:
         l2, l1 = penalties(self.scales, C, self.settings.l1_ratio, self.dtype)
         # With no penalty, a loss this low means that every row is on its right side.
         separable = 1e-3 * min(self.stats.least_weights) if math.isinf(C) else -math.inf
-        objective = Objective(self.shards, self.sample, self.loss, l2, l1, self.extents, separable)
+        objective = Objective(
+            self.shards, self.sample, self.loss, l2, l1, self.extents, separable, self.basis
+        )
         solve = partial(minimise, objective, start, tolerance=tolerance)
         if self.settings.solver == "gd":
             return solve([self._plain_steps()], history_size=0, most_passes=MOST_DESCENT_PASSES)

@@ -6,6 +6,7 @@ known beforehand, so one column can stand for them all.
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -49,24 +50,30 @@ def find_merger(shards: Shards, scales: Floats, *, join: bool) -> Merger | None:
 
     None if too few columns would go.
     """
-    squares, prints = shards.sum(_fingerprints)
+    squares, prints = shards.sum(fingerprints)
+    merger = merger_of(squares, prints, scales, np.float32, join=join)
+    return merger if 1 < merger.matrix.shape[1] <= WORTHWHILE * len(scales) + 1 else None
+
+
+def merger_of(
+    squares: Floats, prints: Floats, scales: Floats, dtype: Any, *, join: bool = True
+) -> Merger:
     used = squares.nonzero()[0]
     lengths = np.sqrt(squares[used])
     keys = np.rint(prints[used] / (GRAIN * lengths[:, None])).astype(np.int64)
     hashed = keys @ np.array([1, 2**21 + 9, 2**42 + 15])
     groups = np.unique(hashed, return_inverse=True)[1] if join else np.arange(len(used))
-    if not 0 < (count := int(groups.max(initial=-1)) + 1) <= WORTHWHILE * len(scales):
-        return None
+    count = int(groups.max(initial=-1)) + 1
     # Commonest first, so that the weights which most rows need lie together in the cache.
     groups = np.argsort(np.argsort(-np.bincount(groups, lengths), kind="stable"))[groups]
     scaled = lengths / scales[used]
     shares = scaled / np.sqrt(np.bincount(groups, scaled**2))[groups] / scales[used]
     cells = np.append(used, len(scales)).astype(np.int32), np.append(groups, count).astype(np.int32)
-    matrix = sparse.csr_array((np.append(shares, 1).astype(np.float32), cells))
+    matrix = sparse.csr_array((np.append(shares, 1).astype(dtype), cells))
     return Merger(matrix, scales)
 
 
-def _fingerprints(shard: Shard) -> tuple[Floats, Floats]:
+def fingerprints(shard: Shard) -> tuple[Floats, Floats]:
     """Each column's squared length, and its products with random columns, over weighted rows."""
 
     def of(block: Block) -> tuple[Floats, Floats]:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ class Objective:
     """Σ weight · loss over the rows, plus the penalty. See `optim.problem.Problem`.
 
     `sample` holds a few of the rows, weighted to stand for all.
+    `basis`, if there is one, turns a point into the weights of the rows' columns.
     """
 
     shards: Shards
@@ -30,13 +31,25 @@ class Objective:
     l1: Floats | None
     extents: Floats
     separable_below: float = -math.inf
+    basis: Any = None
 
     @property
     def coupled(self) -> bool:
         return self.loss.coupled
 
+    def weights_of(self, point: Floats) -> Floats:
+        return point if self.basis is None else self.basis @ point
+
+    @cached_property
+    def pullback(self) -> Any:
+        """From sums for the rows' columns to sums for the point's, the intercept aside."""
+        return self.basis[:-1, :-1].T.tocsr()
+
     def evaluate(self, point: Floats) -> tuple[float, Floats]:
-        value, weights, intercept = self.shards.sum(partial(loss_sums, self.loss, point))
+        sums = partial(loss_sums, self.loss, self.weights_of(point))
+        value, weights, intercept = self.shards.sum(sums)
+        if self.basis is not None:
+            weights = self.pullback @ weights
         if self.l2 is None:
             gradient = np.zeros_like(point)
         else:
@@ -53,7 +66,8 @@ class Objective:
         if self.sample is None:
             return None
         step, slope, _ = direction
-        slopes = self.sample.sum(partial(_slopes_along, self.loss, point, step))
+        along = partial(_slopes_along, self.loss, self.weights_of(point), self.weights_of(step))
+        slopes = self.sample.sum(along)
         slopes += slope - slopes[0]
         if self.l2 is not None:
             slopes += PROBED_LENGTHS * (np.einsum("jk,jk->j", step, step) @ self.l2[:, 0])

@@ -11,6 +11,7 @@ from logitserve.optim.problem import Preconditioner
 from logitserve.training.curvature import MOST_SCORES, Curvature
 from logitserve.training.data_stats import DataStats
 from logitserve.training.objective import Objective
+from logitserve.training.products import squared
 from logitserve.types import Floats
 
 # Above this ratio of a column's curvature to its penalty, float32 cannot tell the penalty is there.
@@ -60,7 +61,8 @@ class PreconditionerBuilder:
         )
 
     def diagonal(self, point: Floats, damping: float) -> Preconditioner:
-        return self._balanced(self._diagonal(self._curvature(1, point, damping)))
+        weights = self.objective.weights_of(point)
+        return self._balanced(self._diagonal(self._curvature(1, weights, damping)))
 
     def active(self, most: int, point: Floats, damping: float) -> Preconditioner:
         """The diagonal, with each output's own block among the `most` columns that it uses most."""
@@ -149,6 +151,10 @@ class PreconditionerBuilder:
 
     def _diagonal(self, curvature: Curvature) -> Diagonal:
         totals, first, second = self.objective.shards.sum(curvature.moments)
+        if self.objective.basis is not None:
+            # The second leaves out the products of different columns, which seldom meet in a row.
+            pullback = self.objective.pullback
+            first, second = pullback @ first, squared(pullback) @ second
         totals += self.ridge[-1]
         means = first / totals
         second -= np.multiply(first, means, out=first)

@@ -38,11 +38,13 @@ class PreconditionerCosts:
 
     def options(self) -> list[PreconditionerOption]:
         """From the roughest to the truest that fits in memory."""
+        builder = self.builder
+        diagonal = self._option("rough", DIAGONAL_COST, builder.diagonal)
+        if builder.objective.basis is not None:
+            return [diagonal]
         exact = self._dense(whole=True, sampled=False)
         if exact and exact[0].cost <= CHEAP:
             return exact
-        builder = self.builder
-        diagonal = self._option("rough", DIAGONAL_COST, builder.diagonal)
         if builder.smooth:
             options = [diagonal if self.is_sparse else self._spectral()]
             if builder.objective.coupled:

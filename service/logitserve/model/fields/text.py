@@ -1,18 +1,23 @@
 """Free text."""
 
-from typing import Any
+from typing import Any, Literal
 
 from logitserve.errors import BadValue
 from logitserve.model.fields.base import Field
+from logitserve.model.fields.markup import without_markup
 from logitserve.model.fields.spelling import MISSING, as_text
 
 LONGEST_MISSING_MARK = max(map(len, MISSING))
 
 
 class Text(Field, frozen=True, kw_only=True, tag="text"):
-    """Read as a string, or None for a gap. `common_words` make the example."""
+    """Read as a string, or None for a gap. `common_words` make the example.
+
+    tokeniser: 1 is that of format 1 models. With 2, HTML is read as the text that it shows.
+    """
 
     common_words: tuple[str, ...] = ()
+    tokeniser: Literal[1, 2] = 1
 
     @property
     def size(self) -> int:
@@ -25,7 +30,7 @@ class Text(Field, frozen=True, kw_only=True, tag="text"):
             raise BadValue("expected text")
         text = value if isinstance(value, str) else as_text(value)
         if len(bare := text.strip()) > LONGEST_MISSING_MARK or bare.lower() not in MISSING:
-            return text
+            return text if self.tokeniser == 1 else without_markup(text)
         if self.gaps:
             raise self.missing()
         return ""

@@ -1,6 +1,6 @@
 """What every term has."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self, TypeAlias
 
@@ -72,6 +72,18 @@ class Term(
     def extents(self) -> Floats:
         """About how far apart each column's values can lie."""
         return self.spreads
+
+    @property
+    def ties(self) -> Entries | None:
+        """Row i lists other columns, whose weights training adds to that of column i.
+
+        Only what a weight has beyond them is penalised. A column that is listed has no ties.
+        """
+        return None
+
+    def named_parts(self, rows: Rows) -> Iterator[tuple[int, str, SparseRow]]:
+        """Parts of an explanation that take several columns: each one's row, name and columns."""
+        return iter(())
 
     def columns(self, rows: Rows) -> Floats | Entries:
         raise NotImplementedError

@@ -1,25 +1,40 @@
 """TF-IDF of a text's words, and of pairs of neighbouring words."""
 
 import math
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from logitserve.model.entries import Entries, SparseRow, starts_of
+from logitserve.model.entries import Entries, starts_of
 from logitserve.model.fields import Text
-from logitserve.model.rows import Rows
-from logitserve.model.terms.base import SparseTerm
-from logitserve.model.terms.tokenising import split_at_spaces, words_in, words_of
-from logitserve.types import Integers
+from logitserve.model.rows import Rows, Tokens
+from logitserve.model.terms.base import FEW_ROWS, Term
+from logitserve.model.terms.text_scores import score_texts
+from logitserve.model.terms.tokenising import TOKENISERS, split_at_spaces, words_in
+from logitserve.types import Floats, Integers
+
+# Shorter words become other words when two letters change places.
+SWAPPED_LENGTHS = range(4, 31)
 
 
-class Words(SparseTerm, frozen=True, kw_only=True, tag="words"):
+class Piece(NamedTuple):
+    """What something other than a known word adds to a text's columns and its squared length."""
+
+    columns: Sequence[int] = ()
+    values: Sequence[float] = ()
+    square: float = 0.0
+
+
+class Words(Term, frozen=True, kw_only=True, tag="words"):
     """A column for each word, commonest first, then one for each pair.
 
     pairs: `first * len(words) + second`, sorted.
-    rarity: each column's inverse document frequency.
+    rarity: each column's inverse document frequency, among `rows` texts.
     length: what each text's numbers are scaled to, as a vector.
+    familiar: a text whose `familiarity` is lower gets a warning.
     """
 
     fields: tuple[Text]
@@ -27,57 +42,156 @@ class Words(SparseTerm, frozen=True, kw_only=True, tag="words"):
     pairs: np.ndarray
     rarity: np.ndarray
     length: float
+    rows: int = 0
+    familiar: float = 0.0
+
+    scorer = classmethod(score_texts)
 
     @property
     def width(self) -> int:
         return len(self.rarity)
+
+    @property
+    def is_sparse(self) -> bool:
+        return True
 
     @cached_property
     def word_columns(self) -> dict[str, int]:
         return {word: column for column, word in enumerate(self.words)}
 
     @cached_property
+    def split(self) -> Callable[[str], list[str]]:
+        return TOKENISERS[self.fields[0].tokeniser]
+
+    @cached_property
+    def squares(self) -> Floats:
+        """What each word and pair adds to the squared length of a text that has it once."""
+        return np.asarray(self.rarity**2)
+
+    @cached_property
     def _pair_columns(self) -> dict[int, int]:
         return {pair: column for column, pair in enumerate(self.pairs.tolist(), len(self.words))}
 
     @cached_property
-    def _rarity(self) -> list[float]:
-        return list(self.rarity.tolist())
+    def _lists(self) -> tuple[list[float], list[float]]:
+        return self.rarity.tolist(), self.squares.tolist()
 
-    def row(self, rows: Rows, row: int) -> SparseRow:
-        words = list(map(self.word_columns.get, words_of(rows[self.name][row] or "")))
-        size, pair_column = len(self.words), self._pair_columns.get
-        pairs = [
-            pair_column(first * size + second)
-            for first, second in pairwise(words)
-            if first is not None and second is not None
-        ]
-        counts: dict[int, int] = {}
-        for column in words + pairs:
-            if column is not None:
-                counts[column] = counts.get(column, 0) + 1
-        rarity = self._rarity
-        values = [rarity[c] if n == 1 else rarity[c] * (1 + math.log(n)) for c, n in counts.items()]
-        scale = self.length / (math.hypot(*values) or 1.0)
-        return list(counts), [value * scale for value in values]
+    def column_of(self, word: str) -> int:
+        """Of the word, or else of the commonest that has two of its letters swapped, or -1."""
+        column = self.word_columns.get
+        if (own := column(word, -1)) >= 0 or self.fields[0].tokeniser == 1:
+            return own
+        if len(word) not in SWAPPED_LENGTHS or not word.isalpha():
+            return -1
+        swaps = (word[:i] + word[i + 1] + word[i] + word[i + 2 :] for i in range(len(word) - 1))
+        return min((found for found in map(column, swaps) if found is not None), default=-1)
+
+    def piece(self, piece: str) -> Piece:
+        """Of an unknown word, or of one of `symbols_in`."""
+        return Piece()
+
+    def symbols_in(self, text: str) -> list[str]:
+        return []
 
     def columns(self, rows: Rows) -> Entries:
-        texts = rows[self.name]
-        words, codes, owners = words_in(texts.tokens or split_at_spaces(texts.values))
-        columns = np.array([self.word_columns.get(word, -1) for word in words], np.int64)[codes]
-        pairs, pair_owners = pairs_of(columns, owners, len(self.words))
-        places, known = find(self.pairs, pairs)
-        holders, found, counts = tally(
-            np.concatenate([owners[columns >= 0], pair_owners[known]]),
-            np.concatenate([columns[columns >= 0], len(self.words) + places[known]]),
-        )
-        values = self.rarity[found] * (1 + np.log(counts))
-        values *= self.length / np.sqrt(np.bincount(holders, values * values))[holders]
-        starts = starts_of(np.bincount(holders, minlength=len(texts.values)))
-        return Entries(starts, found, values).take(texts.codes)
+        return self._of_texts(rows)[0]
 
-    def warning_if_blank(self) -> tuple[str, str]:
-        return "no_known_word", "the text has no word that was seen in training"
+    def evidence(self, rows: Rows, weights: Floats) -> tuple[Floats, Sequence[float]]:
+        """The scores, and the share of each text's distinct words that are known."""
+        if not 0 < len(rows) <= FEW_ROWS:
+            entries, known = self._of_texts(rows)
+            return entries.dot(weights), known.tolist()
+        texts, scores, shares = rows[self.name], [], []
+        for row in range(len(rows)):
+            columns, values, share = self.of_text(texts[row] or "")
+            scores.append(np.dot([values], weights.take(columns, axis=0)))
+            shares.append(share)
+        return scores[0] if len(scores) == 1 else np.concatenate(scores), shares
+
+    def of_text(self, text: str) -> tuple[list[int], list[float], float]:
+        """Columns, which may repeat, their values, and the share of distinct words known."""
+        words = self.split(text)
+        found = [self.word_columns.get(word) or self.column_of(word) for word in words]
+        counts: dict[int, int] = {}
+        pieces: dict[str, int] = {}
+        for word, column in zip(words, found, strict=True):
+            if column < 0:
+                pieces[word] = pieces.get(word, 0) + 1
+            else:
+                counts[column] = counts.get(column, 0) + 1
+        known = len(counts) / (len(counts) + len(pieces) or 1)
+        size, pair_column = len(self.words), self._pair_columns.get
+        for first, second in pairwise(found):
+            if first >= 0 and second >= 0 and (pair := pair_column(first * size + second)):
+                counts[pair] = counts.get(pair, 0) + 1
+        for symbol in self.symbols_in(text):
+            pieces[symbol] = pieces.get(symbol, 0) + 1
+
+        rarity, squares = self._lists
+        columns, values, square = list(counts), [], 0.0
+        for column, count in counts.items():
+            frequency = 1.0 if count == 1 else 1 + math.log(count)
+            values.append(frequency * rarity[column])
+            square += frequency * frequency * squares[column]
+        for name, count in pieces.items():
+            piece, frequency = self.piece(name), 1 + math.log(count)
+            columns += piece.columns
+            values += [frequency * value for value in piece.values]
+            square += frequency * frequency * piece.square
+        scale = self.length / (math.sqrt(square) or 1.0)
+        return columns, [value * scale for value in values], known
+
+    def _of_texts(self, rows: Rows) -> tuple[Entries, Floats]:
+        """`of_text` for each row, with no column repeated."""
+        texts = rows[self.name]
+        tokens, count = texts.tokens or split_at_spaces(texts.values), len(texts.values)
+        words, codes, owners = words_in(tokens, self.split)
+        found = np.fromiter(map(self.column_of, words), np.int64, len(words))
+        columns = found[codes]
+        pairs, pair_owners = pairs_of(columns, owners, len(self.words))
+        places, there = find(self.pairs, pairs)
+        holders, held, counts = tally(
+            np.concatenate([owners[columns >= 0], pair_owners[there]]),
+            np.concatenate([columns[columns >= 0], len(self.words) + places[there]]),
+        )
+        frequencies = 1 + np.log(counts)
+        squares = np.bincount(holders, frequencies**2 * self.squares[held], count).astype(float)
+        starts = starts_of(np.bincount(holders, minlength=count))
+        entries = Entries(starts, held, frequencies * self.rarity[held])
+
+        names = [word for word, column in zip(words, found.tolist(), strict=True) if column < 0]
+        unknown = Tokens(names, (np.cumsum(found < 0) - 1)[codes[columns < 0]], owners[columns < 0])
+        known = np.bincount(holders[held < len(self.words)], minlength=count)
+        distinct = known + np.bincount(tally(unknown.owners, unknown.codes)[0], minlength=count)
+        if self.width > len(self.words) + len(self.pairs):
+            parts = [entries]
+            for pieces in unknown, words_in(tokens, self.symbols_in):
+                part, added = self._of_pieces(pieces, count)
+                parts.append(part)
+                squares += added
+            entries = Entries.side_by_side(parts, [0] * len(parts))
+        scales = self.length / np.sqrt(np.where(squares > 0, squares, 1))
+        entries.values *= np.repeat(scales, np.diff(entries.starts))
+        return entries.take(texts.codes), (known / np.maximum(distinct, 1))[texts.codes]
+
+    def _of_pieces(self, tokens: Tokens, texts: int) -> tuple[Entries, Floats]:
+        """Each text's sum of its pieces' columns, and of their squares."""
+        pieces = list(map(self.piece, tokens.distinct))
+        holders, held, counts = tally(tokens.owners, tokens.codes)
+        frequencies = 1 + np.log(counts)
+        each = Entries.of_rows([piece[:2] for piece in pieces]).take(held)
+        sizes = np.diff(each.starts)
+        keys, places = np.unique(
+            np.repeat(holders, sizes) << 32 | each.columns, return_inverse=True
+        )
+        values = np.bincount(places, each.values * np.repeat(frequencies, sizes), len(keys)).astype(
+            float
+        )
+        squares = frequencies**2 * np.array([piece.square for piece in pieces])[held]
+        starts = starts_of(np.bincount(keys >> 32, minlength=texts))
+        return Entries(starts, keys & 0xFFFFFFFF, values), np.bincount(
+            holders, squares, texts
+        ).astype(float)
 
     def column_name(self, column: int) -> str:
         size = len(self.words)

@@ -9,8 +9,10 @@ from collections.abc import Callable
 from logitserve.training.search import Candidate, Search
 from logitserve.training.stages.dates import drop_idle_dates
 from logitserve.training.stages.images import add_image_features
+from logitserve.training.stages.texts import weigh_texts
 
 STAGES: tuple[Callable[[Search, Candidate], Candidate], ...] = (
     add_image_features,
+    weigh_texts,
     drop_idle_dates,
 )

@@ -1,0 +1,71 @@
+"""Learns how unfamiliar a text must be to get a warning, from the held-out texts alone."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from msgspec import structs
+
+from logitserve.execution.shards import Shard
+from logitserve.execution.threads import total
+from logitserve.model.design import Design
+from logitserve.model.fields import Text
+from logitserve.model.terms import Words
+from logitserve.model.terms.text_scores import familiarity, leads_of
+from logitserve.training.search import Candidate, DesignMatrix, Search
+from logitserve.types import Floats
+
+# The share of held-out texts that get the warning, before a margin for chance.
+WARNED = 0.04
+
+
+def with_familiarity(search: Search, best: Candidate) -> Candidate:
+    """`best` has one matrix for all its folds."""
+    matrix, points = best.for_all(), search.validate(best).points
+    terms = [
+        structs.replace(term, familiar=_threshold(search, matrix, points, term))
+        if isinstance(term, Words) and isinstance(term.fields[0], Text)
+        else term
+        for term in matrix.design.terms
+    ]
+    warning = DesignMatrix(Design(terms), matrix.encode)
+    warning.shards = matrix.shards
+    return replace(best, by_fold=[warning] * len(points), for_all=lambda: warning)
+
+
+def _threshold(
+    search: Search, matrix: DesignMatrix, points: Sequence[Floats], term: Words
+) -> float:
+    design, classes = matrix.design, len(search.dataset.classes)
+    start = design.edges[design.terms.index(term)]
+    words = slice(start, start + len(term.words))
+    own = np.repeat([each.name == term.name for each in design.terms], np.diff(design.edges))
+    parts = []
+    for fold, point in zip(search.folds, points, strict=True):
+        seen = fold.fitted(matrix.shards).sum(partial(_uses, words)) > 0
+        measure = partial(_familiarities, words, seen, point[:-1] * own[:, None], classes)
+        parts += fold.judged(matrix.shards).sum(measure)
+    found = np.sort(np.concatenate(parts))
+    warned = WARNED * len(found)
+    rank = math.floor(warned - math.sqrt(warned))
+    return float(found[rank - 1]) if rank > 0 else 0.0
+
+
+def _uses(words: slice, shard: Shard) -> Floats:
+    return np.asarray(total(block.weights @ block.features[:, words] for block in shard))
+
+
+def _familiarities(
+    words: slice, seen: np.ndarray, weights: Floats, classes: int, shard: Shard
+) -> list[Floats]:
+    """Of the held-out rows that have a text. Only the words of the fold's own rows are known."""
+    found = []
+    for block in shard:
+        features = block.features[np.flatnonzero(block.weights)]  # type: ignore[arg-type]
+        has = (features[:, words] != 0).astype(np.float32)
+        distinct = has @ np.ones(len(seen))
+        known = has @ seen.astype(float) / np.maximum(distinct, 1)
+        found.append(familiarity(leads_of(features @ weights), known, classes)[distinct > 0])
+    return found
