@@ -9,9 +9,10 @@ from logitserve.evaluation.figures import class_weight_warning
 from logitserve.model.model import Model
 from logitserve.report.fitting import training_section
 from logitserve.report.markup import note, tag
+from logitserve.report.pictures import picture_sections
 from logitserve.report.quality import quality_sections
 from logitserve.report.regions import region_sections
-from logitserve.report.weights import picture_sections, strongest_section
+from logitserve.report.weights import strongest_section
 
 HEAD = Markup("""<!doctype html>
 <html lang="en">
