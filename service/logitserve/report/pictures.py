@@ -24,7 +24,7 @@ SMOOTH = 0.25
 
 
 class PixelColumns(NamedTuple):
-    """`columns` is (height, width, channels). `white` is a white pixel's value less a black one's."""
+    """`columns` is (height, width, channels). `white` is white's value less black's."""
 
     columns: Integers
     pixels: PixelFormat
@@ -75,10 +75,9 @@ def _as_pixels(
     shape: tuple[int, ...], summary: ColumnSummary, columns: Integers
 ) -> PixelColumns | None:
     mean, spread, low, high = summary
-    if len(shape) == 1 and math.isqrt(shape[0]) ** 2 == shape[0]:
-        # A flattened square, if most of its values span the range of them all.
-        if np.mean(high - low > 0.7 * (high.max() - low.min())) > 0.5:
-            shape = (math.isqrt(shape[0]),) * 2
+    side, full_range = math.isqrt(len(mean)), high - low > 0.7 * (high.max() - low.min())
+    if shape == (side * side,) and full_range.mean() > 0.5:  # A flattened square.
+        shape = side, side
     if (found := ArrayPictures.of(shape, mean, spread, low.min(), high.max())) is None:
         return None
     mean, columns = found.in_pixel_order(np.stack([mean, columns])).reshape(2, *found.pixels.shape)
