@@ -152,7 +152,7 @@ def test_the_size_is_checked_before_any_pixel_is_decoded(size):
     content = file_of(SEVEN)
     header = b"IHDR" + struct.pack(">II", *size) + content[24:29]
     claiming = content[:12] + header + struct.pack(">I", zlib.crc32(header)) + content[33:]
-    with pytest.raises(BadValue, match="too large.*25,000,000 pixels"):
+    with pytest.raises(BadValue, match=r"too large.*25,000,000 pixels"):
         ON_BLACK.decode(claiming)
 
 
