@@ -80,12 +80,12 @@ def _as_pixels(
         shape = side, side
     if (found := ArrayPictures.of(shape, mean, spread, low.min(), high.max())) is None:
         return None
-    mean, columns = found.in_pixel_order(np.stack([mean, columns])).reshape(2, *found.pixels.shape)
+    mean, places = found.in_pixel_order(np.stack([mean, columns])).reshape(2, *found.pixels.shape)
     centred = mean - mean.mean(axis=(0, 1))
     alike = min(np.mean(centred[1:] * centred[:-1]), np.mean(centred[:, 1:] * centred[:, :-1]))
     if not alike > SMOOTH * centred.var():
         return None
-    return PixelColumns(columns.astype(np.intp), found.pixels, 255 * found.step)
+    return PixelColumns(places.astype(np.intp), found.pixels, 255 * found.step)
 
 
 def _picture(label: object, effects: Floats) -> Markup:
