@@ -29,6 +29,20 @@ def test_the_kustomize_base_builds_into_valid_manifests(tmp_path):
     assert pod["spec"]["containers"][0]["image"] == f"logitserve:{version('logitserve')}"
 
 
+def test_the_s3_overlay_names_the_store_and_gives_room_for_its_copy(tmp_path):
+    built = tmp_path / "built.yaml"
+    built.write_text(output("kustomize", "build", DEPLOY / "kubernetes-s3"))
+    assert output("kubernetes-validate", "--strict", built).count("passed") == 5
+
+    resources = {each["kind"]: each for each in yaml.safe_load_all(built.read_text())}
+    (container,) = resources["Deployment"]["spec"]["template"]["spec"]["containers"]
+    settings = resources["ConfigMap"]
+    assert container["envFrom"][0]["configMapRef"]["name"] == settings["metadata"]["name"]
+    assert settings["data"]["LOGITSERVE_STORE"].startswith("s3://")
+    assert container["securityContext"]["readOnlyRootFilesystem"]
+    assert [mount["mountPath"] for mount in container["volumeMounts"]] == ["/tmp"]
+
+
 def test_the_compose_file_is_valid_and_publishes_on_loopback_only():
     resolved = yaml.safe_load(output("docker-compose", "-f", DEPLOY / "compose.yaml", "config"))
     service = resolved["services"]["logitserve"]

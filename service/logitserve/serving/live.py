@@ -8,16 +8,20 @@ import weakref
 from collections.abc import Hashable, Sequence
 
 from logitserve import store
-from logitserve.errors import InputError, UnknownModel
+from logitserve.errors import InputError, ResourceError, UnknownModel
 from logitserve.model.answer import answer
 from logitserve.serving.metrics.shared_counters import Series, SharedCounters
 from logitserve.serving.refusal import Refusal
 from logitserve.serving.served import ServedModel
+from logitserve.store.backends import backend
+from logitserve.store.backends.folder import Folder
+from logitserve.store.mirror import Mirror
 
 log = logging.getLogger("logitserve")
 
 POLL_SECONDS = 0.2
 RETRY_SECONDS = 1.0
+REASONS: dict[type, str] = {UnknownModel: "missing", ResourceError: "unreachable"}
 
 
 class LiveModels:
@@ -34,12 +38,14 @@ class LiveModels:
         self.all_counters = [self.counters]
         self.served: dict[str, ServedModel] = {}
         self.stale: dict[str, str] = {}
-        self._folder = folder
         self._stamps: dict[str, Hashable] = {}
         self._retry_at: dict[str, float] = {}
         self.names = tuple(dict.fromkeys(names or [_only_model(folder)]))
         if pinned is not None and len(self.names) > 1:
             raise InputError("--version is for one model, since each numbers its own versions")
+        local = isinstance(backend(folder), Folder)
+        self._mirror = None if local else Mirror(folder, self.names, pinned)
+        self._folder = self._mirror.folder if self._mirror else folder
         for name in self.names:
             self._load_if_changed(name)
 
@@ -90,12 +96,14 @@ class LiveModels:
                 if self._load_if_changed(name):
                     facts = {"model": name, "version": self.served[name].version}
                     log.info("Loaded %(model)s version %(version)d", facts)
+                if self._mirror:
+                    self._mirror.check(name)
                 self.stale.pop(name, None)
             except Exception as error:  # Whatever is wrong, the old version serves.
                 self._retry_at[name] = time.monotonic() + RETRY_SECONDS
                 if self.stale.get(name) != str(error):
                     self.stale[name] = str(error)
-                    reason = "missing" if isinstance(error, UnknownModel) else "damaged"
+                    reason = REASONS.get(type(error), "damaged")
                     self.counters.add(1, "reload_failures", name, reason)
                     facts = {"model": name, "version": self.served[name].version, "error": error}
                     log.error("Still serving %(model)s version %(version)d: %(error)s", facts)

@@ -27,14 +27,21 @@ T = TypeVar("T")
 
 def load(name: str, store: StorePath = DEFAULT_STORE, version: int | None = None) -> Model:
     """The live version of the model `name`, or the `version` given, after checking its files."""
-    decode = partial(formats.decode, read=backend(store).read)
-    return _decoded(name, store, version, decode, MANIFEST, WEIGHTS)
+    return load_through(backend(store).read, name, store, version)
+
+
+def load_through(
+    read: Callable[[str], bytes], name: str, store: StorePath, version: int | None
+) -> Model:
+    """`load`, which calls `read` with the key of each file that the version needs."""
+    decode = partial(formats.decode, read=read)
+    return _decoded(read, name, store, version, decode, MANIFEST, WEIGHTS)
 
 
 def summary(
     name: str, store: StorePath = DEFAULT_STORE, version: int | None = None
 ) -> formats.Summary:
-    return _decoded(name, store, version, formats.decode_summary, MANIFEST)
+    return _decoded(backend(store).read, name, store, version, formats.decode_summary, MANIFEST)
 
 
 def names(store: StorePath = DEFAULT_STORE) -> list[str]:
@@ -91,15 +98,19 @@ def command(store: StorePath, *arguments: object) -> str:
 
 
 def _decoded(
-    name: str, store: StorePath, version: int | None, decode: Callable[..., T], *wanted: str
+    read: Callable[[str], bytes],
+    name: str,
+    store: StorePath,
+    version: int | None,
+    decode: Callable[..., T],
+    *wanted: str,
 ) -> T:
     if version is None:
         version = current_version(name, store)
     if not is_number(str(version)):
         raise UnknownModel(f"model {name!r} has no version {version!r}; versions count from 1")
-    place = backend(store)
     try:
-        return decode(*(place.read(key(name, version, file)) for file in wanted))
+        return decode(*(read(key(name, version, file)) for file in wanted))
     except (DamagedModel, OSError) as error:
         if version in (stored := known_versions(name, store)):
             message = f"model {name!r} version {version} cannot be used: {error}"

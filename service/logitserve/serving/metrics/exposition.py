@@ -29,7 +29,7 @@ METRICS: dict[str, tuple[Any, str, list[str]]] = {
     "model_version": (Gauge, "The version being served.", []),
     "drift": (Gauge, "1 while a field has drifted; field is empty for the classes.", ["field"]),
     "drift_rows": (Gauge, "The recent rows by which drift is judged.", []),
-    "model_stale": (Gauge, "1 while the promoted version fails to load.", []),
+    "model_stale": (Gauge, "1 while the store or its live version cannot be read.", []),
 }
 
 
