@@ -3,6 +3,7 @@
 import atexit
 import gc
 import logging
+import signal
 import sys
 from typing import Annotated, NoReturn
 
@@ -15,6 +16,7 @@ from logitserve.cli.predict import predict
 from logitserve.cli.promote import promote
 from logitserve.cli.rollback import rollback
 from logitserve.cli.serve import serve
+from logitserve.cli.text import escaped
 from logitserve.cli.train import train
 from logitserve.errors import InputError, LogitserveError
 from logitserve.options import command_line
@@ -58,7 +60,18 @@ def _start(
     if context.invoked_subcommand != "serve":  # The server sets up its own structured log.
         log = logging.getLogger("logitserve")
         log.setLevel(logging.INFO)
-        log.addHandler(logging.StreamHandler())
+        handler = logging.StreamHandler()
+        handler.setFormatter(_Escaping())
+        log.addHandler(handler)
+        # By default these end the process at once, and would leave its temporary files behind.
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) == signal.SIG_DFL:
+                signal.signal(number, lambda number, _: sys.exit(128 + number))
+
+
+class _Escaping(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return escaped(super().format(record))
 
 
 def main() -> None:
@@ -78,5 +91,5 @@ def main() -> None:
 
 
 def _fail(message: object, status: int) -> NoReturn:
-    print(f"Error: {message}", file=sys.stderr)
+    print(escaped(f"Error: {message}"), file=sys.stderr)
     sys.exit(status)

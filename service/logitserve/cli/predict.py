@@ -1,5 +1,4 @@
 import logging
-from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -19,7 +18,7 @@ def predict(
         list[str], typer.Argument(metavar="DATA...", help="Files, folders, or - for stdin.")
     ],
     output: Annotated[
-        Path | None,
+        str | None,
         Option("--output", "-o", metavar="FILE", help="Write here, not to standard output."),
     ] = None,
     format: Annotated[

@@ -33,7 +33,8 @@ def train(
 ) -> None:
     """Train a model on labelled rows, and store it as a new version.
 
-    DATA is CSV, TSV, Parquet, JSON Lines, a workbook, .npz, IDX or LibSVM.
+    DATA is CSV, Parquet, JSON, a workbook or another common format, compressed or not; a folder
+    or zip of them; s3://BUCKET/PATH; or a database, with --query.
 
     \b
     Examples:

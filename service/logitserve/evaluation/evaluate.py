@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from logitserve.evaluation.accumulator import MetricsAccumulator
 from logitserve.evaluation.drift import Observed, observe
 from logitserve.ingest.scoring import NO_LABEL, Scorable, Scoring, open_scoring, read_batches
 from logitserve.ingest.shares import Share, share_out
+from logitserve.io.addresses import short_name
 from logitserve.io.inputs import Address
 from logitserve.io.options import Reading
 from logitserve.io.sources.base import Source
@@ -47,7 +47,7 @@ class Comparison:
     """
 
     def __init__(
-        self, model: Model, other: Model, paths: Sequence[Address], reading: Reading
+        self, model: Model, other: Model, paths: Sequence[Address | Source], reading: Reading
     ) -> None:
         if "-" in map(str, paths):
             raise InputError("--against reads the data twice, so save standard input to a file")
@@ -69,7 +69,7 @@ class Comparison:
 
     @staticmethod
     def _answers(
-        other: Model, renumbered: Integers, paths: Sequence[Address], reading: Reading
+        other: Model, renumbered: Integers, paths: Sequence[Address | Source], reading: Reading
     ) -> Iterator[Integers]:
         for batch in read_batches(other, paths, reading, labelled=True):
             predicted = other.target.decide(np.exp(_log_probabilities(other, batch)))
@@ -77,7 +77,10 @@ class Comparison:
 
 
 def evaluate_files(
-    model: Model, paths: Sequence[Address], reading: Reading, comparison: Comparison | None = None
+    model: Model,
+    paths: Sequence[Address | Source],
+    reading: Reading,
+    comparison: Comparison | None = None,
 ) -> Evaluation:
     detector = DriftDetector(model)
 
@@ -142,8 +145,7 @@ def _quality(
 ) -> tuple[Quality, tuple[str, ...]]:
     """The quality, and what the user should hear about rows with no label or an unknown one."""
     first = paths[0]
-    source = first.name if isinstance(first, Source) else Path(first).absolute().name
-    source = "standard input" if source == "-" else source
+    source = first.name if isinstance(first, Source) else short_name(first)
     source = f"{len(paths):,} files" if len(paths) > 1 else source
     named = ", ".join(map(repr, metrics.unknown_labels))
     if not metrics.rows:

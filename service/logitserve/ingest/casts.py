@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from logitserve.io.strings import text_edges
+from logitserve.io.strings import python_values, text_edges
 from logitserve.model.fields.date import EARLIEST
 from logitserve.model.fields.number import surely_finite
 from logitserve.model.fields.spelling import MISSING_QUANTITY, as_text
@@ -22,7 +22,7 @@ def to_text(column: pa.Array) -> pa.Array:
     # Arrow spells these unlike the fields' rule: 12345678901.0 with an exponent, for one.
     if pa.types.is_floating(column.type) or pa.types.is_temporal(column.type):
         coded = column.dictionary_encode()
-        texts = pa.array(map(as_text, coded.dictionary.to_pylist()), pa.string())
+        texts = pa.array(map(as_text, python_values(coded.dictionary)), pa.string())
         column = texts.take(coded.indices)
     text = column if column.type == pa.string() else column.cast(pa.string())
     return text.fill_null("") if text.null_count else text

@@ -1,5 +1,6 @@
 """Files to be scored, a batch at a time, with their columns matched to a model's fields."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -81,6 +82,8 @@ def open_scoring(
 ) -> Iterator["Scoring"]:
     wanted = [*(field.name for field in model.schema.fields), *model.schema.ignored]
     with open_sources(data, reading, wanted) as sources:
+        for note in (note for source in sources for note in source.notes):
+            logging.getLogger("logitserve").warning("%s", note)
         yield Scoring(model, sources, reading, labelled)
 
 

@@ -85,12 +85,13 @@ def locate(address: Address, scratch: Path) -> Input:
 
 
 def short_name(address: Address) -> str:
-    """Its last part, which never holds a password."""
+    """Its last part, which holds no password and no control character."""
     if (url := URL.fullmatch(str(address))) and POSTGRES.fullmatch(url[1]):
         return Database.at(url[2], Path()).name.split("/", 2)[2].partition("/")[2] or "query"
     if url and not is_s3(address) and url[1] != "sqlite":
         return url[1]
-    return "standard input" if str(address) == "-" else Path(address).absolute().name
+    name = "standard input" if str(address) == "-" else Path(address).absolute().name
+    return name if name.isprintable() else repr(name)[1:-1]
 
 
 def stem(address: Address) -> str:

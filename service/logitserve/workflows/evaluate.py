@@ -1,6 +1,7 @@
 """Judging a stored version on labelled files."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 from msgspec import structs
@@ -8,6 +9,7 @@ from msgspec import structs
 from logitserve.evaluation.evaluate import Comparison, Evaluation, evaluate_files
 from logitserve.io.inputs import Address
 from logitserve.io.options import Reading
+from logitserve.io.sources.registry import open_sources
 from logitserve.model.model import Model
 from logitserve.model.targets.rules import AnyRule
 from logitserve.store import StorePath, current_version, load
@@ -42,8 +44,10 @@ def evaluate_version(
         for each in (load(name, store, v) for v in (version, against) if v is not None)
     )
     model = model if rule is None else _deciding_by(rule, model)
-    comparison = Comparison(model, others[0], data, reading) if others else None
-    evaluation = evaluate_files(model, data, reading, comparison)
+    # Each model reads files for itself, but a query may not give the same rows twice.
+    with open_sources(data, reading) if reading.query else nullcontext(data) as rows:
+        comparison = Comparison(model, others[0], rows, reading) if others else None
+        evaluation = evaluate_files(model, rows, reading, comparison)
     return EvaluatedVersion(name, version, model.classes, evaluation, against, comparison)
 
 

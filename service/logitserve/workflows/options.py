@@ -32,6 +32,7 @@ class TrainOptions(OptionGroup):
     settings: Settings
     decisions: Decisions
     test: Any = option(None, "Rows to measure quality on, never to fit.", "FILE", str | None)
+    test_query: str | None = option(None, "The rows of --test, if that is a database.", "SQL")
     test_labels: Any = option(None, "The labels of --test's IDX images.", "FILE", str | None)
     reading: Reading
     limits: Limits

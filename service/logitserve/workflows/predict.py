@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from logitserve.ingest.scoring import Scorable, Scoring, open_scoring
@@ -34,14 +33,15 @@ def predict_files(
     data: Sequence[Address],
     reading: Reading,
     options: Options,
-    output: Path | None,
+    output: Address | None,
     format: formats.Format | None = None,
     warnings: bool | None = None,
 ) -> Totals:
     """With `warnings=None`, the output has a column of warnings only if there are any."""
     format = format or format_of(output)
     with open_scoring(model, data, reading) as scoring:
-        inputs = [file.path for source in scoring.sources for file in source.files]
+        files = (file for source in scoring.sources for file in source.files)
+        inputs = [*data, *(place for file in files for place in (file.name, file.address))]
 
         def write(with_column: bool) -> Totals:
             layout = Layout(model, scoring.sources, options, warnings=with_column)

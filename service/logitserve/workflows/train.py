@@ -14,7 +14,8 @@ from logitserve.errors import InputError
 from logitserve.execution.resources import UNBOUNDED, Resources, claim
 from logitserve.ingest.arrays import array_dataset
 from logitserve.ingest.dataset import Dataset
-from logitserve.io.inputs import Address, plain_name
+from logitserve.io.addresses import Database, locate, scratch_space, stem
+from logitserve.io.inputs import Address
 from logitserve.io.options import Reading, Roles
 from logitserve.model.containers import is_frame
 from logitserve.model.model import Model
@@ -52,7 +53,7 @@ def train_version(
     from logitserve.store.backends import backend
     from logitserve.workflows.publish import store_version
 
-    name = _default_name(Path(data[0])) if name is None else name
+    name = _default_name(data[0]) if name is None else name
     check_name(name)
     backend(store).check_writable()
     model, notes = train_model(data, None, None, options, assess=options.test is None)
@@ -119,8 +120,14 @@ def _check_test(options: TrainOptions) -> None:
     """Before the training, which may be long."""
     if options.test_labels is not None and options.test is None:
         raise InputError(f"{spell('test_labels')} needs {spell('test')}")
+    if options.test_query is not None and options.test is None:
+        raise InputError(f"{spell('test_query')} needs {spell('test')}")
     for path in _files(options.test) + _files(options.test_labels)[:1] * bool(_files(options.test)):
-        if str(path) != "-" and not Path(path).exists():
+        if "://" in str(path):
+            with scratch_space() as scratch:
+                if isinstance(locate(path, scratch), Database) and not options.test_query:
+                    raise InputError(f"choose the rows to test on with {spell('test_query')}")
+        elif str(path) != "-" and not Path(path).exists():
             raise InputError(f"there is no file {path}")
 
 
@@ -134,12 +141,11 @@ def _tested(
     if not (data := _files(test)):
         X, y = test if isinstance(test, tuple) and len(test) == 2 else (test, labels)
         data, labels, resources = [memory_source("the test rows", X, y)], None, UNBOUNDED
-    reading = replace(reading, labels=labels)
+    reading = replace(reading, labels=labels, query=options.test_query)
     quality, notes = quality_on_files(trained.model, data, reading, resources.cluster)
     return Trained(structs.replace(trained.model, quality=quality), trained.notes + notes)
 
 
-def _default_name(path: Path) -> str:
-    """The stem, less what a name cannot start with. That leaves nothing of standard input's `-`."""
-    stem = path.resolve().name if path.is_dir() else plain_name(path).stem
-    return stem.lstrip(".- ").rstrip() or "model"
+def _default_name(address: Address) -> str:
+    """The stem, less what a name cannot start with."""
+    return stem(address).lstrip(".- ").rstrip() or "model"

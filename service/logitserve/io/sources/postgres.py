@@ -29,7 +29,7 @@ class Postgres(Snapshot):
                 f"choose the rows of {database.name} with {spell('query', 'SELECT ...')}"
             )
         try:
-            from adbc_driver_postgresql import dbapi  # type: ignore[import-untyped]
+            from adbc_driver_postgresql import dbapi
         except ModuleNotFoundError:
             raise InputError("postgresql:// needs: pip install 'logitserve[sql]'") from None
         try:
