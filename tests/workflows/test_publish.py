@@ -29,7 +29,6 @@ def test_a_retrained_model_goes_live(tmp_path):
         ({"y": LABELS.where(ROWS.a < 1, "z")}, "it adds the classes 'z'"),
         ({"X": ROWS[["a"]]}, "it drops the fields 'b'"),
         ({"X": ROWS.rename(columns={"b": "c"})}, "it adds the fields 'c'"),
-        ({"X": ROWS[["b", "a"]]}, "the fields change order"),
         ({"X": ROWS.assign(b=["p", "q", "r"] * 4)}, "field 'b' changes from number to category"),
     ],
 )

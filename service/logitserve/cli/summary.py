@@ -5,11 +5,13 @@ from typing import Any
 
 from msgspec import to_builtins
 
+from logitserve.cli.models import review_figures
 from logitserve.cli.text import columns
 from logitserve.evaluation import figures, json_figures
 from logitserve.model.fields import Vector
 from logitserve.model.model import Model
 from logitserve.model.record import Record
+from logitserve.model.review import Review
 from logitserve.store.reading import command
 from logitserve.workflows.train import TrainedVersion
 
@@ -26,6 +28,7 @@ def as_json(trained: TrainedVersion) -> dict[str, Any]:
         "path": publication.folder,
         "promoted": publication.promoted,
         "objections": publication.objections,
+        **review_figures(model.review),
         "converged": record.converged,
         "outcome": record.outcome,
         "rows": record.rows,
@@ -58,6 +61,7 @@ def as_text(trained: TrainedVersion) -> str:
         ("Fit", _fit(record)),
         *_labelled("Quality", [_quality(model), *_by_group(record)]),
         *_decisions(model),
+        *_labelled("Baseline", _baselines(model)),
         *_labelled("Notes", _notes(trained)),
         ("Stored in", f"{publication.folder} (open report.html for more)"),
     ]
@@ -122,6 +126,20 @@ def _by_group(record: Record) -> list[str]:
         for which, (accuracy, loss) in (("new", found.new), ("seen", found.seen))
     ]
     return [*figures, f"{found.field} looks like a repeating id; --group none judges row by row"]
+
+
+def _baselines(model: Model) -> list[str]:
+    """What the gate set the log-loss against."""
+    review, lines = model.review or Review(), []
+    weighted = ", with the classes weighted" if model.record and model.record.class_weight else ""
+    for own in list(review.estimates.values())[-1:]:
+        figures = f"{own.baseline:.4f}, against this version's {own.log_loss:.4f}"
+        lines.append(f"the class frequencies have log-loss {figures}{weighted}")
+    if (found := review.comparison) and found.log_loss is not None and found.live_log_loss:
+        figures = f"{found.live_log_loss:.4f}, against this version's {found.log_loss:.4f}"
+        same = ", on the same data" if found.same_data else ""
+        lines.append(f"version {found.version} has log-loss {figures}{same}")
+    return lines
 
 
 def _next_step(trained: TrainedVersion) -> str:

@@ -3,7 +3,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from logitserve.cli.options import DEFAULT_STORE, Json, Store, reads_files
 from logitserve.errors import InputError
@@ -26,6 +26,9 @@ def train(
     no_promote: Annotated[
         bool, Option("--no-promote", help="Store the new version without making it live.")
     ] = False,
+    require_promotion: Annotated[
+        bool, Option("--require-promotion", help="Exit with status 3 if the version is held back.")
+    ] = False,
     store: Store = DEFAULT_STORE,
     as_json: Json = False,
     *,
@@ -44,6 +47,8 @@ def train(
     """
     if bool(data) == bool(example):
         raise InputError("name the data to train on, or use --example iris, but not both")
+    if no_promote and require_promotion:
+        raise InputError("pass --no-promote or --require-promotion, but not both")
     if not data:
         roles = replace(options.roles, target=options.roles.target or "species")
         data, options = [str(IRIS)], replace(options, roles=roles)
@@ -53,3 +58,5 @@ def train(
 
     trained = train_version(data, options, name, store, promote=not no_promote)
     print(json.dumps(summary.as_json(trained)) if as_json else summary.as_text(trained))
+    if require_promotion and not trained.publication.promoted:
+        raise Exit(3)

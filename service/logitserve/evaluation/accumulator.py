@@ -38,6 +38,7 @@ class MetricsAccumulator:
 
     rows: int
     loss: float
+    class_losses: Floats
     by_class: Floats
     by_confidence: Floats
     summed_probability: Floats
@@ -75,9 +76,11 @@ class MetricsAccumulator:
         by_class = ((actual, known), (predicted, weights), (actual, right))
         by_confidence = (weights, weights * confidence, right)
         cells = actual[wrong].astype(np.int64) * classes + predicted[wrong]
+        losses = 0.0 - log_probabilities[each, actual]
         return cls(
             rows,
-            0.0 - float(known @ log_probabilities[each, actual]),
+            float(known @ losses),
+            np.array([np.bincount(actual, known * losses**n, classes) for n in (1, 2)], float),
             np.array([np.bincount(index, part, classes) for index, part in by_class], float),
             np.array([np.bincount(bins, part, CONFIDENCE_BINS) for part in by_confidence], float),
             weights @ probabilities,
@@ -97,6 +100,7 @@ class MetricsAccumulator:
         return MetricsAccumulator(
             self.rows + other.rows,
             self.loss + other.loss,
+            self.class_losses + other.class_losses,
             self.by_class + other.by_class,
             self.by_confidence + other.by_confidence,
             self.summed_probability + other.summed_probability,
@@ -120,6 +124,7 @@ class MetricsAccumulator:
             rows=self.rows,
             accuracy=float(right.sum() / predicted.sum()),
             log_loss=float(self.loss / actual.sum()),
+            class_losses=self.class_losses,
             by_class=self.by_class,
             by_confidence=self.by_confidence,
             mistakes=np.column_stack([*np.divmod(cells, len(actual)), weights])[commonest],

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, get_args
 
@@ -63,6 +63,8 @@ class Roles(OptionGroup):
     na_label: Literal["class", "missing"] | None = option(
         None, "Whether NA and the like, in a target of text, are classes."
     )
+    # The live version's Schema, whose readings hold wherever no option says otherwise.
+    live: Any = field(default=None, compare=False)
 
     @property
     def split(self) -> str | None:

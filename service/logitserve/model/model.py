@@ -16,6 +16,7 @@ from logitserve.model.input_checks import InputChecks
 from logitserve.model.quality import Quality
 from logitserve.model.record import Record
 from logitserve.model.reference import Reference
+from logitserve.model.review import Review
 from logitserve.model.rows import Rows, RowWarning
 from logitserve.model.schema import Schema
 from logitserve.model.targets import AnyTarget
@@ -33,6 +34,7 @@ class Model(
     means: each column's in training, less its offset; None if the terms know them.
     is_linear: whether the options or the kind of input ruled out richer terms.
     record: None for a model that was trained elsewhere.
+    review: what the promotion gate found; None until it is stored, and in format 1.
     """
 
     schema: Schema
@@ -46,6 +48,7 @@ class Model(
     record: Record | None = None
     quality: Quality | None = None
     reference: Reference | None = None
+    review: Review | None = None
 
     def __post_init__(self) -> None:
         self.weights.flags.writeable = self.centred_intercept.flags.writeable = False

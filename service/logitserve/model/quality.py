@@ -35,6 +35,7 @@ class Quality(msgspec.Struct, frozen=True, kw_only=True, eq=False, forbid_unknow
         sum, and those of them that are of the class. None with more than FEW_CLASSES.
     ranking: (2, classes): the area under the ROC curve, and the average precision.
     expected_cost, baseline_cost: for a row, by the model's costs; and of the best fixed answer.
+    class_losses: (2, classes): the sums of each class's log-losses, and of their squares.
     """
 
     source: str
@@ -50,6 +51,7 @@ class Quality(msgspec.Struct, frozen=True, kw_only=True, eq=False, forbid_unknow
     ranking: np.ndarray | None = None
     expected_cost: float | None = None
     baseline_cost: float | None = None
+    class_losses: np.ndarray | None = None
 
     @property
     def weight(self) -> float:

@@ -12,6 +12,7 @@ from logitserve.report.markup import note, tag
 from logitserve.report.pictures import picture_sections
 from logitserve.report.quality import quality_sections
 from logitserve.report.regions import region_sections
+from logitserve.report.review import review_sections
 from logitserve.report.weights import strongest_section
 
 HEAD = Markup("""<!doctype html>
@@ -28,6 +29,7 @@ def render(model: Model, name: str, version: int | None = None) -> str:
     body = tag(
         "main",
         _heading(model, name, version),
+        *review_sections(model.review),
         *quality_sections(model),
         *region_sections(model),
         *picture_sections(model),

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -12,12 +12,14 @@ from msgspec import structs
 
 from logitserve.errors import InputError
 from logitserve.execution.resources import UNBOUNDED, Resources, claim
+from logitserve.gate.evidence import Evidence
 from logitserve.ingest.arrays import array_dataset
 from logitserve.ingest.dataset import Dataset
 from logitserve.io.addresses import Database, locate, scratch_space, stem
 from logitserve.io.inputs import Address
 from logitserve.io.options import Reading, Roles
 from logitserve.model.containers import is_frame
+from logitserve.model.fields.spelling import fold
 from logitserve.model.model import Model
 from logitserve.options import spell
 from logitserve.training.train import train
@@ -56,9 +58,10 @@ def train_version(
     name = _default_name(data[0]) if name is None else name
     check_name(name)
     backend(store).check_writable()
+    options = _inheriting(options, name, store)
     model, notes = train_model(data, None, None, options, assess=options.test is None)
     publication = store_version(model, name, store, promote=promote)
-    return TrainedVersion(name, store, model, notes, publication)
+    return TrainedVersion(name, store, publication.model, notes, publication)
 
 
 def train_model(X: Any, y: Any, weights: Any, options: TrainOptions, *, assess: bool) -> Trained:
@@ -82,8 +85,25 @@ def train_model(X: Any, y: Any, weights: Any, options: TrainOptions, *, assess: 
         else:
             dataset = _dataset_in_memory(X, y, weights, reading, options.roles, resources)
         settings = replace(options.settings, assess=assess)
+        evidence = Evidence.of(dataset, settings.class_weight)
         trained = Trained(train(dataset, settings, rule), dataset.notes)
-        return trained if options.test is None else _tested(trained, options, reading, resources)
+        evidence = replace(evidence, held_out=trained.model.quality)
+        if options.test is not None:
+            trained = _tested(trained, options, reading, resources)
+        return Trained(evidence.attach(trained.model), trained.notes)
+
+
+def _inheriting(options: TrainOptions, name: str, store: str) -> TrainOptions:
+    """The columns are read as the live version reads them, unless it predicts something else."""
+    from logitserve.store import load
+
+    with suppress(InputError):  # A live version that cannot be read holds the new one back.
+        live = load(name, store)
+        if options.roles.target is None or fold(options.roles.target) == fold(
+            live.target.name or ""
+        ):
+            return replace(options, roles=replace(options.roles, live=live.schema))
+    return options
 
 
 def _files(X: Any) -> list[Any]:

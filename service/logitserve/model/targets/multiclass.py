@@ -47,6 +47,10 @@ class Multiclass(
     def log_probabilities(self, scores: Floats) -> Floats:
         return links.log_probabilities(scores, self.link)
 
+    def losses(self, scores: Floats, labels: Integers) -> Floats:
+        """Each row's log-loss."""
+        return -self.log_probabilities(scores)[range(len(labels)), labels]
+
     def decide(self, probabilities: Floats) -> Integers:
         """The index of the class to predict for each row."""
         return self._decide(probabilities)

@@ -18,6 +18,7 @@ import numpy as np
 from logitserve.errors import DamagedModel
 from logitserve.model.model import Model
 from logitserve.model.onnx import StoredFile
+from logitserve.model.review import Review
 from logitserve.store.formats import v1, v2
 from logitserve.store.layout import CONTENT, FILES, MANIFEST, WEIGHTS
 from logitserve.types import Label
@@ -28,25 +29,15 @@ FORMAT_VERSION = max(READERS)
 Read = Callable[[str], bytes]
 
 
-class FieldSummary(msgspec.Struct, frozen=True):
-    name: str
-    kind: str
-    shape: tuple[int, ...] = ()
-
-    @property
-    def form(self) -> str:
-        return f"{self.kind} of {' × '.join(map(str, self.shape))}" if self.shape else self.kind
-
-
 class Summary(msgspec.Struct, frozen=True):
     """What a version's manifest says of it, read without its weights."""
 
     created: str
     target: str | None
     classes: tuple[Label, ...]
-    fields: tuple[FieldSummary, ...]
     settings: dict[str, Any] | None
     quality: dict[str, Any] | None
+    review: Review | None = None
 
 
 def encode(model: Model) -> dict[str, bytes]:
