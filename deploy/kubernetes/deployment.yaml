@@ -26,7 +26,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: logitserve
-          image: logitserve:0.1.0
+          image: logitserve:0.2.0
           ports:
             - name: http
               containerPort: 8000

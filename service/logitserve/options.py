@@ -7,7 +7,8 @@ import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import Field, dataclass, field, fields
-from typing import Any, ClassVar, Literal, Self, get_args, get_origin
+from functools import cache
+from typing import Any, ClassVar, Literal, Self, cast, get_args, get_origin
 
 from logitserve.errors import InputError
 
@@ -29,17 +30,17 @@ class OptionGroup:
     title: ClassVar[str]
 
     def __post_init__(self) -> None:
-        for each in fields(self):
-            choices, value = _choices(each.type), getattr(self, each.name)
-            if choices and value not in (*choices, each.default):
+        for each, choices in _limited(cast(type, type(self))):
+            if (value := getattr(self, each.name)) not in (*choices, each.default):
                 allowed = " or ".join(map(repr, choices))
                 raise InputError(f"{each.name} must be {allowed}, not {value!r}")
 
     def given(self) -> list[str]:
         """The options that differ from their defaults."""
-        usual = type(self)()
         return [
-            f.name for _, f in self.options() if getattr(self, f.name) != getattr(usual, f.name)
+            name
+            for name, usual in _defaults(cast(type, type(self)))
+            if getattr(self, name) != usual
         ]
 
     @classmethod
@@ -54,9 +55,27 @@ class OptionGroup:
     @classmethod
     def take(cls, given: dict[str, Any]) -> Self:
         """The group, from those of `given` that are its options, which it removes."""
-        groups: dict[str, Any] = {f.name: f.type for f in fields(cls) if is_group(f.type)}
-        own = {f.name: given.pop(f.name) for f in fields(cls) if f.metadata and f.name in given}
+        names, groups = _members(cast(type, cls))
+        own = {name: given.pop(name) for name in names if name in given}
         return cls(**own, **{name: group.take(given) for name, group in groups.items()})
+
+
+# These are cached, since looking through the annotations would take a tenth of a small fit.
+@cache
+def _members(group: Any) -> tuple[list[str], dict[str, Any]]:
+    """The group's own options, and the groups within it."""
+    own = [f.name for f in fields(group) if f.metadata]
+    return own, {f.name: f.type for f in fields(group) if is_group(f.type)}
+
+
+@cache
+def _limited(group: Any) -> list[tuple[Field[Any], tuple[Any, ...]]]:
+    return [(each, choices) for each in fields(group) if (choices := _choices(each.type))]
+
+
+@cache
+def _defaults(group: Any) -> list[tuple[str, Any]]:
+    return [(each.name, getattr(group(), each.name)) for _, each in group.options()]
 
 
 def is_group(kind: Any) -> bool:

@@ -12,7 +12,7 @@ from logitserve.training.settings import Settings
 from logitserve.training.train import train as train_model
 
 CASES = {
-    "dense-chosen-C": ("dense", Settings()),
+    "dense-chosen-C": ("dense", Settings(terms="linear")),
     "dense-l1-ovr": ("dense", Settings(C=0.1, l1_ratio=1.0, method="ovr")),
     "sparse-balanced": ("sparse", Settings(C=0.1, class_weight="balanced", assess=True)),
 }
@@ -34,7 +34,7 @@ def assert_same(model, expected):
     assert model.classes == expected.classes
     for term, other in zip(model.design.terms, expected.design.terms, strict=True):
         assert (term.name, term.width) == (other.name, other.width)
-    np.testing.assert_allclose(model.coef, expected.coef, atol=0.02)
+    np.testing.assert_allclose(model.weights, expected.weights, atol=0.02)
     if expected.quality:
         assert model.quality.rows == expected.quality.rows
         assert model.quality.log_loss == pytest.approx(expected.quality.log_loss, abs=2e-3)

@@ -82,12 +82,17 @@ class Model(
         return self.design.scorers(self.weights, self.schema.places)
 
     @cached_property
+    def _base(self) -> Floats:
+        """Adding a row of the same shape is quicker than broadcasting one."""
+        return self.centred_intercept[None]
+
+    @cached_property
     def _by_column(self) -> Floats:
         return np.ascontiguousarray(self.weights.T)
 
     def scores(self, rows: Rows, warnings: list[RowWarning] | None = None) -> Floats:
         """The terms add to `warnings`, for values that they can make nothing of."""
-        scores, warnings = self.centred_intercept, [] if warnings is None else warnings
+        scores, warnings = self._base, [] if warnings is None else warnings
         for scorer in self._scorers:
             part = scorer(rows, warnings)
             part += scores

@@ -99,18 +99,20 @@ class Term(
         The scores are `(columns - offsets) @ weights`, summed. A term may know a quicker way.
         """
         first, *others = (_product(term, np.ascontiguousarray(w)) for term, w in weighted)
-        return lambda rows, _: sum((each(rows) for each in others), first(rows))
+        if not others:
+            return first
+        return lambda rows, found: sum((each(rows, found) for each in others), first(rows, found))
 
 
-def _product(term: Term, weights: Floats) -> Callable[[Rows], Any]:
+def _product(term: Term, weights: Floats) -> Scorer:
     columns: Callable[[Rows], Any] = term.columns
     offsets = term.offsets
     if not offsets.any():
-        return lambda rows: columns(rows).dot(weights)
+        return lambda rows, _: columns(rows).dot(weights)
     if term.is_sparse:
         shift = offsets @ weights
-        return lambda rows: columns(rows).dot(weights) - shift
-    return lambda rows: (columns(rows) - offsets).dot(weights)
+        return lambda rows, _: columns(rows).dot(weights) - shift
+    return lambda rows, _: (columns(rows) - offsets).dot(weights)
 
 
 class SparseTerm(Term, frozen=True, kw_only=True):
@@ -151,7 +153,7 @@ class SparseTerm(Term, frozen=True, kw_only=True):
                 values += numbers
                 if not touched:
                     warn(term, rows, [row], warnings)
-            return np.dot([values], weights.take(columns, axis=0))
+            return np.array(values, ndmin=2).dot(weights.take(np.array(columns, np.intp), axis=0))
 
         def score(rows: Rows, warnings: list[RowWarning]) -> Any:
             if len(rows) == 1:
