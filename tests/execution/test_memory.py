@@ -40,6 +40,7 @@ def test_a_bound_that_cannot_be_met_is_said_to_be(caplog):
     ("limit", "figures"),
     [
         ("memory.max", "file 900\nanon 100"),
+        ("memory.high", "file 900\nanon 100"),
         ("memory/memory.limit_in_bytes", "cache 900\ntotal_rss 100"),
     ],
 )

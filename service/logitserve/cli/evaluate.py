@@ -4,12 +4,14 @@ from typing import Annotated
 import typer
 
 from logitserve.cli.options import DEFAULT_STORE, Json, Name, Store, reads_files
+from logitserve.errors import InputError
 from logitserve.io.options import Reading
 from logitserve.workflows.decisions import Decisions
 
 
 class FailOn(StrEnum):
     DRIFT = "drift"
+    WORSE = "worse"
 
 
 @reads_files
@@ -46,6 +48,9 @@ def evaluate(
     Example:
       logitserve evaluate penguins this_year.csv --against 1
     """
+    if FailOn.WORSE in (fail_on or ()) and against is None:
+        raise InputError("--fail-on worse needs --against, the version to compare with")
+
     from logitserve.cli import evaluate_output as output
     from logitserve.workflows.evaluate import evaluate_version
 
@@ -61,4 +66,6 @@ def evaluate(
     )
     print(output.as_json(result) if json else output.as_text(result))
     if FailOn.DRIFT in (fail_on or ()) and result.evaluation.drift:
+        raise typer.Exit(3)
+    if FailOn.WORSE in (fail_on or ()) and result.comparison and result.comparison.is_worse:
         raise typer.Exit(3)

@@ -32,6 +32,8 @@ def as_json(result: EvaluatedVersion) -> str:
             "changed": comparison.changed,
             "now_right": comparison.now_right,
             "now_wrong": comparison.now_wrong,
+            "log_loss_change": comparison.log_loss_change,
+            "worse": comparison.is_worse,
         },
         "notes": evaluation.notes,
     }
@@ -74,5 +76,7 @@ def _sections(result: EvaluatedVersion) -> Iterator[tuple[str, Sequence[Sequence
         changed = f"{comparison.changed:,} of {comparison.rows:,} predictions changed"
         effect = f"{comparison.now_right:,} became right and {comparison.now_wrong:,} wrong"
         yield f"Against version {result.against}, {changed}: {effect}.", []
+        verdict = "worse beyond chance" if comparison.is_worse else "not worse beyond chance"
+        yield f"Log-loss changed by {comparison.log_loss_change:+.4f}, which is {verdict}.", []
     if evaluation.notes:
         yield "Notes", [[note] for note in evaluation.notes]

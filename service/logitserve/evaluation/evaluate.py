@@ -1,5 +1,6 @@
 """Judging a model on files of labelled rows, a batch at a time."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -26,6 +27,10 @@ from logitserve.types import Floats, Integers
 if TYPE_CHECKING:
     from logitserve.execution.cluster import Cluster
 
+# A change in log-loss counts from this many standard errors, and from this much for a row.
+CHANCE, ROUNDING = 2.0, 1e-4
+UNKNOWN_LOSS = -math.log(1e-15)
+
 
 @dataclass(frozen=True)
 class Evaluation:
@@ -41,7 +46,7 @@ class Evaluation:
 
 
 class Comparison:
-    """Counts the predictions that differ from another model's on the same files.
+    """Sets a model's predictions and losses against another's on the same files.
 
     The other model reads them for itself, in step, as its fields and batches may differ.
     """
@@ -55,14 +60,29 @@ class Comparison:
         indices = {str(label): index for index, label in enumerate(model.classes)}
         renumbered = np.array([indices.get(str(label), -1) for label in other.classes])
         self._batches = self._answers(other, renumbered, paths, reading)
-        self._ahead = np.zeros((2, 0), int)
+        self._ahead = np.zeros((3, 0))
+        # Of the rows' differences in log-loss: their count, their sum, and that of their squares.
+        self._moments = np.zeros(3)
 
-    def add(self, predicted: Integers, labels: Integers) -> None:
+    @property
+    def log_loss_change(self) -> float:
+        return float(self._moments[1] / max(self._moments[0], 1))
+
+    @property
+    def is_worse(self) -> bool:
+        """In log-loss, beyond chance."""
+        rows, total, squares = self._moments
+        spread = math.sqrt(max(squares - total**2 / max(rows, 1), 0))
+        return bool(total > CHANCE * spread + ROUNDING * rows)
+
+    def add(self, predicted: Integers, labels: Integers, losses: Floats) -> None:
         rows = len(labels)
         while self._ahead.shape[1] < rows:
             self._ahead = np.hstack([self._ahead, next(self._batches)])
-        (earlier, was_right), self._ahead = self._ahead[:, :rows], self._ahead[:, rows:]
+        (earlier, was_right, lost), self._ahead = self._ahead[:, :rows], self._ahead[:, rows:]
         self.rows += rows
+        changes = (losses - lost)[~np.isnan(losses - lost)]
+        self._moments += len(changes), changes.sum(), changes @ changes
         self.changed += int(np.sum(predicted != earlier))
         self.now_right += int(np.sum((predicted == labels) > was_right))
         self.now_wrong += int(np.sum((predicted == labels) < was_right))
@@ -70,10 +90,18 @@ class Comparison:
     @staticmethod
     def _answers(
         other: Model, renumbered: Integers, paths: Sequence[Address | Source], reading: Reading
-    ) -> Iterator[Integers]:
+    ) -> Iterator[Floats]:
         for batch in read_batches(other, paths, reading, labelled=True):
-            predicted = other.target.decide(np.exp(_log_probabilities(other, batch)))
-            yield np.stack([renumbered[predicted], predicted == batch.labels])
+            scores = other.scores(batch.rows)
+            predicted = other.target.decide(other.target.probabilities(scores))
+            losses = _losses(other, scores, batch.labels)
+            yield np.stack([renumbered[predicted], predicted == batch.labels, losses])
+
+
+def _losses(model: Model, scores: Floats, labels: Integers) -> Floats:
+    """NaN for a row with no label. A class that the model lacks has next to no probability."""
+    losses = np.where(labels < 0, UNKNOWN_LOSS, model.target.losses(scores, np.maximum(labels, 0)))
+    return np.where(labels == NO_LABEL, np.nan, losses)
 
 
 def evaluate_files(
@@ -98,7 +126,7 @@ def evaluate_files(
             metrics, counts = metrics + part, counts + seen.counts
             warnings += seen.warnings
             if comparison is not None:
-                comparison.add(seen.decisions, labels)
+                comparison.add(seen.decisions, labels, _losses(model, seen.scores, labels))
     quality, notes = _quality(metrics, paths)
     return Evaluation(quality, notes, detector.findings(counts, quality.support), warnings)
 

@@ -101,6 +101,7 @@ def available_memory(cgroup: Path = CGROUP) -> int:
     free = 1024 * _figure("MemAvailable:", (PROC / "meminfo").read_text())
     versions = (
         (cgroup, "memory.max", "anon"),
+        (cgroup, "memory.high", "anon"),  # Past it, the kernel throttles the process.
         (cgroup / "memory", "memory.limit_in_bytes", "total_rss"),
     )
     for root, limits, used in versions:

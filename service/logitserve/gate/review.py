@@ -161,7 +161,8 @@ class Contest:
         before = self.recorded or self.live_on_rows
         if self.same_data or not (self.evidence and before and before.baseline):
             return
-        if (new := self.new or self._new_on_rows) and new.log_loss < before.log_loss / 2:
+        new = self.new or self._new_on_rows
+        if new and (new.log_loss < before.log_loss / 2 or _exceeds(before, new)):
             rows, labels = self.evidence.rows_for(self.model.schema), self.evidence.judged.labels
             if name := leaking_field(self.model, rows, labels, before.log_loss / before.baseline):
                 yield (
