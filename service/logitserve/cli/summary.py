@@ -12,6 +12,7 @@ from logitserve.model.fields import Vector
 from logitserve.model.model import Model
 from logitserve.model.record import Record
 from logitserve.model.review import Review
+from logitserve.model.terms import Embedding, Subwords, Words
 from logitserve.store.reading import command
 from logitserve.workflows.train import TrainedVersion
 
@@ -21,7 +22,7 @@ MOST_NAMES = 12
 def as_json(trained: TrainedVersion) -> dict[str, Any]:
     model, record, publication = trained.model, trained.model.record, trained.publication
     assert record is not None
-    quality = model.quality
+    quality, uses = model.quality, _uses(model)
     return {
         "name": trained.name,
         "version": publication.version,
@@ -33,7 +34,14 @@ def as_json(trained: TrainedVersion) -> dict[str, Any]:
         "outcome": record.outcome,
         "rows": record.rows,
         "classes": model.classes,
-        "fields": [{"name": field.name, "kind": field.kind} for field in model.schema.fields],
+        "fields": [
+            {
+                "name": field.name,
+                "kind": field.kind,
+                **({"uses": uses[field.name]} if field.name in uses else {}),
+            }
+            for field in model.schema.fields
+        ],
         "method": record.method,
         "terms": record.terms,
         "split": record.split,
@@ -70,11 +78,24 @@ def as_text(trained: TrainedVersion) -> str:
 
 
 def _fields(model: Model) -> list[str]:
-    by_kind = defaultdict(list)
+    by_kind, uses = defaultdict(list), _uses(model)
     for field in model.schema.fields:
         shape = f" ({' × '.join(map(str, field.shape))})" if isinstance(field, Vector) else ""
+        shape += f" ({', '.join(uses[field.name])})" if field.name in uses else ""
         by_kind[field.kind].append(field.name + shape)
     return [f"{kind}: {_some(names)}" for kind, names in by_kind.items()]
+
+
+def _uses(model: Model) -> dict[str, list[str]]:
+    """What each text field is weighed by."""
+    uses = defaultdict(list)
+    for term in model.design.terms:
+        if isinstance(term, Words):
+            characters = ["character n-grams"] * isinstance(term, Subwords)
+            uses[term.name] += ["words", "word pairs", *characters]
+        elif isinstance(term, Embedding):
+            uses[term.name].append(f"encoder {term.encoder.model.name}")
+    return dict(uses)
 
 
 def _penalty(record: Record) -> str:

@@ -55,7 +55,12 @@ def read_columns(
     if faults:
         raise BadRows(sorted(faults, key=attrgetter("row")))
     warnings.sort(key=attrgetter("row"))
-    return Rows(places, side_by_side(numbers, count), objects, gaps, warnings)
+    unseen = {
+        (each.row, each.field): columns[places[each.field].number][each.row]
+        for each in warnings
+        if each.field and each.kind == "unseen_category"
+    }
+    return Rows(places, side_by_side(numbers, count), objects, gaps, warnings, unseen)
 
 
 def _whole(field: Field, column: np.ndarray) -> Typed | None:

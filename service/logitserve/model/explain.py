@@ -114,6 +114,10 @@ def explain(model: Model, rows: Rows, scores: Floats) -> list[Explanation]:
         effects.append(Effects(at, sparse.columns, np.where(alone, totals.take(cells), values)))
 
     contributions = _contributions(layout, totals, effects)
+    for term, start in zip(model.design.terms, model.design.edges, strict=False):
+        for row, name, (columns, numbers) in term.named_parts(rows):
+            amount = margins(np.array(row), np.array(columns, np.intp) + start) @ numbers
+            _add_part(contributions[row], term.name, Part(name, float(amount)))
     for term, span in layout.pictures:
         _add_pictures(contributions, term, rows, dense_effects[:, span])
     baselines = layout.baseline[winners] - layout.baseline[runners_up]
@@ -127,6 +131,13 @@ def explain(model: Model, rows: Rows, scores: Floats) -> list[Explanation]:
             contributions,
         )
     )
+
+
+def _add_part(listed: list[Contribution], field: str, part: Part) -> None:
+    for index, each in enumerate(listed):
+        if each.field == field and part.contribution:
+            parts = sorted([*each.parts, part], key=lambda one: -abs(one.contribution))
+            listed[index] = msgspec.structs.replace(each, parts=parts[:MOST_PARTS])
 
 
 def _add_pictures(

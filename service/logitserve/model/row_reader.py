@@ -91,7 +91,7 @@ class RowReader:
         if not instances:
             raise BadRows([Fault(None, None, f"expected at least one row, each {self._form}")])
         numbers: list[float] = []
-        objects, gaps, warnings = [], [], []
+        objects, gaps, warnings, unseen = [], [], [], {}
         faults: list[Fault] = []
         for row, instance in enumerate(instances):
             try:
@@ -107,6 +107,8 @@ class RowReader:
                     gaps += [(row, self.places[name].number)] * substitute.is_gap
                     if substitute.warning:
                         warnings.append(RowWarning(row, name, *substitute.warning))
+                    if not substitute.is_gap:
+                        unseen[row, name] = value
                 except BadValue as error:
                     faults.append(Fault(row, name, str(error)))
                     continue
@@ -127,7 +129,7 @@ class RowReader:
             for cell in gaps:
                 missing[cell] = True
         matrix = np.array(numbers, np.float64).reshape(count, len(numbers) // count)
-        return Rows(self.places, matrix, columns, missing, warnings)
+        return Rows(self.places, matrix, columns, missing, warnings, unseen)
 
     def _values(self, row: int, instance: Any) -> Sequence[Any]:
         """The instance's value for each field."""

@@ -66,6 +66,7 @@ class Rows:
     objects: by name, the column of each field of size 0.
     gaps: (rows, fields), or None if no value is missing.
     warnings: those made while reading, in row order.
+    unseen: by row and field, each category's value that training never saw.
     """
 
     places: Mapping[str, Place]
@@ -73,6 +74,7 @@ class Rows:
     objects: Mapping[str, Any]
     gaps: np.ndarray | None = None
     warnings: Sequence[RowWarning] = ()
+    unseen: Mapping[tuple[int, str], object] | None = None
 
     def __len__(self) -> int:
         return len(self.numbers)

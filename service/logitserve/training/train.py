@@ -23,6 +23,7 @@ from logitserve.model.targets.rules import AnyRule
 from logitserve.optim.problem import Solution, Termination
 from logitserve.training.fitter import penalties
 from logitserve.training.input_checks import learn_input_checks
+from logitserve.training.phrases import with_phrases
 from logitserve.training.preconditioner_builder import stiffness
 from logitserve.training.reference import reference_for
 from logitserve.training.search import Candidate, Search, carried_over
@@ -30,7 +31,7 @@ from logitserve.training.selection import held_out_metrics
 from logitserve.training.settings import Settings
 from logitserve.training.split_choice import Choice, choose_split
 from logitserve.training.splits import Splitter
-from logitserve.training.stages import STAGES
+from logitserve.training.stages import LINEAR_STAGES, STAGES
 from logitserve.types import Floats, Method
 
 log = logging.getLogger("logitserve")
@@ -47,7 +48,7 @@ MOST_TRACE_POINTS = 200
 
 def train(dataset: Dataset, settings: Settings, rule: AnyRule | None = None) -> Model:
     with single_threaded_blas():
-        model = _train(dataset, settings, rule)
+        model = with_phrases(_train(dataset, settings, rule))
         return structs.replace(model, reference=reference_for(model, dataset))
 
 
@@ -63,7 +64,7 @@ def _train(dataset: Dataset, settings: Settings, rule: AnyRule | None) -> Model:
     def choose(splitter: Splitter) -> Choice:
         search = Search(dataset, settings, target, splitter, dtype)
         best = search.candidate("linear", search.plain)
-        for stage in () if linear else STAGES:
+        for stage in LINEAR_STAGES if linear else STAGES:
             best = stage(search, best)
         return Choice(search, best, _quality(search, best) if search.folds else None)
 

@@ -9,6 +9,7 @@ from logitserve.model.terms.image_encoder import ImageEmbedding
 from logitserve.model.terms.image_features import ImageFeatures, Pixels
 from logitserve.model.terms.levels import Levels
 from logitserve.model.terms.linear import Linear
+from logitserve.model.terms.phrases import Phrases
 from logitserve.model.terms.subwords import Subwords
 from logitserve.model.terms.words import Words
 
@@ -19,6 +20,7 @@ AnyTerm: TypeAlias = (
     | Calendar
     | Words
     | Subwords
+    | Phrases
     | Embedding
     | Pixels
     | ImageFeatures

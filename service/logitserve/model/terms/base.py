@@ -44,6 +44,11 @@ class Term(
         raise NotImplementedError
 
     @property
+    def listed(self) -> int:
+        """How many of its columns, from the first, mean enough to a reader to be in a report."""
+        return self.width
+
+    @property
     def is_sparse(self) -> bool:
         """Whether `columns` gives Entries."""
         return False

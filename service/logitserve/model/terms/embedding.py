@@ -115,6 +115,10 @@ class Embedding(Term, frozen=True, kw_only=True, tag="embedding"):
         return self.size
 
     @property
+    def listed(self) -> int:
+        return 0
+
+    @property
     def is_slow(self) -> bool:
         return True
 

@@ -55,6 +55,10 @@ class Subwords(Words, frozen=True, kw_only=True, tag="subwords"):
         return np.asarray(np.append(self.sizes, self.rarity[len(self.words) :]) ** 2)
 
     @property
+    def listed(self) -> int:
+        return self._first_symbol
+
+    @property
     def ties(self) -> Entries:
         counts = ngram_counts(self.words, self.ngrams)
         columns = counts.columns + (self.width - len(self.ngrams))

@@ -16,3 +16,5 @@ STAGES: tuple[Callable[[Search, Candidate], Candidate], ...] = (
     weigh_texts,
     drop_idle_dates,
 )
+# A linear model's texts still take an encoder, and still get their warning.
+LINEAR_STAGES = (weigh_texts,)

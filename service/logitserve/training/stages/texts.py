@@ -10,12 +10,15 @@ from weakref import finalize
 import numpy as np
 from msgspec import structs
 
+from logitserve.errors import InputError
 from logitserve.ingest.subwords import Characters
 from logitserve.io.encoders import sentence_encoder
 from logitserve.model.design import Design
 from logitserve.model.fields import Text
 from logitserve.model.terms import Embedding, Subwords, Words
 from logitserve.model.terms.base import Term
+from logitserve.model.terms.embedding import SentenceEncoder
+from logitserve.options import spell
 from logitserve.training.familiarity import with_familiarity
 from logitserve.training.losses import loss_for
 from logitserve.training.search import Candidate, Search, carried_over
@@ -56,9 +59,15 @@ STEPS: dict[str, tuple[tuple[Any, ...], ...]] = {
 
 
 def weigh_texts(search: Search, best: Candidate) -> Candidate:
-    if not any(isinstance(field, Text) for field in search.dataset.schema.fields):
+    schema, address = search.dataset.schema, search.settings.encoder
+    has_text = any(isinstance(field, Text) for field in schema.fields)
+    encoder = sentence_encoder(address) if address and has_text else None
+    if address and not encoder and not schema.picture_fields:
+        cause = "it has no tokenizer.json" if has_text else "no field is a text or an image"
+        raise InputError(f"{spell('encoder', str(address))} cannot be used: {cause}")
+    if not has_text:
         return best
-    blocks = Blocks(search, best)
+    blocks = Blocks(search, best, encoder)
     if not search.folds:
         return blocks.candidate(blocks.first)
     weights, chosen = blocks.first, blocks.candidate(blocks.first)
@@ -72,7 +81,7 @@ def weigh_texts(search: Search, best: Candidate) -> Candidate:
 class Blocks:
     """Makes the design that has any Weights. `free` names those that there is a choice of."""
 
-    def __init__(self, search: Search, plain: Candidate) -> None:
+    def __init__(self, search: Search, plain: Candidate, encoder: SentenceEncoder | None) -> None:
         settings, dataset = search.settings, search.dataset
         self.search, self.plain, self.terms = search, plain, plain.for_all().design.terms
         words = [t for t in self.terms if type(t) is Words and isinstance(t.fields[0], Text)]
@@ -82,7 +91,7 @@ class Blocks:
         if not settings.is_linear and not settings.l1_ratio and settings.solver == "auto":
             sample = dataset.sample.features
             self.characters = {term: Characters(term, sample[term.name].values) for term in words}
-        self.encoder = sentence_encoder(settings.encoder) if settings.encoder else None
+        self.encoder = encoder
         if self.encoder:
             self.size = len(self.encoder.vector("size"))
             self.encoder.remember(dataset.memory // 2)
