@@ -88,7 +88,7 @@ def _fields(model: Model) -> list[str]:
 
 def _uses(model: Model) -> dict[str, list[str]]:
     """What each text field is weighed by."""
-    uses = defaultdict(list)
+    uses: dict[str, list[str]] = defaultdict(list)
     for term in model.design.terms:
         if isinstance(term, Words):
             characters = ["character n-grams"] * isinstance(term, Subwords)
