@@ -1,3 +1,7 @@
+import io
+import json
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,6 +10,7 @@ import logitserve
 from logitserve.errors import InputError
 from logitserve.evaluation.figures import class_weight_warning
 from logitserve.model.answer import Options, answer
+from tests.servers import hosted
 
 COSTS = {"stay": {"stay": 0, "leave": 1}, "leave": {"stay": 9, "leave": 0}}
 LINEAR = {"C": 1, "assess": True}
@@ -61,7 +66,7 @@ def test_the_expected_cost_is_the_mean_cost_of_the_predictions():
 @pytest.mark.parametrize(
     ("text", "classes"),
     [
-        ("actual,0,1\n0,0,1\n1,2.5,0\n", (0, 1)),
+        ("actual,0,1,\n0,0,1,\n1,2.5,0,\n", (0, 1)),
         ("\ufeffActual;1;0\r\n1;0;2,5\r\n0;1;0\r\n;;\r\n", (0, 1)),
         ("actual, TRUE, FALSE\nFALSE, 1, 0\nTRUE, 0, 2.5\n", (False, True)),
         ("actual,None,NA\nNone,0,1\nNA,2.5,0\n", ("None", "NA")),
@@ -86,6 +91,7 @@ def test_costs_are_read_as_people_save_them(tmp_path, text, classes):
         ({"costs": {"stay": {"stay": 0}}}, "lacks the class 'leave'"),
         ({"costs": COSTS | {"stay": {"stay": 0}}}, "predicting 'leave' when it is 'stay'"),
         ({"costs": pd.DataFrame(COSTS).reset_index(drop=True)}, "actual"),
+        ({"costs": {"stay": COSTS["stay"]}}, "a column 'leave', but no row"),
         ({"costs": [[0, 1], [9, 0]]}, "a row for each actual class"),
     ],
 )
@@ -110,3 +116,45 @@ def test_class_weights_are_said_to_bend_the_probabilities():
     assert "'leave' is 4.8%" in said
     assert "is given 3" in said
     assert "--threshold leave=0.048" in said
+
+
+def test_a_stored_rule_is_inherited_and_followed_on_every_interface(cli, tmp_path):
+    X.assign(left=Y).to_csv(tmp_path / "churn.csv", index=False)
+    (tmp_path / "new.csv").write_text("calls,age\n1.8,0\n")
+    train = "train", "churn.csv", "--target", "left", "--C", 1
+
+    said = cli(
+        *train, "--threshold", "leave=0.1", "--class-weight", "balanced", "--name", "other"
+    ).stdout
+    assert re.search(r"Rare class.*Precision +Recall.*best F1.*probabilities untrue", said, re.S)
+    cli(*train, "--threshold", "leave=0.1")
+    retrained = json.loads(cli(*train, "--json").stdout)
+    assert retrained["promoted"]
+    assert retrained["rule"] == "'leave' when its probability is at least 0.1"
+    assert retrained["by_class"][0]["auc"] > 0.8
+    assert "Version 2, made on" in (tmp_path / retrained["path"] / "report.html").read_text()
+
+    assert (
+        pd.read_csv(io.StringIO(cli("predict", "churn", "new.csv").stdout)).prediction[0] == "leave"
+    )
+    with hosted(logitserve.create_app(["churn"], tmp_path / "model_store")) as client:
+        reply = client.post("/predict", json={"instances": [[1.8, 0]]}).json()
+        assert (reply["predictions"], reply["argmax"]) == (["leave"], [1])
+        assert client.post("/v1/models/churn:predict", json={"instances": [[1.8, 0]]}).json()[
+            "predictions"
+        ] == ["leave"]
+        tensor = {"name": "input", "shape": [1, 2], "datatype": "FP64", "data": [1.8, 0]}
+        outputs = client.post("/v2/models/churn/infer", json={"inputs": [tensor]}).json()["outputs"]
+        assert ["leave"] in [output["data"] for output in outputs]
+
+    cli(*train, "--threshold", "none")
+    assert logitserve.load("churn", tmp_path / "model_store").predict([[1.8, 0]]) == ["stay"]
+
+
+def test_a_model_that_inherits_a_rule_as_it_is_published_says_how_it_was_measured(tmp_path):
+    for option in ({"costs": COSTS}, {}):
+        logitserve.publish(logitserve.fit(X, Y, **LINEAR, **option), "churn", tmp_path)
+    heir = logitserve.load("churn", tmp_path, 2)
+    assert heir.predict([[1.8, 0]]) == ["leave"]
+    assert heir.quality.source.endswith("without the rule")
+    assert heir.reference.predicted is None

@@ -15,6 +15,7 @@ from logitserve.model.fields.spelling import MISSING
 from logitserve.model.model import Model
 from logitserve.model.schema import Schema
 from logitserve.model.targets import AnyTarget
+from logitserve.model.targets.rules import MostProbable
 from logitserve.types import Label
 
 MOST_LISTED = 5
@@ -30,7 +31,17 @@ def inherit(model: Model, live: Model) -> Model:
         fields = {name: fields[name] for name in before}
     ignored = dict.fromkeys((*live.schema.ignored, *model.schema.ignored))
     schema = Schema(tuple(fields.values()), tuple(name for name in ignored if name not in fields))
-    return structs.replace(_with_schema(model, schema), target=_target(model.target, live.target))
+    heir = structs.replace(_with_schema(model, schema), target=_target(model.target, live.target))
+    rule = getattr(heir.target, "rule", None)
+    if rule == getattr(model.target, "rule", None) or rule == MostProbable():
+        return heir
+    # It was fitted and measured without the rule, as in Python, so its figures must say so.
+    quality, reference = heir.quality, heir.reference
+    return structs.replace(
+        heir,
+        quality=quality and structs.replace(quality, source=f"{quality.source}, without the rule"),
+        reference=reference and structs.replace(reference, predicted=None),
+    )
 
 
 def _field(field: AnyField, live: AnyField | None) -> AnyField:

@@ -64,7 +64,7 @@ def _threshold(given: Any) -> "AnyRule":
 def _costs(given: Any) -> "AnyRule":
     """`given` is a file, a frame, or a mapping from actual class to predicted class to cost."""
     from logitserve.model.containers import is_frame
-    from logitserve.model.targets.rules import Costs, class_index
+    from logitserve.model.targets.rules import Costs
 
     rows = list(given.items()) if isinstance(given, Mapping) else []
     if isinstance(given, str | os.PathLike) or is_frame(given):
@@ -78,7 +78,8 @@ def _costs(given: Any) -> "AnyRule":
     for actual, (_, row) in zip(labels, rows, strict=True):
         costs = [math.nan] * len(labels)
         for predicted, cost in row.items():
-            costs[class_index(_label(predicted), labels, "a column of the costs")] = _number(cost)
+            if not math.isnan(cost := _number(cost)):  # A spreadsheet may save an empty column.
+                costs[_row_of(_label(predicted), labels)] = cost
         for predicted, cost in zip(labels, costs, strict=True):
             if not math.isfinite(cost):
                 raise InputError(
@@ -86,6 +87,15 @@ def _costs(given: Any) -> "AnyRule":
                 )
         matrix.append(tuple(costs))
     return Costs(labels, tuple(matrix))
+
+
+def _row_of(column: str, labels: tuple[str, ...]) -> int:
+    from logitserve.model.targets.rules import class_index
+
+    try:
+        return class_index(column, labels, "")
+    except InputError:
+        raise InputError(f"the costs have a column {column!r}, but no row for it") from None
 
 
 def _read_rows(table: Any) -> list[tuple[Any, Any]]:
