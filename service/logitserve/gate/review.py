@@ -10,7 +10,7 @@ from logitserve.gate import estimates
 from logitserve.gate.contract import breaking_changes
 from logitserve.gate.evidence import Evidence
 from logitserve.gate.labels import is_quantity, swapped_classes
-from logitserve.gate.leaks import leaking_field
+from logitserve.gate.leaks import Telling, most_telling
 from logitserve.model.model import Model
 from logitserve.model.review import Comparison, Estimate, Review
 from logitserve.types import Floats
@@ -41,7 +41,9 @@ def review(
             f"its {len(model.classes):,} classes look like the values of a quantity; group them"
         )
     objections += list(_against_frequencies(measured))[:1]
-    comparison = None
+    comparison, telling = None, None
+    if evidence:
+        telling = most_telling(model, evidence.rows_for(model.schema), evidence.judged.labels)
     if live is not None and live_version is not None:
         same_data = fingerprint is not None and fingerprint == (live.review or Review()).fingerprint
         objections += (changes := breaking_changes(live, model))
@@ -52,7 +54,7 @@ def review(
             )
         if not changes:
             contest = Contest(model, evidence, live, measured, same_data=same_data)
-            objections += list(contest.objections())[:1]
+            objections += list(contest.objections(telling))[:1]
             figures = contest.new, contest.recorded, contest.live_on_rows
             comparison = Comparison(
                 live_version, same_data, *(each.log_loss if each else None for each in figures)
@@ -60,6 +62,7 @@ def review(
     return Review(
         fingerprint=fingerprint,
         estimates=measured,
+        least_doubt=telling.doubt if telling else (model.review or Review()).least_doubt,
         comparison=comparison,
         objections=tuple(objections),
     )
@@ -113,11 +116,12 @@ class Contest:
                 old.log_loss * scale, old.error * scale, now.baseline, old.rows
             )
 
-    def objections(self) -> Iterator[str]:
+    def objections(self, telling: Telling | None) -> Iterator[str]:
         """The most telling comes first."""
         yield from self._contradictions()
         yield from self._worse()
-        yield from self._leaks()
+        if telling and not self.same_data:
+            yield from self._leak(telling)
 
     def _contradictions(self) -> Iterator[str]:
         if not (self.evidence and (on_rows := self.live_on_rows)):
@@ -157,18 +161,24 @@ class Contest:
                 f"on the new rows ({on_rows.log_loss:.4f}), so labels or inputs may be damaged"
             )
 
-    def _leaks(self) -> Iterator[str]:
-        before = self.recorded or self.live_on_rows
-        if self.same_data or not (self.evidence and before and before.baseline):
+    def _leak(self, telling: Telling) -> Iterator[str]:
+        """One field now leaves less doubt than the whole live version, or any of its fields."""
+        before, new = self.recorded or self.live_on_rows, self.new or self._new_on_rows
+        if not (before and new and before.baseline):
             return
-        new = self.new or self._new_on_rows
-        if new and (new.log_loss < before.log_loss / 2 or _exceeds(before, new)):
-            rows, labels = self.evidence.rows_for(self.model.schema), self.evidence.judged.labels
-            if name := leaking_field(self.model, rows, labels, before.log_loss / before.baseline):
-                yield (
-                    f"{name!r} now gives the target away: log-loss falls from "
-                    f"{before.log_loss:.4f} to {new.log_loss:.4f}, which is too good to be true"
-                )
+        doubt, earlier = (
+            before.log_loss / before.baseline,
+            (self.live.review or Review()).least_doubt,
+        )
+        if earlier is not None:
+            doubt = min(doubt, earlier)
+        elif new.log_loss > before.log_loss / 2:
+            return  # The field may always have told as much.
+        if telling.leaves_less_than(doubt):
+            yield (
+                f"{telling.name!r} now gives the target away, which is too good to be true "
+                f"(log-loss {new.log_loss:.4f} against {before.log_loss:.4f})"
+            )
 
     def _paired_error(self, new: Estimate) -> float | None:
         """The same data has the same held-out rows, so only the models' difference is noise."""

@@ -42,10 +42,12 @@ class Review(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     """
     fingerprint: of the training data; None if that was not at hand.
     estimates: on rows that the model had not seen, by how those were chosen.
+    least_doubt: the share of the doubt about the class that the most telling field leaves.
     objections: why the version could not go live by itself.
     """
 
     fingerprint: str | None = None
     estimates: dict[str, Estimate] = {}
+    least_doubt: float | None = None
     comparison: Comparison | None = None
     objections: tuple[str, ...] = ()
