@@ -17,6 +17,7 @@ from numpy.typing import DTypeLike
 
 from logitserve.errors import BadRows, BadValue, Fault
 from logitserve.ingest import casts, conventions
+from logitserve.ingest.pictures import BYTES, Pictures
 from logitserve.ingest.vectors import is_list, read_vectors
 from logitserve.io.options import Reading
 from logitserve.io.sources.base import Batch
@@ -34,7 +35,7 @@ from logitserve.model.fields.spelling import (
 from logitserve.options import spell
 from logitserve.types import Floats, Integers
 
-CellType: TypeAlias = Literal["number", "date", "vector", "values"]
+CellType: TypeAlias = Literal["number", "date", "vector", "picture", "values"]
 
 Rule: TypeAlias = Callable[[str, Callable[[], Any]], object]
 
@@ -43,7 +44,6 @@ TWO_READINGS = r"^\s*[-+]?[1-9]\d?\d?[.,]\d{3}\s*$"
 ZERO_PADDED = r"^\s*0+[1-9][0-9]*\s*$"
 PROBED_CELLS = 16
 UNREADABLE = (pa.BaseExtensionType, pa.DurationType)
-BYTES = (pa.binary(), pa.large_binary(), pa.binary_view())
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,12 +60,14 @@ class Values:
 
 
 # An array holds float64 or datetime64[s], with NaN or NaT for a gap.
-ParsedColumn: TypeAlias = Values | np.ndarray
+ParsedColumn: TypeAlias = Values | Pictures | np.ndarray
 
 
 def cell_type_of(cells: ParsedColumn) -> CellType:
     if isinstance(cells, Values):
         return "values"
+    if isinstance(cells, Pictures):
+        return "picture"
     return "date" if cells.dtype.kind == "M" else "vector" if cells.ndim > 1 else "number"
 
 
@@ -84,7 +86,7 @@ class CellReader:
         self.source, self.name, self.reading = batch.source, name, reading
         self.remembered = remembered
         self.choice: Any = None
-        self._saved = batch.column(name)
+        self._saved, self._place = batch.column(name), batch.place
 
     @cached_property
     def column(self) -> pa.Array:
@@ -94,6 +96,8 @@ class CellReader:
     def read(self, cell_type: CellType) -> ParsedColumn:
         if cell_type == "vector":
             return read_vectors(self.column, self.name)
+        if cell_type == "picture":
+            return self.pictures()
         if cell_type == "values":
             return self.values()
         return self.dates() if cell_type == "date" else self.numbers()
@@ -101,6 +105,8 @@ class CellReader:
     def guess(self) -> ParsedColumn | None:
         """In the type that all these cells fit. None for a type that no field takes."""
         kind = self.column.type
+        if (pictures := self.pictures()).are_pictures():
+            return pictures
         if pa.types.is_nested(kind) or isinstance(kind, UNREADABLE) or kind in BYTES:
             return self.read("vector") if is_list(kind) else None
         if _is_numeric(kind):
@@ -117,6 +123,9 @@ class CellReader:
             with suppress(BadRows):
                 return self.dates()
         return self.values()
+
+    def pictures(self) -> Pictures:
+        return Pictures(self.column, self.source.find_file, self._place)
 
     def values(self) -> Values:
         """Only the distinct values are turned into text."""

@@ -8,11 +8,14 @@ import pyarrow as pa
 
 from logitserve.errors import InputError
 from logitserve.ingest.cells import CellReader, ParsedColumn, Values
+from logitserve.ingest.pictures import Pictures
+from logitserve.ingest.vectors import is_list
 from logitserve.ingest.words import tokens_of
 from logitserve.io.options import Reading
 from logitserve.io.sources.base import Batch
+from logitserve.io.sources.pictures import PictureFiles
 from logitserve.model.column_reader import Column
-from logitserve.model.fields import AnyField, Date, Number, Text, Vector
+from logitserve.model.fields import AnyField, Date, Image, Number, Text, Vector
 from logitserve.model.names import find_columns, match_names
 from logitserve.model.rows import Distinct, Rows
 from logitserve.model.schema import Schema
@@ -21,6 +24,8 @@ from logitserve.model.schema import Schema
 def field_columns(schema: Schema, columns: list[str], table: str) -> list[str] | None:
     """The column of each field. None if the columns, in order, make up the model's one vector."""
     names = list(schema.places)
+    if columns[:1] == ["file"] and len(columns) < 3 and schema.picture_fields == tuple(names):
+        return list(match_names(names, columns).values()) or ["file"]  # As a folder has them.
     if schema.vector is None or match_names(names, columns):
         return find_columns(names, columns, table)
     if len(columns) != schema.vector.width:
@@ -52,10 +57,22 @@ def _parse(field: AnyField, batch: Batch, name: str, reading: Reading) -> Parsed
     if isinstance(field, Date):
         return CellReader(batch, name, reading, field.order).dates()
     reader = CellReader(batch, name, reading)
+    if isinstance(field, Image):
+        return reader.read("vector") if is_list(reader.column.type) else reader.pictures()
+    if isinstance(field, Vector) and field.pixels and not _holds_lists(reader):
+        return reader.pictures()
     return reader.read("vector" if isinstance(field, Vector) else "values")
 
 
+def _holds_lists(reader: CellReader) -> bool:
+    return not (isinstance(reader.source, PictureFiles) or reader.pictures().are_pictures())
+
+
 def _column(field: AnyField, cells: ParsedColumn) -> Column:
+    if isinstance(cells, Pictures):
+        return Distinct(cells.values(), np.arange(len(cells)))
+    if isinstance(cells, np.ndarray) and cells.dtype == object:  # Pictures, already decoded.
+        return Distinct(cells.tolist(), np.arange(len(cells)))
     if not isinstance(cells, Values):
         return cells
     tokens = tokens_of(cells.texts, field.tokeniser) if isinstance(field, Text) else None

@@ -6,12 +6,16 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, partial
 
+from numpy.typing import DTypeLike
+
 from logitserve.errors import InputError
 from logitserve.execution.blocks import Block
 from logitserve.execution.resources import UNBOUNDED, Resources
+from logitserve.execution.shards import LocalShards, Shards
 from logitserve.ingest.arrays import array_dataset
+from logitserve.ingest.blocks import blocks_of
 from logitserve.ingest.cluster_scan import ClusterScan
-from logitserve.ingest.dataset import Dataset
+from logitserve.ingest.dataset import Dataset, KeyRule
 from logitserve.ingest.learning import learn
 from logitserve.ingest.parsing import Parsed, ParseOptions
 from logitserve.ingest.profile import Profile
@@ -22,7 +26,9 @@ from logitserve.io.inputs import Address
 from logitserve.io.options import Reading, Roles
 from logitserve.io.sources.arrays import ArraySource
 from logitserve.io.sources.base import Source, batches_of
+from logitserve.io.sources.pictures import PictureFiles
 from logitserve.io.sources.registry import open_sources
+from logitserve.model.design import Design
 
 
 @contextmanager
@@ -34,6 +40,7 @@ def open_dataset(
         filter(None, [roles.target, roles.weight, roles.split_column, *roles.drop, *roles.kinds])
     )
     with open_sources(data, reading, wanted) as sources:
+        sources = [s.for_training() if isinstance(s, PictureFiles) else s for s in sources]
         if arrays := [source for source in sources if isinstance(source, ArraySource)]:
             if len(set(map(type, sources))) > 1 or (reading.labels and len(sources) > 1):
                 raise InputError("several files must be of one kind, and each hold its own labels")
@@ -63,12 +70,21 @@ def table_dataset(
         return profile
 
     learned = learn(sources, reading, roles, scan)
-    classes, encode = learned.classes, partial(latest[0].encode, learned)
+    classes = learned.classes
 
     @cache
     def sample(memory: int) -> Block:
         chosen = sampled_rows(sum(classes.rows), learned.schema, memory)
         return labelled_rows(Parsed.join(latest[0].take(learned, chosen)), learned)
+
+    def encode(design: Design, dtype: DTypeLike, keys: KeyRule | None = None) -> Shards:
+        if learned.schema.picture_fields and not cluster and resources.budget.has_room_for_rows():
+            rows, memory = sum(classes.rows), resources.solver_memory
+            if len(sampled_rows(rows, learned.schema, memory)) == rows:  # So decode them only once.
+                return LocalShards(
+                    blocks_of(sample(memory), design, len(classes.rows), dtype, keys)
+                )
+        return latest[0].encode(learned, design, dtype, keys)
 
     return Dataset(
         learned.schema,

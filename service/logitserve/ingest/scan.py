@@ -6,6 +6,7 @@ from copy import copy
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate, chain, zip_longest
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -21,15 +22,20 @@ from logitserve.ingest.dataset import KeyRule
 from logitserve.ingest.encoding import read_cells
 from logitserve.ingest.learning import Learned
 from logitserve.ingest.parsing import Parsed, ParseOptions, parse
+from logitserve.ingest.pictures import Pictures, picture_rows
 from logitserve.ingest.profile import Profile
 from logitserve.ingest.sampling import within
 from logitserve.io.sources.base import LazyBatch
 from logitserve.model.design import Design
+from logitserve.model.fields import Image
+from logitserve.model.schema import Schema
 from logitserve.progress import Progress
 from logitserve.types import Integers
 
 # So few parsed cells are worth holding after an encoding, in case another design follows.
 MOST_CELLS_KEPT = 2**21
+# A batch that is yet to be loaded, and the number of rows before it.
+Job: TypeAlias = tuple[Callable[[], Parsed], int]
 
 
 class TableScan:
@@ -64,10 +70,11 @@ class TableScan:
     def take(self, learned: Learned, chosen: Integers, start: int = 0) -> list[Parsed]:
         """The rows with the numbers `chosen`, of which this scan's first is `start`."""
 
-        def take(job: tuple[Callable[[], Parsed], int]) -> Parsed:
+        def take(job: Job) -> Parsed:
             batch = job[0]()
             kept = {name: batch.columns[name] for name in learned.parsing.features}
-            return replace(batch, columns=kept).take(within(chosen, job[1], len(batch)))
+            taken = replace(batch, columns=kept).take(within(chosen, job[1], len(batch)))
+            return _decoded(taken, learned.schema)
 
         starts = accumulate(self._batch_rows, initial=start)
         batches = zip(self._batches(learned.parsing, keep=True), starts, strict=False)
@@ -84,18 +91,20 @@ class TableScan:
         """`start` counts the data set's rows before these."""
         classes, progress = len(learned.classes.labels), Progress("Encoded {:,} rows")
 
-        def encode(job: tuple[Callable[[], Parsed], int]) -> list[Block]:
+        def encode(job: Job) -> list[Block]:
             progress(job[1])
             if not len(batch := job[0]()):
                 return []
-            return blocks_of(labelled_rows(batch, learned, job[1]), design, classes, dtype, keys)
+            rows = labelled_rows(_decoded(batch, learned.schema), learned, job[1])
+            return blocks_of(rows, design, classes, dtype, keys)
 
         few = sum(self._batch_rows) * len(learned.parsing.features) <= MOST_CELLS_KEPT
         self.profile = None
         starts = accumulate(self._batch_rows, initial=start)
-        batches = ordered_map(
-            encode, zip(self._batches(learned.parsing, keep=few), starts, strict=False)
-        )
+        jobs: Iterable[Job] = zip(self._batches(learned.parsing, keep=few), starts, strict=False)
+        if most := picture_rows(learned.schema):
+            jobs = _cut(jobs, most)
+        batches = ordered_map(encode, jobs)
         # Enough blocks must be left to share evenly among the cores.
         rows = min(SPARSE_ROWS // 2, sum(self._batch_rows) // (4 * usable_cpus()))
         blocks = _joined(chain.from_iterable(batches), rows, self._budget.working // 16)
@@ -109,6 +118,25 @@ class TableScan:
                 yield partial(_parse_again, load, parsing, rows)
         while held:
             yield [held.popleft()].pop
+
+
+def _cut(jobs: Iterable[Job], most: int) -> Iterator[Job]:
+    for load, start in jobs:
+        batch = load()
+        for first in range(0, len(batch), most):
+            yield (
+                partial(batch.take, np.arange(first, min(first + most, len(batch)))),
+                start + first,
+            )
+
+
+def _decoded(batch: Parsed, schema: Schema) -> Parsed:
+    decoded = {
+        field.name: cells.decoded(field.pixels)
+        for field in schema.fields
+        if isinstance(field, Image) and isinstance(cells := batch.columns[field.name], Pictures)
+    }
+    return replace(batch, columns=batch.columns | decoded) if decoded else batch
 
 
 def labelled_rows(batch: Parsed, learned: Learned, start: int = 0) -> Block:

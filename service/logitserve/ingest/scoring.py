@@ -15,10 +15,12 @@ from logitserve.execution.threads import ordered_map
 from logitserve.ingest.cells import read_values
 from logitserve.ingest.encoding import field_columns, read_elements, read_fields
 from logitserve.ingest.learning.target import label_text
+from logitserve.ingest.pictures import picture_rows
 from logitserve.io.inputs import Address
 from logitserve.io.options import Reading
 from logitserve.io.sources.arrays import ArraySource
 from logitserve.io.sources.base import Batch, LazyBatch, Source, batch_rows
+from logitserve.io.sources.pictures import PictureFiles
 from logitserve.io.sources.registry import open_sources
 from logitserve.model.fields.spelling import MISSING_QUANTITY, is_number
 from logitserve.model.labels import index_labels
@@ -124,11 +126,18 @@ class Scoring:
             if isinstance(source, ArraySource):
                 yield from self._array_jobs(source)
             else:
-                yield from (partial(self._read, batch) for batch in source.batches())
+                batches = source.batches()
+                if most := picture_rows(self.model.schema):
+                    batches = _cut(batches, most)
+                yield from (partial(self._read, batch) for batch in batches)
 
     def _match(self, source: Source) -> _Columns:
         schema, label = self.model.schema, None
+        if isinstance(source, PictureFiles) and not schema.picture_fields:
+            raise InputError(f"{source.name} holds pictures, and this model takes none")
         if self.labelled:
+            if isinstance(source, PictureFiles):
+                source.check_classes()
             if (target := source.target or self.model.target.name) is None:
                 raise InputError(f"name the labels' column in {source.name} with {spell('target')}")
             (label,) = find_columns([target], source.columns, source.name)
@@ -172,3 +181,10 @@ class Scoring:
             return Scorable(batch, rows, labels[start : start + step], unknown)
 
         return (partial(read, start) for start in range(0, X.shape[0], step))
+
+
+def _cut(batches: Iterable[LazyBatch], most: int) -> Iterator[LazyBatch]:
+    for load in batches:
+        batch = load()
+        for first in range(0, len(batch) or 1, most):
+            yield partial(batch.take, np.arange(first, min(first + most, len(batch))))

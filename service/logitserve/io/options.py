@@ -9,13 +9,16 @@ from typing import Any, Literal, TypeAlias, get_args
 from logitserve.errors import InputError
 from logitserve.options import OptionGroup, option, spell
 
-Kind: TypeAlias = Literal["number", "boolean", "category", "date", "text", "vector"]
+Kind: TypeAlias = Literal["number", "boolean", "category", "date", "text", "vector", "image"]
 KINDS = get_args(Kind)
 
 
 @dataclass(frozen=True)
 class Reading(OptionGroup):
-    """`batch_memory` is the bytes that work on one batch of rows may take."""
+    """`batch_memory` is the bytes that work on one batch of rows may take.
+
+    `pixels` is the PixelFormat that an encoder wants pictures in.
+    """
 
     title = "Reading files"
 
@@ -30,6 +33,7 @@ class Reading(OptionGroup):
     )
     labels: str | Path | None = option(None, "The labels of IDX images.", "FILE", str | None)
     batch_memory: int = sys.maxsize
+    pixels: Any = None
 
     def __post_init__(self) -> None:
         super().__post_init__()

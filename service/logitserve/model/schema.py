@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import accumulate, pairwise
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -14,6 +15,7 @@ from logitserve.model.containers import is_frame, is_sparse
 from logitserve.model.entries import Entries
 from logitserve.model.fields import AnyField, Image, Number, Vector
 from logitserve.model.fields.number import LARGEST, surely_finite
+from logitserve.model.pictures.files import is_path
 from logitserve.model.row_reader import RowReader
 from logitserve.model.rows import Place, Rows
 
@@ -57,6 +59,8 @@ class Schema(msgspec.Struct, frozen=True, eq=False, dict=True, forbid_unknown_fi
     def read(self, X: Any) -> Rows:
         """Rows in any form that Python callers hold them. Like all below, it raises BadRows."""
         if isinstance(X, list | tuple):
+            if self._rows.picture:
+                X = [Path(row) if is_path(row) else row for row in X]
             return self.read_rows(X)
         if type(X) is np.ndarray or not is_frame(X):
             return self.read_matrix(X)

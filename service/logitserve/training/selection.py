@@ -54,6 +54,7 @@ class Validator:
     """Pairs each fold's fitter with the rows that it has not seen."""
 
     def __init__(self, folds: list[tuple[Fitter, Shards]], target: AnyTarget) -> None:
+        self.tolerance = TOLERANCE
         self.folds, self.target = folds, target
         self.path: dict[float, float] = {}
         stats = folds[0][0].stats
@@ -65,7 +66,7 @@ class Validator:
         results = []
         for index, (fitter, judged) in enumerate(self.folds):
             start = before.points[index] if before else None
-            points.append(fitter.fit(C, start, TOLERANCE).point)
+            points.append(fitter.fit(C, start, self.tolerance).point)
             results.append(
                 judged.sum(partial(_losses, points[-1], self.target, fitter.class_factors))
             )

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from logitserve.errors import InputError
-from logitserve.ingest.cells import ZERO_PADDED, CellType
+from logitserve.ingest.cells import PROBED_CELLS, ZERO_PADDED, CellType
 from logitserve.ingest.parsing import override_advice
 from logitserve.ingest.profile import ColumnProfile
 from logitserve.ingest.profile.counts import Counts
@@ -16,12 +16,14 @@ from logitserve.ingest.profile.moments import Moments
 from logitserve.io.options import Kind
 from logitserve.model.fields.date_spelling import is_date
 from logitserve.model.fields.spelling import MISSING_QUANTITY, is_number, shown
+from logitserve.model.pictures.files import is_path
 from logitserve.types import Integers
 
 CELL_TYPES: dict[Kind, CellType] = {
     "number": "number",
     "date": "date",
     "vector": "vector",
+    "image": "picture",
     "boolean": "values",
     "category": "values",
     "text": "values",
@@ -56,7 +58,7 @@ def is_constant(column: ColumnProfile) -> bool:
     ((cell_type, summary),) = column.summaries.items()
     if cell_type == "values":
         return len(summary.merged[0]) == 1
-    return bool(np.all(summary.low == summary.high))
+    return cell_type != "picture" and bool(np.all(summary.low == summary.high))
 
 
 def is_row_number(name: str, numbers: Moments) -> bool:
@@ -86,6 +88,8 @@ def present(counts: Counts) -> tuple[pa.Array, Integers]:
 def choose_type(name: str, column: ColumnProfile) -> CellType:
     """A few words among numbers or dates leave the type as it is: they are then refused by line."""
     summaries = column.summaries
+    if "picture" in summaries:
+        return "picture"
     if "vector" in summaries:
         return "vector"
     numbers, dates = (summaries.get(cell_type, Moments(name)) for cell_type in ("number", "date"))
@@ -110,8 +114,13 @@ def choose_type(name: str, column: ColumnProfile) -> CellType:
         return "number"
     if mostly(dates.count, MAYBE_DATE, is_date):
         return "date"
-    _refuse_units(name, texts, counts)
+    if not names_pictures(texts):
+        _refuse_units(name, texts, counts)
     return "values"
+
+
+def names_pictures(texts: pa.Array) -> bool:
+    return len(texts) > 0 and all(map(is_path, texts[:PROBED_CELLS].to_pylist()))
 
 
 def _matches(texts: pa.Array, pattern: str) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from logitserve.errors import InputError
 from logitserve.ingest import words
-from logitserve.ingest.learning.cell_types import CODE_NAME, is_row_number, present
+from logitserve.ingest.learning.cell_types import CODE_NAME, is_row_number, names_pictures, present
 from logitserve.ingest.learning.spellings import merge_spellings
 from logitserve.ingest.profile import ColumnProfile, Profile
 from logitserve.ingest.profile.counts import Counts
@@ -20,6 +20,7 @@ from logitserve.model.fields.number import offsets_for
 from logitserve.model.fields.spelling import MISSING_QUANTITY, as_text, shown
 from logitserve.model.terms import AnyTerm, Calendar, Elements, Levels, Linear
 from logitserve.model.terms.tokenising import UNSPACED
+from logitserve.options import spell
 
 FEWEST_ROWS_FOR_IDS = 10
 FEWEST_ROWS_FOR_A_LEVEL = 2
@@ -46,6 +47,8 @@ def make_term(
     """The term, which holds the field, and what the user should hear of it."""
     column = profile.columns[name]
     ((cell_type, summary),) = column.summaries.items()
+    if cell_type == "picture":
+        return summary.term(name, summary.count < profile.rows, reading.pixels), []
     if cell_type != "values":
         # Files that chose differently leave nothing to remember.
         choice = next(iter(column.choices)) if len(column.choices) == 1 else None
@@ -55,7 +58,8 @@ def make_term(
         return _vector(summary, gaps) if cell_type == "vector" else _number(
             summary, gaps, choice
         ), []
-    kind = kind or _kind_of_values(summary)
+    if kind is None and (kind := _kind_of_values(summary)) == "text":
+        _refuse_lost_pictures(name, present(summary)[0])
     gaps = summary.rows < profile.rows
     if kind == "text":
         texts, counts = summary.merged
@@ -64,6 +68,15 @@ def make_term(
     if kind == "boolean":
         return Linear(fields=(_boolean(name, summary, profile.rows),)), []
     return _category(name, summary, case, gaps)
+
+
+def _refuse_lost_pictures(name: str, texts: Any) -> None:
+    if names_pictures(texts):
+        raise InputError(
+            f"column {shown(name)} names pictures, but there is no file {shown(texts[0].as_py())} "
+            "beside the table or in the working directory; mend the paths, or to train on the "
+            f"names pass {spell('kinds', {name: 'text'})}"
+        )
 
 
 def _texture(counts: Counts) -> tuple[int, int, float]:

@@ -7,9 +7,11 @@ import numpy as np
 
 from logitserve.ingest.cells import CellType, ParsedColumn, Values, cell_type_of
 from logitserve.ingest.parsing import Parsed
+from logitserve.ingest.pictures import Pictures
 from logitserve.ingest.profile.counts import Counts
 from logitserve.ingest.profile.leakage import Leakage, Sample
 from logitserve.ingest.profile.moments import Moments
+from logitserve.ingest.profile.pictures import PictureSample
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,9 @@ class ColumnProfile:
     ) -> "ColumnProfile":
         if cells is None:
             return cls({}, frozenset(), Leakage(), unreadable=True)
+        if isinstance(cells, Pictures):
+            pictures = PictureSample.of(cells)
+            return cls({"picture": pictures} if pictures.count else {}, frozenset(), Leakage())
         summary = Counts.of(cells) if isinstance(cells, Values) else Moments.of(name, cells)
         choices = frozenset(filter(None, [choice]))
         blank = isinstance(summary, Moments) and not summary.count

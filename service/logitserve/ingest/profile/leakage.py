@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from logitserve.ingest.cells import ParsedColumn, Values
+from logitserve.ingest.cells import Values
 from logitserve.types import Integers
 
 SAMPLED_ROWS = 512
@@ -38,7 +38,7 @@ class Sample:
         shares = np.unique(self.labels, return_counts=True)[1] / max(size, 1)
         self.classes, self.chance = len(shares), float(1 - shares @ shares)
 
-    def leakage(self, cells: ParsedColumn) -> Leakage:
+    def leakage(self, cells: Values | np.ndarray) -> Leakage:
         values = (cells.codes if isinstance(cells, Values) else cells)[self.rows]
         if values.ndim > 1 or self.classes < 2:
             return Leakage()

@@ -1,10 +1,12 @@
 """What every source has, whatever its format."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -118,6 +120,12 @@ class Source(ABC):
             table = rows if isinstance(rows, pa.Table) else pa.Table.from_batches([rows])
             yield partial(Batch, self, table, partial(self.row_place, first))
             first += len(rows)
+
+    def find_file(self, name: str) -> Path:
+        """A file that a cell names: beside the source's own, or else in the working directory."""
+        path = Path(os.path.expanduser(name))  # noqa: PTH111, which raises for an unknown user.
+        beside = self.files[0].path.parent / path if self.files else path
+        return path if os.path.lexists(path) and not os.path.lexists(beside) else beside
 
     def row_place(self, first: int, row: int) -> str:
         return f"{self.name}, row {first + row}"

@@ -1,6 +1,7 @@
 """Rows that a Python caller holds: a pandas, Polars or Arrow table, or a matrix."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -13,6 +14,7 @@ from logitserve.io.sources.arrays import Arrays, ArraySource
 from logitserve.io.sources.base import Source
 from logitserve.io.sources.memory import NOT_ONE_TYPE, text_column
 from logitserve.model.containers import is_sparse, library_of
+from logitserve.model.pictures.files import is_in_memory
 
 
 class Frame:
@@ -46,6 +48,15 @@ class MatrixSource(ArraySource):
         return self.arrays
 
 
+def picture_column(cells: Sequence[Any]) -> pa.Array:
+    """Pillow images become lossless files, and paths text."""
+    if any(map(is_in_memory, cells)):
+        from logitserve.model.pictures.decoding import as_file
+
+        return pa.array([cell if cell is None else as_file(cell) for cell in cells], pa.binary())
+    return pa.array([os.fspath(cell) if isinstance(cell, os.PathLike) else cell for cell in cells])
+
+
 def _from_pandas(series: Any) -> Any:
     if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf":
         return pa.array(series.to_numpy())  # With no copy. A NaN is a gap to every reader.
@@ -54,7 +65,8 @@ def _from_pandas(series: Any) -> Any:
         # Such as the intervals of `pandas.cut`.
         if not isinstance(getattr(column.type, "value_type", column.type), pa.BaseExtensionType):
             return column
-    return text_column(series.astype(object).where(series.notna(), None).tolist())
+    cells = series.astype(object).where(series.notna(), None).tolist()
+    return picture_column(cells) if any(map(is_in_memory, cells[:16])) else text_column(cells)
 
 
 def _from_polars(series: Any) -> Any:

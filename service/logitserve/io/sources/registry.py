@@ -12,8 +12,9 @@ from logitserve.io import archives
 from logitserve.io.addresses import Database, locate, scratch_space
 from logitserve.io.inputs import Address, Input, plain_name
 from logitserve.io.options import Reading
-from logitserve.io.sources import folders, unsupported
+from logitserve.io.sources import folders, pictures, unsupported
 from logitserve.io.sources.base import Source
+from logitserve.model.pictures.files import is_picture
 from logitserve.options import spell
 
 IDX = re.compile(rb"\0\0[\x08\x09\x0b-\x0e][\x01-\x08]")
@@ -50,6 +51,9 @@ SOURCES: dict[str, Callable[[Probe], object]] = {
     "postgres:Postgres": lambda it: isinstance(it.input, Database),
     "sqlite:Sqlite": lambda it: it.head.startswith(b"SQLite format 3\0"),
     "delta:Delta": lambda it: it.input.is_folder() and it.input.has("_delta_log"),
+    "pictures:PictureFiles": lambda it: (
+        (is_picture(it.head) and b"\0" in it.head) or pictures.holds_pictures(it.input)
+    ),
     "npz:Npz": lambda it: it.suffix == ".npz" or any(n.endswith(".npy") for n in it.members[:1]),
     "parquet:Parquet": lambda it: re.match(rb"(?s)PAR1.*[\0\x15]", it.head),
     "arrow:Arrow": lambda it: it.head.startswith((b"ARROW1\0", b"\xff\xff\xff\xff")),
@@ -108,6 +112,8 @@ def _open(
         sources = [
             resolve_name(f"{__package__}.{opener or DEFAULT_SOURCE}")(input, reading, wanted)
         ]
+    if isinstance(sources[0], pictures.PictureFiles):
+        return sources
     return [
         folders.with_folder_columns(each, input, below or PurePath(), wanted) for each in sources
     ]

@@ -29,7 +29,6 @@ SIGNATURES = (
     (rb"\xff\x06\0\0sNaPpY", "compressed with Snappy", UNPACK),
     (rb"%PDF-", "a PDF document", SAVE),
     (rb"\{\\rtf", "an RTF document", SAVE),
-    (rb"\x89PNG\r\n|\xff\xd8\xff|GIF8[79]a", "a picture", "name a table or a folder"),
     (rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype html|html\b|table\b)", "an HTML page", SAVE),
     (rb"(\xef\xbb\xbf)?\s*<\?xml", "an XML document", SAVE),
     (rb"version https://git-lfs", "a Git LFS pointer", "fetch the file with git lfs pull"),

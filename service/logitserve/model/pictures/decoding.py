@@ -70,6 +70,14 @@ def as_image(pixels: np.ndarray) -> Image.Image:
     return Image.fromarray(levels if pixels.shape[2] > 1 else levels[..., 0])
 
 
+def as_file(image: Image.Image) -> bytes:
+    """A file from which `decode` gives what it would from the image."""
+    is_plain = image.mode in ("1", "L", "LA", "P", "RGB", "RGBA", "I;16")
+    upright, file = _upright(image, 0), io.BytesIO()
+    upright.save(file, "PNG" if is_plain else "TIFF", compress_level=1, exif=b"")
+    return file.getvalue()
+
+
 def _refusal(picture: Picture, error: Exception) -> Exception:
     if isinstance(error, BadValue | MemoryError):
         return error

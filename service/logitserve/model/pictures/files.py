@@ -34,6 +34,11 @@ def is_path(value: object) -> bool:
     return isinstance(value, str) and value.rstrip()[-5:].lower().endswith(SUFFIXES)
 
 
+def is_in_memory(value: object) -> bool:
+    """Whether it is a Pillow image."""
+    return hasattr(value, "getbands")
+
+
 def from_base64(text: str) -> bytes:
     """Either alphabet, with or without padding and line breaks, or a data URL."""
     if prefix := DATA_URL.match(text):

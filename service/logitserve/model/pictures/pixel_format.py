@@ -6,7 +6,7 @@ from typing import Any, Self
 import msgspec
 import numpy as np
 
-from logitserve.model.pictures.files import file_of
+from logitserve.model.pictures.files import file_of, is_in_memory
 from logitserve.types import Floats
 
 SHORTEST_SIDE = 8
@@ -26,6 +26,15 @@ def picture_shape(shape: tuple[int, ...]) -> tuple[int, int, int] | None:
         if min(height, width) >= SHORTEST_SIDE and channels in (1, 3)
         else None
     )
+
+
+class Decoded:
+    """A picture that was brought to a field's pixels ahead of time."""
+
+    __slots__ = ("pixels",)
+
+    def __init__(self, pixels: np.ndarray) -> None:
+        self.pixels = pixels
 
 
 class PixelFormat(
@@ -63,8 +72,14 @@ class PixelFormat(
 
     def decode(self, value: object) -> np.ndarray | None:
         """Flat pixels from 0 to 255; None if the value is neither a file nor a Pillow image."""
-        picture = value if hasattr(value, "getbands") else file_of(value)
-        return None if picture is None else self._decode(picture, self)
+        if type(value) is Decoded:
+            return value.pixels
+        picture = value if is_in_memory(value) else file_of(value)
+        return None if picture is None else self.decode_file(picture)
+
+    def decode_file(self, picture: Any) -> np.ndarray:
+        pixels: np.ndarray = self._decode(picture, self)
+        return pixels
 
     def warning(self, pixels: np.ndarray) -> tuple[str, str] | None:
         if self.is_blank(pixels):

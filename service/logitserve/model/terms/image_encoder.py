@@ -1,11 +1,13 @@
 """A picture's embedding, from a pretrained ONNX model."""
 
 from functools import cached_property
+from hashlib import sha256
 from typing import Any
 
 import numpy as np
 
 from logitserve.errors import InputError
+from logitserve.execution.threads import on_all_cores, total
 from logitserve.model.onnx import OnnxModel
 from logitserve.model.pictures.pixel_format import PixelFormat
 from logitserve.model.terms.image_features import PictureTerm
@@ -37,8 +39,22 @@ class ImageEmbedding(PictureTerm, frozen=True, kw_only=True, tag="image_embeddin
 
     def features(self, pixels: np.ndarray) -> Floats:
         """One picture at a time, since a quantised model's output depends on its batch."""
-        embeddings = [self._embedding(picture) for picture in self.seen(pixels)]
+        pictures: Any = self.seen(pixels)
+        embeddings = total(on_all_cores(lambda run: list(map(self._remembered, run)), pictures))
         return np.array(embeddings) if embeddings else np.empty((0, self.width))
+
+    def remember(self, most: int) -> None:
+        """Training may ask for a picture's embedding several times, so keep up to `most`."""
+        self.__dict__.update(known={}, most=most)
+
+    def _remembered(self, picture: np.ndarray) -> Floats:
+        if not self.__dict__.get("most"):
+            return self._embedding(picture)
+        known, key = self.__dict__["known"], sha256(picture.tobytes()).digest()
+        embedding: Floats = known[key] if key in known else self._embedding(picture)
+        if len(known) < self.__dict__["most"]:
+            known[key] = embedding
+        return embedding
 
     def _embedding(self, picture: np.ndarray) -> Floats:
         if picture.shape != self.takes.shape:  # An array of pixels, of its own size.

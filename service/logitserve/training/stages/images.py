@@ -3,7 +3,7 @@
 The features and C are chosen on the sample, so that all the pictures are worked through only once.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import replace
 from typing import Any
@@ -13,84 +13,108 @@ import numpy as np
 from logitserve.execution.shards import LocalShards
 from logitserve.ingest.blocks import blocks_of
 from logitserve.model.design import Design
-from logitserve.model.terms import Elements
+from logitserve.model.terms import Elements, Pixels
 from logitserve.model.terms.base import Term
 from logitserve.model.terms.image_features import pixels_of
 from logitserve.training.image_features import FeatureLearner
 from logitserve.training.search import Candidate, Search
-from logitserve.training.selection import Trial
+from logitserve.training.selection import Trial, Validator
+from logitserve.types import Floats
 
-# Designs are compared at this C.
-FIRST_C = 1.0
+FIRST_C = 2.0
+# The best C falls with about this power of the number of rows.
+C_POWER = -0.25
+# The solver's bound is far too wary on these columns: log-loss has settled long before it is met.
+TOLERANCE = 0.05
 # What each addition must take off the log-loss, as a share of that of a blind guess.
-LEVELS_PRICE, PATTERNS_PRICE = 0.002, 0.005
+PRICES = {FeatureLearner.with_levels: 0.002, FeatureLearner.with_patterns: 0.005}
 # No addition is expected to take off more than this share of the loss that is left.
-MOST_GAIN = 0.3
+MOST_GAIN = 0.25
 LEARNED_FROM_CELLS = 2**19
 MOST_PIXELS_TRIED = 5_000
 
 
 def add_image_features(search: Search, best: Candidate) -> Candidate:
-    design, dataset = search.dataset.design, search.dataset
-    if not (names := dataset.schema.picture_fields) or search.settings.encoder:
+    plain = best.for_all().design
+    if search.settings.is_linear or not (learners := _learners(search, plain)):
         return best
-    rows, learners = dataset.sample.features, {}
-    for term in design.terms:
-        if term.name in names:
-            field: Any = term.fields[0]
-            present = np.flatnonzero(~rows.missing(term.name))
-            some = present[:: len(present) * term.width // LEARNED_FROM_CELLS + 1]
-            learners[term.name] = FeatureLearner(field, pixels_of(field, rows[term.name][some]))
-
-    def changed(old: Design, change: Callable[[FeatureLearner, Any], Term]) -> Design:
-        terms = (change(learners[t.name], t) if t.name in learners else t for t in old.terms)
-        return Design(list(terms))
-
-    edges = changed(design, lambda learner, _: learner.edges(aligned=False))
+    edges = _changed(plain, learners, lambda learner, _: learner.edges(aligned=False))
+    if not search.folds:
+        design = _changed(edges, learners, FeatureLearner.with_levels)
+        return search.candidate("image", search.matrix(design))
     pilot = _on_sample(search)
-    if not pilot.folds:
-        return search.candidate("image", search.matrix(changed(edges, FeatureLearner.with_levels)))
-
-    chosen = _tried(pilot, edges, FIRST_C)
-    if any(learner.background for learner in learners.values()):
-        aligned = changed(design, lambda each, _: each.edges(aligned=bool(each.background)))
-        # Alignment also forgives a drawing that is off centre, so it wins a tie.
-        rival = _tried(pilot, aligned, FIRST_C, chosen)
-        chosen = chosen if _trial(chosen).beats(_trial(rival)) else rival
-    shares = np.array(dataset.class_rows) / dataset.rows
-    blind = -float(shares @ np.log(shares))
-    additions = (
-        (FeatureLearner.with_levels, LEVELS_PRICE),
-        (FeatureLearner.with_patterns, PATTERNS_PRICE),
-    )
-    for add, price in additions:
-        if MOST_GAIN * (before := _trial(chosen)).log_loss > price * blind:
-            rival = _tried(pilot, changed(chosen.for_all().design, add), FIRST_C, chosen)
-            after = _trial(rival)
-            if after.beats(before) and before.log_loss - after.log_loss > price * blind:
-                chosen = rival
-    validator = pilot.validator(chosen)
-    validator.folds[0][0].history = chosen.passes
-    chosen.trial, chosen.path = validator.choose(chosen.trial), validator.path
-
-    if (
-        _may_be_no_pictures(design, names)
-        and chosen.trial.log_loss > PATTERNS_PRICE * blind / MOST_GAIN
-    ):
-        plain = pilot.validate(pilot.candidate("linear", pilot.plain))
-        if plain.beats(chosen.trial):
-            return best
+    chosen = _select(pilot, edges, learners)
+    if _pixels_do_better(pilot, plain, learners, _trial(chosen)):
+        return best
     if pilot is not search:
-        path, chosen = chosen.path, _tried(search, chosen.for_all().design, chosen.trial.C, chosen)
+        C = _trial(chosen).C * (search.dataset.rows / len(search.dataset.sample)) ** C_POWER
+        path, chosen = (
+            chosen.path,
+            _tried(search, chosen.for_all().design, float(f"{C:.2g}"), chosen),
+        )
         chosen.path = path
     search.losses["image"] = _trial(chosen).log_loss
     return chosen
 
 
-def _may_be_no_pictures(design: Design, names: tuple[str, ...]) -> bool:
+def _learners(search: Search, design: Design) -> dict[str, FeatureLearner]:
+    learners = {}
+    for term in design.terms:
+        if (
+            isinstance(term, Pixels | Elements)
+            and term.name in search.dataset.schema.picture_fields
+        ):
+            rows, (field,) = search.dataset.sample.features, term.fields
+            present = np.flatnonzero(~rows.missing(term.name))
+            some = present[:: len(present) * term.width // LEARNED_FROM_CELLS + 1]
+            if len(some):
+                learners[term.name] = FeatureLearner(field, pixels_of(field, rows[term.name][some]))
+    return learners
+
+
+def _changed(
+    old: Design, learners: Mapping[str, FeatureLearner], change: Callable[[Any, Any], Term]
+) -> Design:
+    return Design([change(learners[t.name], t) if t.name in learners else t for t in old.terms])
+
+
+def _select(search: Search, edges: Design, learners: Mapping[str, FeatureLearner]) -> Candidate:
+    chosen = _tried(search, edges, search.settings.C or FIRST_C)
+    if any(learner.background for learner in learners.values()):
+        aligned = _changed(edges, learners, lambda own, _: own.edges(aligned=bool(own.background)))
+        rival = _tried(search, aligned, _trial(chosen).C, chosen)
+        # Alignment also forgives a drawing that is off centre, so it wins a tie.
+        chosen = chosen if _trial(chosen).beats(_trial(rival)) else rival
+    _choose_C(search, first := chosen)
+    for add, share in PRICES.items():
+        before, price = _trial(chosen), share * _blind_loss(search)
+        if MOST_GAIN * before.log_loss > price:
+            design = _changed(chosen.for_all().design, learners, add)
+            after = _trial(rival := _tried(search, design, before.C, chosen))
+            if after.beats(before) and before.log_loss - after.log_loss > price:
+                chosen = rival
+    if chosen is not first:
+        _choose_C(search, chosen)
+    return chosen
+
+
+def _pixels_do_better(
+    search: Search, plain: Design, learners: Mapping[str, Any], rival: Trial
+) -> bool:
     """An array can have a picture's shape by chance, as readings from sensors over time do."""
-    arrays = [term for term in design.terms if term.name in names and isinstance(term, Elements)]
-    return 0 < sum(term.width for term in arrays) <= MOST_PIXELS_TRIED
+    arrays = [term for term in plain.terms if term.name in learners and type(term) is Elements]
+    if not 0 < sum(term.width for term in arrays) <= MOST_PIXELS_TRIED:
+        return False
+    if MOST_GAIN * rival.log_loss < max(PRICES.values()) * _blind_loss(search):
+        return False
+    return (
+        _validator(search, search.candidate("linear", search.matrix(plain))).choose().beats(rival)
+    )
+
+
+def _blind_loss(search: Search) -> float:
+    shares = np.array(search.dataset.class_rows) / search.dataset.rows
+    return max(-float(shares @ np.log(shares)), np.log(2) * (len(shares) == 1))
 
 
 def _on_sample(search: Search) -> Search:
@@ -107,15 +131,28 @@ def _on_sample(search: Search) -> Search:
     return Search(sampled, search.settings, search.target, splitter, search.dtype)
 
 
+def _validator(search: Search, candidate: Candidate) -> Validator:
+    validator = search.validator(candidate)
+    validator.tolerance = TOLERANCE
+    return validator
+
+
 def _tried(search: Search, design: Design, C: float, near: Candidate | None = None) -> Candidate:
-    """A candidate with its trial at C."""
+    """A candidate with its trial at C, unless the user gave another."""
     candidate, start = search.candidate("image", search.matrix(design)), None
     if near:
         points = [_extended(p, near.for_all().design, design) for p in _trial(near).points]
         start = replace(_trial(near), points=points)
-    validator = search.validator(candidate)
-    candidate.trial, candidate.passes = validator.trial(C, start), validator.folds[0][0].history
+    validator = _validator(search, candidate)
+    candidate.trial = validator.trial(search.settings.C or C, start)
+    candidate.passes = validator.folds[0][0].history
     return candidate
+
+
+def _choose_C(search: Search, candidate: Candidate) -> None:
+    if search.settings.C is None:
+        validator = _validator(search, candidate)
+        candidate.trial, candidate.path = validator.choose(candidate.trial), validator.path
 
 
 def _trial(candidate: Candidate) -> Trial:
@@ -123,7 +160,7 @@ def _trial(candidate: Candidate) -> Trial:
     return candidate.trial
 
 
-def _extended(point: np.ndarray, old: Design, new: Design) -> np.ndarray:
+def _extended(point: Floats, old: Design, new: Design) -> Floats:
     """Each term of `new` starts with the columns of its forerunner."""
     moved = np.zeros((new.width + 1, point.shape[1]), point.dtype)
     for span, start in zip(old.spans, new.edges, strict=False):
