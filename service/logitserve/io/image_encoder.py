@@ -1,5 +1,6 @@
 """What a pretrained image model wants done to a picture, from the file that comes with it."""
 
+from os import PathLike
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,6 +32,11 @@ def read_preprocessing(files: EncoderFiles) -> Preprocessing | None:
             f"{FILE} of the encoder {files.address} needs a size, image_mean and image_std, as "
             f"Hugging Face's image processors write them ({error!r})"
         ) from None
+
+
+def pixels_for(encoder: str | PathLike[str]) -> PixelFormat | None:
+    found = read_preprocessing(EncoderFiles(encoder))
+    return found.takes if found else None
 
 
 def _preprocessing(settings: dict[str, Any]) -> Preprocessing:

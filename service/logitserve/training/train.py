@@ -77,7 +77,8 @@ def _train(dataset: Dataset, settings: Settings, rule: AnyRule | None) -> Model:
         C = best.trial.C
         start = carried_over(best.trial.points[0], best.by_fold[0].design, matrix.design)
         best.by_fold, best.trial = (), None
-    input_checks = learn_input_checks(dataset.schema, dataset.design, search.plain.shards)
+    measured = search.plain if dataset.schema.measurements else matrix  # Spares another reading.
+    input_checks = learn_input_checks(dataset.schema, measured.design, measured.shards)
 
     log.info("Fitting all %s rows at C = %g", f"{dataset.rows:,}", C)
     design, fitter = matrix.design, search.fitter(matrix.design, matrix.shards)

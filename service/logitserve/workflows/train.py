@@ -16,11 +16,13 @@ from logitserve.gate.evidence import Evidence
 from logitserve.ingest.arrays import array_dataset
 from logitserve.ingest.dataset import Dataset
 from logitserve.io.addresses import Database, locate, scratch_space, stem
+from logitserve.io.image_encoder import pixels_for
 from logitserve.io.inputs import Address
 from logitserve.io.options import Reading, Roles
 from logitserve.model.containers import is_frame
 from logitserve.model.fields.spelling import fold
 from logitserve.model.model import Model
+from logitserve.model.pictures.files import stands_for_picture
 from logitserve.options import spell
 from logitserve.training.train import train
 from logitserve.workflows.options import Limits, TrainOptions
@@ -66,6 +68,7 @@ def train_version(
 
 def train_model(X: Any, y: Any, weights: Any, options: TrainOptions, *, assess: bool) -> Trained:
     """`X` is files, a frame or a matrix. Files hold their own labels and weights."""
+    X = X if y is None else _with_pictures_named(X)
     files, limits = _files(X), options.limits
     _check_test(options)
     rule = options.decisions.rule()
@@ -76,6 +79,8 @@ def train_model(X: Any, y: Any, weights: Any, options: TrainOptions, *, assess: 
         if files or limits != Limits():
             resources = stack.enter_context(claim(limits.memory, limits.cluster))
         reading = replace(options.reading, batch_memory=resources.batch_memory)
+        if options.settings.encoder and (files or is_frame(X)):
+            reading = replace(reading, pixels=pixels_for(options.settings.encoder))
         if files:
             from logitserve.ingest.files import open_dataset
 
@@ -104,6 +109,17 @@ def _inheriting(options: TrainOptions, name: str, store: str) -> TrainOptions:
         ):
             return replace(options, roles=replace(options.roles, live=live.schema))
     return options
+
+
+def _with_pictures_named(X: Any) -> Any:
+    """A list of pictures stands for a table with one column."""
+    if not (isinstance(X, list | tuple) and X and stands_for_picture(X[0])):
+        return X
+    import pyarrow as pa
+
+    from logitserve.io.sources.frame import picture_column
+
+    return pa.table({"image": picture_column(X)})
 
 
 def _files(X: Any) -> list[Any]:

@@ -39,6 +39,13 @@ def is_in_memory(value: object) -> bool:
     return hasattr(value, "getbands")
 
 
+def stands_for_picture(value: object) -> bool:
+    """For what a Python caller holds."""
+    if isinstance(value, bytes):
+        return is_picture(value)
+    return is_in_memory(value) or is_path(str(value) if isinstance(value, os.PathLike) else value)
+
+
 def from_base64(text: str) -> bytes:
     """Either alphabet, with or without padding and line breaks, or a data URL."""
     if prefix := DATA_URL.match(text):

@@ -8,13 +8,15 @@ from collections.abc import Callable
 
 from logitserve.training.search import Candidate, Search
 from logitserve.training.stages.dates import drop_idle_dates
+from logitserve.training.stages.image_encoder import embed_pictures
 from logitserve.training.stages.images import add_image_features
 from logitserve.training.stages.texts import weigh_texts
 
 STAGES: tuple[Callable[[Search, Candidate], Candidate], ...] = (
+    embed_pictures,
     add_image_features,
     weigh_texts,
     drop_idle_dates,
 )
-# A linear model's texts still take an encoder, and still get their warning.
-LINEAR_STAGES = (weigh_texts,)
+# A linear model still takes an encoder, and its texts still get their warning.
+LINEAR_STAGES = (embed_pictures, weigh_texts)
