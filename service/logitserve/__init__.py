@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from logitserve.api import fit
-    from logitserve.errors import ConvergenceWarning, InputError, LogitserveError
+    from logitserve.errors import ConvergenceWarning, InputError, InputWarning, LogitserveError
     from logitserve.model.model import Model
     from logitserve.serving.app import create_app
     from logitserve.sklearn import from_sklearn
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 __all__ = [
     "ConvergenceWarning",
     "InputError",
+    "InputWarning",
     "LogitserveError",
     "Model",
     "create_app",
@@ -28,6 +29,7 @@ __all__ = [
 _HOMES = {
     "ConvergenceWarning": "errors",
     "InputError": "errors",
+    "InputWarning": "errors",
     "LogitserveError": "errors",
     "Model": "model.model",
     "create_app": "serving.app",

@@ -9,8 +9,8 @@ LogitserveError
 └── ResourceError         the machine or cluster failed: a full disk, a lost worker
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 MOST_FAULTS = 10
 
@@ -47,6 +47,10 @@ class BadRows(InputError):
     def __str__(self) -> str:
         return "; ".join(map(str, self.faults))
 
+    def from_row(self, first: int) -> "BadRows":
+        """The same faults, in rows that are counted from `first`."""
+        return BadRows([f if f.row is None else f._replace(row=f.row + first) for f in self.faults])
+
 
 class UnknownModel(InputError):
     pass
@@ -58,6 +62,25 @@ class DamagedModel(InputError):
 
 class ResourceError(LogitserveError):
     pass
+
+
+class InputWarning(UserWarning):
+    """Some rows that were scored are unlike any in training.
+
+    warnings: the first of them, each with a `row`, `field`, `kind` and `message`.
+    counts: all of them, by field and kind.
+    """
+
+    def __init__(self, warnings: Sequence[Any], counts: Mapping[tuple[str | None, str], int]):
+        super().__init__(warnings, counts)
+        self.warnings, self.counts = warnings, counts
+
+    def __str__(self) -> str:
+        kinds = ", ".join(sorted({kind for _, kind in self.counts}))
+        total = sum(self.counts.values())
+        return f"{self.warnings[0].as_fault()}" + f"; {total:,} warnings in all: {kinds}" * (
+            total > 1
+        )
 
 
 class ConvergenceWarning(UserWarning):

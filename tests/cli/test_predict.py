@@ -61,7 +61,7 @@ def test_a_bad_row_is_named_and_nothing_is_written(predict, model, tmp_path):
     assert result.stdout == ""
     (folder := tmp_path / "out").mkdir()
     (folder / "old.csv").write_text("old")
-    with pytest.raises(InputError, match=r"line 2, column 'size' holds '\?': needs a value"):
+    with pytest.raises(InputError, match=r"line 3, column 'size' holds 'NA': needs a value"):
         into(folder / "old.csv", model, CLEAN, INPUTS / "missing-marks.csv")
     assert [path.read_text() for path in folder.iterdir()] == ["old"]
 

@@ -16,7 +16,7 @@ from logitserve.io.options import Reading
 from logitserve.io.sources.base import batches_of
 from logitserve.io.sources.memory import MemorySource
 from logitserve.model import links
-from logitserve.model.fields.date_spelling import parse_date
+from logitserve.model.fields.date_spelling import parse_date, without_zone
 from logitserve.model.fields.number import finite_number
 from logitserve.model.fields.spelling import parse_number
 from logitserve.model.rows import Distinct
@@ -137,7 +137,7 @@ def test_arrow_reads_a_number_as_the_rule_does(mark, name, text):
 )
 def test_arrow_reads_a_date_as_the_rule_does(text):
     try:
-        expected = np.datetime64(parse_date(text, "dmy"), "s").item()
+        expected = np.datetime64(parse_date(without_zone(text), "dmy"), "s").item()
     except BadValue:
         expected = "refused"
     assert cell(text, "date") == expected

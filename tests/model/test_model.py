@@ -9,7 +9,6 @@ from scipy import sparse
 
 import logitserve
 from logitserve.errors import BadRows
-from logitserve.model import model as model_module
 
 
 def one_by_one(model, rows):
@@ -21,7 +20,7 @@ def one_by_one(model, rows):
     "form", [np.asarray, sparse.csr_array, sparse.csr_matrix, sparse.csc_array]
 )
 def test_a_long_matrix_in_pieces(form, dtype, monkeypatch):
-    monkeypatch.setattr(model_module, "PIECE_CELLS", 40)
+    monkeypatch.setattr("logitserve.model.schema.CACHED_CELLS", 40)
     rng = np.random.default_rng(0)
     X = (10 * rng.normal(size=(200, 30)) * (rng.random((200, 30)) < 0.1)).astype(dtype)
     model = logitserve.fit(form(X), np.arange(200) % 3, C=1)

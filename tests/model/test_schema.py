@@ -74,7 +74,7 @@ def faults(schema, X):
     return caught.value.faults
 
 
-@pytest.mark.parametrize("bad", [math.nan, math.inf, 1e308, 10**400, True, "1_0", "1", None, [1]])
+@pytest.mark.parametrize("bad", [math.nan, math.inf, 1e308, 10**400, True, "1_0", "1", [1]])
 @pytest.mark.parametrize("good_rows", [0, 1, 100])
 def test_a_bad_number_is_named_by_its_cell(bad, good_rows):
     (fault,) = faults(NUMBERS, [[1, 2.5]] * good_rows + [[1, bad]])
@@ -160,7 +160,7 @@ def test_arrays():
     assert "(rows, 4) or (rows, 2, 2), not (4,)" in faults(IMAGES, image)[0].message
     gappy = Schema((number("a", fill=7.0), number("b")))
     assert encoded(gappy, np.array([[np.nan, 1]])) == [[7, 1, 1]]
-    assert faults(gappy, np.array([[1, 1], [1, np.nan]]))[0][:2] == (1, "b")
+    assert faults(gappy, np.array([[1, 1], [np.nan, np.nan]]))[0][:2] == (1, "b")
     assert encoded(gappy, np.array([[np.nan, 1]], object)) == [[7, 1, 1]]
     assert encoded(gappy, np.ma.masked_equal([[-99, 1]], -99)) == [[7, 1, 1]]
     assert faults(gappy, np.array([[np.inf, 1]]))[0][:2] == (0, "a")

@@ -64,7 +64,7 @@ def test_an_image_scores_the_same_in_any_batch_and_form(client, models, rows, fo
 
 
 @pytest.mark.parametrize(
-    "cell", ["NaN", "Infinity", "-Infinity", "1e999", "1e308", "true", '"1_0"', "null", "9" * 400]
+    "cell", ["NaN", "Infinity", "-Infinity", "1e999", "1e308", "true", '"1_0"', "9" * 400]
 )
 @pytest.mark.parametrize("before", [0, 100, 20_000])
 def test_a_bad_number_is_named_by_row_and_field(client, cell, before):

@@ -18,6 +18,10 @@ Store = Annotated[
     typer.Option(envvar="LOGITSERVE_STORE", metavar="DIR", help="The folder that holds models."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON value and nothing else.")]
+Strict = Annotated[
+    list[str] | None,
+    typer.Option(metavar="all|KIND", help="Refuse rows that get this kind of warning. Repeatable."),
+]
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The model's name in the store.")]
 
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Option
 
-from logitserve.cli.options import DEFAULT_STORE, Name, Store, reads_files
+from logitserve.cli.options import DEFAULT_STORE, Name, Store, Strict, reads_files
 from logitserve.cli.text import shown
 from logitserve.io.options import Reading
 
@@ -45,6 +45,7 @@ def predict(
         bool | None,
         Option(help="Always or never add a column of warnings. By default, if there are any."),
     ] = None,
+    strict: Strict = None,
     store: Store = DEFAULT_STORE,
     *,
     reading: Reading,
@@ -56,11 +57,12 @@ def predict(
       logitserve predict penguins new.csv --output scored.csv
     """
     from logitserve.model.answer import Options
+    from logitserve.model.warning_kinds import strict_kinds
     from logitserve.store import load
     from logitserve.workflows.predict import predict_files
 
     model = load(name, store, version)
-    options = Options(top_k, min_confidence, explain, raw_scores)
+    options = Options(top_k, min_confidence, explain, raw_scores, strict=strict_kinds(strict))
     output = None if str(output) == "-" else output
     totals = predict_files(model, data, reading, options, output, format, warnings)
     log = logging.getLogger("logitserve")

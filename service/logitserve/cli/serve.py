@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from logitserve.cli.options import DEFAULT_STORE, Store
+from logitserve.cli.options import DEFAULT_STORE, Store, Strict
 from logitserve.execution.machine import usable_cpus
 from logitserve.serving.platforms import default_port, platform_store
 
@@ -61,6 +61,7 @@ def serve(
         Path | None,
         typer.Option(metavar="DIR", help="Record each row and its answer in this folder."),
     ] = None,
+    strict: Strict = None,
     store: Store = DEFAULT_STORE,
 ) -> None:
     """Serve the live versions of models over HTTP, and follow promotions and rollbacks.
@@ -87,4 +88,5 @@ def serve(
         access_log=access_log,
         version=version,
         log_predictions=log_predictions,
+        strict=",".join(strict) if strict else None,
     )

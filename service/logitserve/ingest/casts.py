@@ -1,5 +1,6 @@
 """Arrow's own conversions, for the columns that are plainly spelt."""
 
+import re
 from contextlib import suppress
 
 import numpy as np
@@ -8,6 +9,7 @@ import pyarrow.compute as pc
 
 from logitserve.io.strings import python_values, text_edges
 from logitserve.model.fields.date import EARLIEST
+from logitserve.model.fields.date_spelling import ZONE
 from logitserve.model.fields.number import surely_finite
 from logitserve.model.fields.spelling import MISSING_QUANTITY, as_text
 from logitserve.types import Floats
@@ -15,6 +17,7 @@ from logitserve.types import Floats
 # A lone point is left to the rule, since it may have been a lone comma.
 _MARKS = MISSING_QUANTITY - {"."}
 USUAL_MARKS = pa.array([*_MARKS, *map(str.upper, _MARKS), "NaN", "None"])
+ISO_ZONE = re.compile(r"(Z|[-+](?:[01]\d|2[0-3])(:?[0-5]\d)?)$")
 
 
 def to_text(column: pa.Array) -> pa.Array:
@@ -59,13 +62,48 @@ def days_and_clocks(text: pa.Array) -> tuple[pa.Array, pa.Array]:
     return pc.list_element(parts, 0), pc.ascii_rtrim_whitespace(clocks)
 
 
-def to_moments(text: pa.Array) -> np.ndarray | None:
-    """With NaT for a gap, or None unless all are ISO 8601, with zones or without."""
-    for zone in (None, "UTC"):
-        moments = _cast(text, pa.timestamp("us", zone))
-        if moments is not None and not (moments < np.datetime64(EARLIEST, "s")).any():
-            return moments.astype("datetime64[s]")
-    return None
+def to_moments(text: pa.Array, zone: str | None = None) -> np.ndarray | None:
+    """With NaT for a gap, or None unless all are ISO 8601: with zones if `zone` is given."""
+    moments = _cast(text, pa.timestamp("us", zone))
+    if moments is None or (moments < np.datetime64(EARLIEST, "s")).any():
+        return None
+    return moments.astype("datetime64[s]")
+
+
+def clock_moments(text: pa.Array) -> np.ndarray | None:
+    """The times on the clock, if all are ISO 8601 with zones that are written alike."""
+    head = (ISO_ZONE.search(cell) for cell in text.slice(0, 16).to_pylist())
+    if not (size := next((len(found[0]) for found in head if found), 0)):
+        return None
+    zones = pc.utf8_slice_codeunits(text, -size).unique().to_pylist()
+    if not all(map(ISO_ZONE.fullmatch, filter(None, zones))):
+        return None
+    return to_moments(pc.utf8_slice_codeunits(text, 0, -size))
+
+
+def without_zones(text: pa.Array) -> tuple[pa.Array, np.ndarray]:
+    """`without_zone` of each, and which had one."""
+    zoned = pc.match_substring_regex(text, ZONE.pattern).to_numpy(zero_copy_only=False)
+    return pc.replace_substring_regex(text, ZONE.pattern, r"\1\2") if zoned.any() else text, zoned
+
+
+def compact_moments(numbers: Floats) -> np.ndarray | None:
+    """None unless all are like 202401, 20240131, 202401311430 or 20240131143000, or NaN."""
+    present = ~np.isnan(numbers)
+    values = numbers[present]
+    digits = len(f"{values.max(initial=0):.0f}")
+    if digits not in (6, 8, 12, 14) or values.min() < 0 or (values % 1).any():
+        return None
+    full = values.astype(np.int64) * 10 ** (14 - digits) + (digits == 6) * 10**6
+    month, day, hour, minute, second = (full // 10**power % 100 for power in (8, 6, 4, 2, 0))
+    year = full // 10**10
+    months = ((year - 1970) * 12 + month - 1).view("datetime64[M]")
+    days = months + (day - 1).view("timedelta64[D]")
+    real = (year >= 1900) & (year < 2100) & (month >= 1) & (month <= 12)
+    real &= (days.astype(months.dtype) == months) & (hour < 24) & (minute < 60) & (second < 60)
+    moments = np.full(len(numbers), "NaT", "datetime64[s]")
+    moments[present] = days + (hour * 3600 + minute * 60 + second).view("timedelta64[s]")
+    return moments if real.all() else None
 
 
 def _cast(text: pa.Array, kind: pa.DataType) -> np.ndarray | None:

@@ -18,7 +18,7 @@ from numpy.typing import DTypeLike
 from logitserve.errors import BadRows, BadValue, Fault
 from logitserve.ingest import casts, conventions
 from logitserve.ingest.pictures import BYTES, Pictures
-from logitserve.ingest.vectors import is_list, read_vectors
+from logitserve.ingest.vectors import MAYBE_VECTOR, is_list, parse_vector, read_vectors
 from logitserve.io.options import Reading
 from logitserve.io.sources.base import Batch
 from logitserve.io.strings import text_bytes, text_edges
@@ -79,14 +79,18 @@ class CellReader:
     """Reads one column of one batch, and raises BadRows for a cell that does not fit.
 
     A value with two readings is settled by the user's option, or else by the table's other
-    cells, or else by `remembered`. `choice` then holds what settled it.
+    cells, or else by `remembered`. `choice` then holds what settled it. After `dates`, `zoned`
+    says which of them had a zone.
     """
 
     def __init__(self, batch: Batch, name: str, reading: Reading, remembered: Any = None) -> None:
         self.source, self.name, self.reading = batch.source, name, reading
         self.remembered = remembered
         self.choice: Any = None
-        self._saved, self._place = batch.column(name), batch.place
+        self.zoned: np.ndarray | bool = False
+        saved = batch.column(name)
+        self._saved = saved if saved.null_count < len(saved) else pa.nulls(len(saved), pa.string())
+        self._place = batch.place
 
     @cached_property
     def column(self) -> pa.Array:
@@ -102,7 +106,7 @@ class CellReader:
             return self.values()
         return self.dates() if cell_type == "date" else self.numbers()
 
-    def guess(self) -> ParsedColumn | None:
+    def guess(self, *, in_utc: bool = False) -> ParsedColumn | None:
         """In the type that all these cells fit. None for a type that no field takes."""
         kind = self.column.type
         if (pictures := self.pictures()).are_pictures():
@@ -112,7 +116,7 @@ class CellReader:
         if _is_numeric(kind):
             return self.numbers()
         if _is_dated(kind):
-            return self.dates()
+            return self.dates(in_utc=in_utc)
         probed = (cell.as_py() for cell in self._text().slice(0, PROBED_CELLS))
         first = next((text for text in probed if fold(text) not in MISSING_QUANTITY), "")
         if not first or is_number(first):
@@ -121,7 +125,10 @@ class CellReader:
                 return self.values() if self._may_be_names(numbers) else numbers
         if not first or is_date(first):
             with suppress(BadRows):
-                return self.dates()
+                return self.dates(in_utc=in_utc)
+        if (vector := parse_vector(first) if MAYBE_VECTOR.match(first) else None) is not None:
+            with suppress(BadRows):
+                return self.read("vector") if vector.size > 1 else self.values()
         return self.values()
 
     def pictures(self) -> Pictures:
@@ -152,12 +159,26 @@ class CellReader:
             return self._each(self._text(), self._number, "decimal", np.float64)
         return numbers
 
-    def dates(self) -> np.ndarray:
-        if _is_dated(self.column.type):
-            return np.asarray(self.column.to_numpy(zero_copy_only=False), "datetime64[s]")
+    def dates(self, *, in_utc: bool = False) -> np.ndarray:
+        """A time that has a zone is the time on the clock, unless it is wanted `in_utc`."""
+        if _is_dated((column := self.column).type):
+            self.zoned = bool(getattr(column.type, "tz", None)) and not in_utc
+            column = pc.local_timestamp(column) if self.zoned else column
+            return np.asarray(column.to_numpy(zero_copy_only=False), "datetime64[s]")
         text = self._text()
         if (moments := casts.to_moments(text)) is not None:
             return moments
+        moments = casts.to_moments(text, "UTC") if in_utc else casts.clock_moments(text)
+        if moments is not None:
+            self.zoned = not in_utc
+            return moments
+        numbers = casts.to_numbers(text)
+        if numbers is not None and (moments := casts.compact_moments(numbers)) is not None:
+            return moments
+        if not in_utc:
+            text, self.zoned = casts.without_zones(text)
+            if self.zoned.any() and (moments := casts.to_moments(text)) is not None:
+                return moments
         each = partial(self._each, rule=self._date, question="dates", dtype="datetime64[s]")
         # Moments seldom repeat, but their days and their times of day do.
         with suppress(BadRows):

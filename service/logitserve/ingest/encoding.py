@@ -1,6 +1,7 @@
 """From a batch's cells to Rows, whether they come from a file or a frame."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from logitserve.io.sources.pictures import PictureFiles
 from logitserve.model.column_reader import Column
 from logitserve.model.fields import AnyField, Date, Image, Number, Text, Vector
 from logitserve.model.names import find_columns, match_names
-from logitserve.model.rows import Distinct, Rows
+from logitserve.model.rows import Distinct, Rows, RowWarning
 from logitserve.model.schema import Schema
 
 
@@ -37,8 +38,12 @@ def field_columns(schema: Schema, columns: list[str], table: str) -> list[str] |
 
 
 def read_fields(schema: Schema, batch: Batch, names: Sequence[str], reading: Reading) -> Rows:
+    warnings: list[RowWarning] = []
     pairs = zip(schema.fields, names, strict=True)
-    return read_cells(schema, [_parse(field, batch, name, reading) for field, name in pairs])
+    rows = read_cells(schema, [_parse(f, batch, name, reading, warnings) for f, name in pairs])
+    if warnings:
+        rows.warnings = sorted([*rows.warnings, *warnings], key=attrgetter("row"))
+    return rows
 
 
 def read_elements(schema: Schema, batch: Batch, names: Sequence[str], reading: Reading) -> Rows:
@@ -51,11 +56,19 @@ def read_cells(schema: Schema, columns: Sequence[Any]) -> Rows:
     return schema.read_columns(list(map(_column, schema.fields, columns)))
 
 
-def _parse(field: AnyField, batch: Batch, name: str, reading: Reading) -> ParsedColumn:
+def _parse(
+    field: AnyField, batch: Batch, name: str, reading: Reading, warnings: list[RowWarning]
+) -> ParsedColumn:
     if isinstance(field, Number):
         return CellReader(batch, name, reading, field.decimal).numbers()
     if isinstance(field, Date):
-        return CellReader(batch, name, reading, field.order).dates()
+        reader = CellReader(batch, name, reading, field.order)
+        moments = reader.dates(in_utc=field.zones == "utc")
+        for zoned in (False, True):
+            if warning := field.zone_warning(zoned):
+                odd = np.flatnonzero((reader.zoned == zoned) & ~np.isnat(moments))
+                warnings += [RowWarning(row, field.name, *warning) for row in odd.tolist()]
+        return moments
     reader = CellReader(batch, name, reading)
     if isinstance(field, Image):
         return reader.read("vector") if is_list(reader.column.type) else reader.pictures()

@@ -1,5 +1,6 @@
 """Training on a pandas, Polars or Arrow table, and scoring one, as if it were a file."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -26,12 +27,14 @@ from logitserve.types import Integers, Label
 # Names that no column of the user's can share.
 LABELS, WEIGHTS, KEYS = "\0y", "\0sample_weight", "\0split"
 READING = Reading()
+RANGE_ROWS = 2**14
 
 
 def frame_dataset(
     X: Any, y: Any, weights: Any, reading: Reading, roles: Roles, resources: Resources
 ) -> Dataset:
     """The labels are `y`, or else a column of the frame. A categorical column is a category."""
+    X = Frame(X).table
     columns = _arrow_columns(X)
     if not columns:
         raise InputError("X has no columns")
@@ -76,25 +79,29 @@ def _key_column(roles: Roles, rows: int) -> Any:
     return pa.array(values if isinstance(values, list) else np.asarray(values), from_pandas=True)
 
 
-def read_frame(schema: Schema, X: Any) -> Rows:
-    """Columns are matched by name. It raises BadRows."""
+def frame_ranges(schema: Schema, X: Any) -> tuple[list[slice], Callable[[slice], Rows]]:
+    """As `Schema.row_ranges`. Columns are matched by name."""
     frame = Frame(X)
     names = field_columns(schema, frame.names, "the table")
-    is_matrix = names is None or (
-        names == frame.names and not schema.vector and schema.matrix_width
-    )
-    if is_matrix and (matrix := np.asarray(X)).dtype.kind in "iuf" + "b" * (names is None):
-        return schema.read_matrix(matrix)
+    all_numbers = names == frame.names and schema.matrix_width and not schema.vector
+    if (names is None or all_numbers) and (matrix := frame.matrix()) is not None:
+        return schema.row_ranges(matrix)
     source = MemorySource("the table", pa.table(frame.columns(names or frame.names)))
     read = read_elements if names is None else read_fields
-    return read(schema, Batch(source, source.rows, str), source.columns, READING)
+
+    def read_range(rows: slice) -> Rows:
+        return read(schema, Batch(source, source.rows[rows], str), source.columns, READING)
+
+    count = len(source.rows)
+    step = -(-count // max(round(count / RANGE_ROWS), 1)) or 1
+    return [slice(start, start + step) for start in range(0, count or 1, step)], read_range
 
 
 def memory_source(name: str, X: Any, y: Any) -> Source:
     """A frame or a matrix, and any labels that are not among its columns."""
     if not is_frame(X):
         return MatrixSource(name, X, y)
-    columns = _arrow_columns(X)
+    columns = _arrow_columns(X := Frame(X).table)
     if y is not None:
         classes, indices = _indexed(y, len(X))
         columns[LABELS] = pa.array(classes).take(indices)

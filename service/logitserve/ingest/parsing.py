@@ -1,7 +1,7 @@
 """From a batch of a training table to its labelled rows, with each column in a useful type."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ class ParseOptions:
     features: each one's type, or None to let every batch take the type that its cells fit.
     unlabelled: the spellings, beside a blank, that mean a row has no label.
     split: "group" or "time", and its column.
+    missing_values: for some columns, numbers that mark a gap.
     """
 
     features: Mapping[str, CellType | None]
@@ -32,6 +33,7 @@ class ParseOptions:
     reading: Reading
     unlabelled: tuple[str, ...] = ()
     split: tuple[str, str] | None = None
+    missing_values: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -39,11 +41,13 @@ class Parsed:
     """
     columns: None stands for a type that no field takes.
     choices: what settled a column's values with two readings, where it had any.
+    zoned: for each column of dates, whether they had zones: one answer, or both.
     unlabelled, weightless: how many rows were left out for each reason.
     """
 
     columns: dict[str, ParsedColumn | None]
     choices: dict[str, Any]
+    zoned: dict[str, frozenset[bool]]
     labels: Values
     weights: Floats | None
     unlabelled: int
@@ -98,21 +102,29 @@ def parse(batch: Batch, parsing: ParseOptions) -> Parsed:
         weights = _weights(batch, names[parsing.weight], parsing.reading)
         if not weights.all():
             batch, weights = batch.take(np.flatnonzero(weights)), weights[weights > 0]
-    columns, choices = {}, {}
+    columns, choices, zoned = {}, {}, {}
     for name, cell_type in parsing.features.items():
         reader = CellReader(batch, names[name], parsing.reading)
         try:
             with batch.naming_lines():
-                columns[name] = reader.read(cell_type) if cell_type else reader.guess()
+                cells = reader.read(cell_type) if cell_type else reader.guess()
         except InputError as error:
             raise InputError(f"{error}; mend it, or {override_advice(name)}") from None
+        if name in parsing.missing_values and isinstance(cells, np.ndarray):
+            cells = np.where(np.isin(cells, parsing.missing_values[name]), np.nan, cells)
+        if isinstance(cells, np.ndarray) and cells.dtype.kind == "M":
+            had = np.broadcast_to(reader.zoned, len(cells))[~np.isnat(cells)]
+            zoned[name] = frozenset(answer for answer in (False, True) if answer in had)
+        columns[name] = cells
         if reader.choice:
             choices[name] = reader.choice
     labels = read_values(batch, names[parsing.target])
     keys = None
     if parsing.split:
         keys = read_keys(batch, parsing.split[0], names[parsing.split[1]], parsing.reading)
-    return Parsed(columns, choices, labels, weights, rows - labelled, labelled - len(batch), keys)
+    return Parsed(
+        columns, choices, zoned, labels, weights, rows - labelled, labelled - len(batch), keys
+    )
 
 
 def override_advice(column: str) -> str:

@@ -65,6 +65,8 @@ class ClassIndex:
         self.exact = {label_text(str(label)): index for index, label in enumerate(classes)}
         folded = {name.casefold(): index for name, index in self.exact.items()}
         self.folded = folded if len(folded) == len(classes) else {}
+        if set(folded) in ({"0", "1"}, {"false", "true"}):
+            self.folded = {"0": 0, "1": 1, "false": 0, "true": 1} | folded
 
     def find(self, labels: Sequence[Label], codes: Integers) -> tuple[Integers, tuple[str, ...]]:
         """The class of `labels[code]` for each code, and the labels that are no class."""
@@ -154,7 +156,7 @@ class Scoring:
         schema, batch = self.model.schema, load()
         read, names, label = self._columns[batch.source]
         # An empty row is a row of gaps to a model that takes one, and otherwise no row at all.
-        if not all(field.gaps for field in schema.fields):
+        if not schema.takes_empty_rows:
             batch = batch.without_filler()
         with batch.naming_lines():
             rows = read(schema, batch, names, self.reading)

@@ -20,7 +20,7 @@ def read_keys(batch: Batch, role: str, name: str, reading: Reading) -> np.ndarra
             return np.array([(text and fingerprint(text)) or 0 for text in texts], int)[
                 groups.codes
             ]
-        times = CellReader(batch, name, reading).guess()
+        times = CellReader(batch, name, reading).guess(in_utc=True)
     if not isinstance(times, np.ndarray) or times.ndim > 1:
         raise InputError(f"{spell('time')} needs dates or numbers, one for each row")
     return np.where(np.isnan(times), np.nan, times.astype(np.float64))

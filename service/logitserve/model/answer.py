@@ -27,6 +27,7 @@ class Options(msgspec.Struct, frozen=True, gc=False):
     min_confidence: float | None = None
     explain: bool = False
     raw_scores: bool = False
+    strict: frozenset[str] = frozenset()
     probabilities: bool = True
 
 
@@ -79,7 +80,9 @@ def answer(
         argmax = probabilities.argmax(axis=1)
         decisions = chosen = argmax if target.rule is None else target.decide(probabilities)
         predictions = [classes[index] for index in chosen.tolist()]
-    warnings = model.input_checks.check(model.schema, rows, warnings, most_warnings, counts)
+    warnings = model.input_checks.check(
+        model.schema, rows, warnings, most_warnings, counts, options.strict
+    )
     result = Answer(probabilities, argmax, decisions, predictions, warnings)
     if options is not NO_OPTIONS:
         _add_options(result, model, rows, scores, options)

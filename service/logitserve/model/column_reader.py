@@ -1,6 +1,7 @@
 """Reading a column at a time: a field's rule once for each distinct value, then a gather."""
 
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from operator import attrgetter
 from typing import Any, TypeAlias
 
@@ -41,7 +42,9 @@ def read_columns(
             if isinstance(column, Distinct):
                 values, missing = _each(field, column, warnings)
             else:
-                values, missing = _whole(field, column) or _each(field, distinct(column), warnings)
+                values, missing = _whole(field, column, warnings) or _each(
+                    field, distinct(column), warnings
+                )
         except BadRows as error:
             faults += error.faults
             continue
@@ -60,10 +63,27 @@ def read_columns(
         for each in warnings
         if each.field and each.kind == "unseen_category"
     }
-    return Rows(places, side_by_side(numbers, count), objects, gaps, warnings, unseen)
+    rows = Rows(places, side_by_side(numbers, count), objects, gaps, warnings, unseen)
+    return rows if gaps is None else refuse_empty_rows(fields, rows, gaps)
 
 
-def _whole(field: Field, column: np.ndarray) -> Typed | None:
+def refuse_empty_rows(fields: Sequence[Field], rows: Rows, gaps: np.ndarray) -> Rows:
+    """Refuses a row with no value at all, unless training saw gaps in every field."""
+    if not rows.warnings or not len(empty := np.flatnonzero(gaps.all(axis=1))):
+        return rows
+    complete = [field for field in fields if not (field.gaps or field.rare_gaps)]
+    faults = (
+        Fault(row, field.name, "needs a value, since none was missing in training")
+        for row in empty.tolist()
+        for field in complete
+        if field.kind != "text" or rows[field.name][row] is None  # An empty text is a value.
+    )
+    if first := list(islice(faults, MOST_FAULTS)):
+        raise BadRows(first)
+    return rows
+
+
+def _whole(field: Field, column: np.ndarray, warnings: list[RowWarning]) -> Typed | None:
     """None if a value needs a closer look."""
     if (values := field.read_array(column)) is None:
         return None
@@ -71,7 +91,13 @@ def _whole(field: Field, column: np.ndarray) -> Typed | None:
         return values, None
     missing = np.isnan(values).all(axis=1)
     values = np.where(missing[:, None], field.fill, values)
-    return (values, missing) if field.gaps and surely_finite(values) else None
+    if not surely_finite(values):
+        return None
+    if warning := field.gap_warning:
+        warnings += [
+            RowWarning(row, field.name, *warning) for row in np.flatnonzero(missing).tolist()
+        ]
+    return values, missing
 
 
 def _each(field: Field, column: Distinct, warnings: list[RowWarning]) -> Typed:

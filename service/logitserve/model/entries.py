@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -85,3 +85,13 @@ class Entries:
                 gathered = weights.take(self.columns[places], axis=0)
                 product[rows] = (self.values[places][:, None] @ gathered)[:, 0]
         return product
+
+
+@dataclass(slots=True)
+class SciPyEntries(Entries):
+    """A caller's CSR matrix, whose own product is faster."""
+
+    matrix: Any
+
+    def dot(self, weights: Floats) -> Floats:
+        return np.asarray(self.matrix @ weights)

@@ -1,18 +1,18 @@
 """A trained classifier."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cached_property
 from typing import Any
+from warnings import warn
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
-from logitserve.errors import BadRows, InputError
+from logitserve.errors import BadRows, InputError, InputWarning
 from logitserve.execution.threads import on_all_cores, single_threaded_blas, total
-from logitserve.model.containers import is_sparse
 from logitserve.model.design import Design
-from logitserve.model.input_checks import InputChecks
+from logitserve.model.input_checks import Counts, InputChecks
 from logitserve.model.quality import Quality
 from logitserve.model.record import Record
 from logitserve.model.reference import Reference
@@ -21,9 +21,10 @@ from logitserve.model.rows import Rows, RowWarning
 from logitserve.model.schema import Schema
 from logitserve.model.targets import AnyTarget
 from logitserve.model.terms.base import Scorer
+from logitserve.model.warning_kinds import Strict, strict_kinds
 from logitserve.types import Floats, Label
 
-PIECE_CELLS = 2**18
+MOST_WARNINGS = 100
 
 
 class Model(
@@ -86,10 +87,6 @@ class Model(
         """Adding a row of the same shape is quicker than broadcasting one."""
         return self.centred_intercept[None]
 
-    @cached_property
-    def _by_column(self) -> Floats:
-        return np.ascontiguousarray(self.weights.T)
-
     def scores(self, rows: Rows, warnings: list[RowWarning] | None = None) -> Floats:
         """The terms add to `warnings`, for values that they can make nothing of."""
         scores, warnings = self._base, [] if warnings is None else warnings
@@ -99,33 +96,41 @@ class Model(
             scores = part
         return scores
 
-    def decision_function(self, X: Any) -> Floats:
+    def decision_function(self, X: Any, *, strict: Strict = False) -> Floats:
         """The scores, of shape (rows, classes)."""
-        return self._from_scores(X, lambda scores: scores)
+        return self._from_scores(X, lambda scores: scores, strict)
 
-    def predict_proba(self, X: Any) -> Floats:
-        return self._from_scores(X, self.target.probabilities)
+    def predict_proba(self, X: Any, *, strict: Strict = False) -> Floats:
+        return self._from_scores(X, self.target.probabilities, strict)
 
-    def predict(self, X: Any) -> np.ndarray:
-        predictions: np.ndarray = np.asarray(self.classes)[
-            self.target.decide(self.predict_proba(X))
-        ]
+    def predict(self, X: Any, *, strict: Strict = False) -> np.ndarray:
+        probabilities = self._from_scores(X, self.target.probabilities, strict)
+        predictions: np.ndarray = np.asarray(self.classes)[self.target.decide(probabilities)]
         return predictions
 
-    def _from_scores(self, X: Any, finish: Callable[[Floats], Floats]) -> Floats:
-        """A long matrix goes through in pieces that fit the cache, on all cores."""
+    def _from_scores(self, X: Any, finish: Callable[[Floats], Floats], strict: Strict) -> Floats:
+        """Many rows go through in ranges that fit the cache, on all cores."""
+        kinds, (ranges, read) = strict_kinds(strict), self.schema.row_ranges(X)
 
-        def of(rows: Any) -> Floats:
-            if self.is_linear and self.schema.takes_as_it_is(rows):
-                return finish(rows @ self._by_column + self.intercept)
-            return finish(self.scores(self.schema.read(rows)))
+        def score(span: slice) -> tuple[Floats, list[RowWarning], Counts]:
+            first, counts = span.start or 0, Counts()
+            try:
+                found = list((rows := read(span)).warnings)
+                scores = self.scores(rows, found)
+                found = self.input_checks.check(
+                    self.schema, rows, found, MOST_WARNINGS, counts, kinds
+                )
+            except BadRows as error:
+                raise error.from_row(first) from None
+            return finish(scores), [replace(w, row=w.row + first) for w in found], counts
 
-        is_matrix = type(X) is np.ndarray or (is_sparse(X) and X.format == "csr")
-        if not is_matrix or X.size < 4 * PIECE_CELLS:
-            return of(X)
-        step = -(-X.shape[0] * PIECE_CELLS // X.size)
-        starts = range(0, X.shape[0], step)
-        with suppress(BadRows), single_threaded_blas():
-            runs = on_all_cores(lambda run: [of(X[start : start + step]) for start in run], starts)
-            return np.concatenate(total(runs))
-        return of(X)  # Raises again, counting the rows from the first.
+        if len(ranges) == 1:
+            result, found, counts = score(ranges[0])
+        else:
+            with single_threaded_blas():
+                parts = total(on_all_cores(lambda run: list(map(score, run)), ranges))
+            results, lists, counters = zip(*parts, strict=True)
+            result, found, counts = np.concatenate(results), total(lists), total(counters)
+        if found:
+            warn(InputWarning(found[:MOST_WARNINGS], +counts), stacklevel=3)
+        return result

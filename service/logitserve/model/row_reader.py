@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from logitserve.errors import MOST_FAULTS, BadRows, BadValue, Fault
-from logitserve.model.column_reader import Column, distinct, read_columns
+from logitserve.model.column_reader import Column, distinct, read_columns, refuse_empty_rows
 from logitserve.model.entries import Entries
 from logitserve.model.fields import AnyField, Category, Image, Number, Text, Vector
 from logitserve.model.fields.base import Substitute
@@ -46,9 +46,12 @@ class RowReader:
         self.matrix_width = self.vector.width if self.vector else self.numbers * len(fields) or None
         if isinstance(self.picture, Image):
             self.matrix_width = math.prod(self.picture.shape)
+        self.has_marks = any(getattr(field, "missing_values", ()) for field in fields)
 
     def of_numbers(self, matrix: Floats) -> Rows:
         """Rows of `matrix_width` finite numbers."""
+        if self.has_marks:
+            return read_columns(self.fields, self.places, list(matrix.T))
         if self.unsized:
             if self.picture:
                 return self._row_by_row(list(matrix))
@@ -129,7 +132,8 @@ class RowReader:
             for cell in gaps:
                 missing[cell] = True
         matrix = np.array(numbers, np.float64).reshape(count, len(numbers) // count)
-        return Rows(self.places, matrix, columns, missing, warnings, unseen)
+        rows = Rows(self.places, matrix, columns, missing, warnings, unseen)
+        return rows if missing is None else refuse_empty_rows(self.fields, rows, missing)
 
     def _values(self, row: int, instance: Any) -> Sequence[Any]:
         """The instance's value for each field."""
@@ -178,7 +182,7 @@ class RowReader:
             hint = f"did you mean {shown(near)}?" if near else f"they are {listed(self.names)}"
             yield Fault(row, key[:LONGEST_SHOWN], f"not one of the model's fields; {hint}")
         for name in missing:
-            hint = "; send null if it has no value" * self.fields[self.places[name].number].gaps
+            hint = "; send null if it has no value" * (len(self.fields) > 1 or self.fields[0].gaps)
             yield Fault(row, name, f"this field is required{hint}")
 
     def _flat_row(self, instances: Sequence[Any]) -> list[Fault]:

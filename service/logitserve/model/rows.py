@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
+from logitserve.errors import Fault
 from logitserve.types import Floats, Integers
 
 
@@ -17,6 +18,9 @@ class RowWarning(msgspec.Struct, frozen=True, gc=False):
     field: str | None
     kind: str
     message: str
+
+    def as_fault(self) -> Fault:
+        return Fault(self.row, self.field, f"{self.message} ({self.kind})")
 
 
 class Tokens(NamedTuple):

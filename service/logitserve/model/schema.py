@@ -1,6 +1,6 @@
 """The fields that a model takes, and the ways to read rows of them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import accumulate, pairwise
 from pathlib import Path
@@ -12,12 +12,15 @@ import numpy as np
 from logitserve.errors import BadRows, Fault
 from logitserve.model.column_reader import Column, read_columns
 from logitserve.model.containers import is_frame, is_sparse
-from logitserve.model.entries import Entries
+from logitserve.model.entries import SciPyEntries
 from logitserve.model.fields import AnyField, Image, Number, Vector
 from logitserve.model.fields.number import LARGEST, surely_finite
 from logitserve.model.pictures.files import is_path
 from logitserve.model.row_reader import RowReader
 from logitserve.model.rows import Place, Rows
+
+CACHED_CELLS = 2**18
+ALL = slice(None)
 
 
 class Schema(msgspec.Struct, frozen=True, eq=False, dict=True, forbid_unknown_fields=True):
@@ -53,20 +56,34 @@ class Schema(msgspec.Struct, frozen=True, eq=False, dict=True, forbid_unknown_fi
         return self._rows.matrix_width
 
     @cached_property
+    def takes_empty_rows(self) -> bool:
+        return all(field.gaps or field.rare_gaps for field in self.fields)
+
+    @cached_property
     def _rows(self) -> RowReader:
         return RowReader(self.fields, self.places, self.ignored)
 
     def read(self, X: Any) -> Rows:
         """Rows in any form that Python callers hold them. Like all below, it raises BadRows."""
+        _, read = self.row_ranges(X)
+        return read(ALL)
+
+    def row_ranges(self, X: Any) -> tuple[list[slice], Callable[[slice], Rows]]:
+        """Ranges of X's rows that fit the cache, and a way to read one."""
         if isinstance(X, list | tuple):
             if self._rows.picture:
                 X = [Path(row) if is_path(row) else row for row in X]
-            return self.read_rows(X)
-        if type(X) is np.ndarray or not is_frame(X):
-            return self.read_matrix(X)
-        from logitserve.ingest.frames import read_frame  # It loads Arrow, as a server must not.
+            return [ALL], lambda _: self.read_rows(X)
+        if type(X) is not np.ndarray and is_frame(X):
+            from logitserve.ingest.frames import frame_ranges  # It loads Arrow; a server must not.
 
-        return read_frame(self, X)
+            return frame_ranges(self, X)
+        sliceable = type(X) is np.ndarray or (is_sparse(X) and X.format == "csr")
+        if not sliceable or X.size < 4 * CACHED_CELLS:
+            return [ALL], lambda _: self.read_matrix(X)
+        step = -(-X.shape[0] * CACHED_CELLS // X.size)
+        ranges = [slice(start, start + step) for start in range(0, X.shape[0], step)]
+        return ranges, lambda rows: self.read_matrix(X[rows])
 
     def read_rows(self, instances: Sequence[Any]) -> Rows:
         """Rows as JSON gives them: lists in training order, or objects by field name."""
@@ -95,12 +112,6 @@ class Schema(msgspec.Struct, frozen=True, eq=False, dict=True, forbid_unknown_fi
         self._check_shape(matrix.shape)
         return self.read_columns([matrix] if self.vector else list(matrix.T))
 
-    def takes_as_it_is(self, X: Any) -> bool:
-        """Whether X is a SciPy matrix that already holds the values of a sparse vector."""
-        if not (self.vector and self.vector.sparse and is_sparse(X) and X.format == "csr"):
-            return False
-        return X.shape[1:] == (self.matrix_width,) and X.dtype.kind == "f" and surely_finite(X.data)
-
     def example(self) -> object:
         return {field.name: field.example() for field in self.fields}
 
@@ -108,13 +119,15 @@ class Schema(msgspec.Struct, frozen=True, eq=False, dict=True, forbid_unknown_fi
         self._check_shape(matrix.shape)
         if self.vector is None or not self.vector.sparse:
             return self.read_matrix(matrix.toarray())
-        rows = matrix.tocsr().astype(np.float64)  # A copy, which is ours to tidy.
-        rows.sum_duplicates()
-        if len(bad := np.flatnonzero(~(np.abs(rows.data) <= LARGEST))):
-            row = int(np.searchsorted(rows.indptr, bad[0], side="right")) - 1
-            cell = self.vector.element_name(int(rows.indices[bad[0]]))
-            raise BadRows([Fault(row, self.vector.name, f"expected a finite number at {cell}")])
-        entries = Entries(rows.indptr, rows.indices, rows.data)
+        rows = matrix.tocsr()
+        if not (rows.dtype.kind == "f" and surely_finite(rows.data)):
+            rows = rows.astype(np.float64)
+            for bad in np.flatnonzero(~(np.abs(rows.data) <= LARGEST)):
+                row = int(np.searchsorted(rows.indptr, bad, side="right")) - 1
+                cell = self.vector.element_name(int(rows.indices[bad]))
+                fault = Fault(row, self.vector.name, f"expected a finite number at {cell}")
+                raise BadRows([fault])
+        entries = SciPyEntries(rows.indptr, rows.indices, rows.data, rows)
         return Rows(self.places, np.empty((rows.shape[0], 0)), {self.vector.name: entries})
 
     def _check_shape(self, shape: tuple[int, ...]) -> None:

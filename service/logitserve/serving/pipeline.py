@@ -20,6 +20,7 @@ from logitserve.model.answer import NO_OPTIONS, Answer, Options, answer, joined
 from logitserve.model.input_checks import Counts
 from logitserve.model.model import Model
 from logitserve.model.rows import Rows as TypedRows
+from logitserve.model.warning_kinds import strict_kinds
 from logitserve.serving.body import SMALL, MemoryBudget, Reservation, check_size, inflate, read_rest
 from logitserve.serving.codecs import JSON, Codec, Content, Headers, Request, Rows
 from logitserve.serving.codecs.json_text import pre_encoded
@@ -54,6 +55,7 @@ class Pipeline:
         self._large = asyncio.Semaphore(LARGE_AT_ONCE)
         self._slow = asyncio.Semaphore(usable_cpus())
         self._key = settings.api_key and settings.api_key.encode()
+        self._strict = strict_kinds(settings.strict)
         self._max_body_size = int(settings.max_body_size)
 
     def admits(self, headers: Headers) -> bool:
@@ -118,6 +120,8 @@ class Pipeline:
         """Scores the rows in short time slices, between which other requests are served."""
         batches, options, context = codec.decode(served, request)
         row_size, step = served.default_sizes if options is NO_OPTIONS else served.sizes(options)
+        if self._strict:
+            options = replace(options, strict=self._strict | options.strict)
         counts: Counts = Counter.__new__(Counter)  # Its __init__ takes a microsecond.
         parts, logged = [], []
         sampled = (started := perf_counter()) > served.recent.resume_at

@@ -34,8 +34,9 @@ def serve(
     access_log: bool,
     version: int | None,
     log_predictions: Path | None,
+    strict: str | None,
 ) -> None:
-    settings = settings_from_environment(log_predictions=log_predictions)
+    settings = settings_from_environment(log_predictions=log_predictions, strict=strict)
     models = LiveModels(names, store, version)
     pipeline = Pipeline(models, settings)
     listener = _listen(host, port)

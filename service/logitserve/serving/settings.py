@@ -27,6 +27,7 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="LOGITSERVE_", frozen=True)
 
     api_key: Key | None = Field(default=None, repr=False)
+    strict: str = ""
     max_body_size: Size = ByteSize(64 * MIB)
     max_reply_size: Size = ByteSize(64 * MIB)
     max_in_flight: Size = ByteSize(128 * MIB)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -48,12 +49,19 @@ class LogisticClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         classes, indices = np.unique(y, return_inverse=True)
         if len(classes) == 1:
             raise InputError(f"y holds only one class, {classes[0]}; training needs two")
-        if sample_weight is not None:
+        if isinstance(sample_weight, Real):
+            sample_weight = np.full(len(y), sample_weight)
+        elif sample_weight is not None:
             sample_weight = check_array(sample_weight, ensure_2d=False, input_name="sample_weight")
         if self.class_weight is not None:
             by_class = compute_class_weight(
                 self.class_weight, classes=classes, y=y, sample_weight=sample_weight
             )
+            if not by_class.all():
+                raise InputError(
+                    f"class_weight gives the class {classes[by_class.argmin()]} the weight 0, so "
+                    "it has no finite optimum; leave its rows out"
+                )
             sample_weight = by_class[indices] * (1 if sample_weight is None else sample_weight)
         settings = Settings(self.C, self.method, self.l1_ratio, self.scale)
         model = train(array_dataset(X, indices, sample_weight), settings)

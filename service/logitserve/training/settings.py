@@ -53,5 +53,8 @@ class Settings(OptionGroup):
             raise InputError(f"C must be above 0 (inf for no penalty), not {self.C!r}")
         if not (isinstance(self.l1_ratio, Real) and 0 <= self.l1_ratio <= 1):
             raise InputError(f"l1_ratio must be between 0 and 1, not {self.l1_ratio!r}")
-        if not (isinstance(self.class_weight, Mapping) or self.class_weight in ("balanced", None)):
+        if isinstance(self.class_weight, Mapping):
+            for label in (label for label, weight in self.class_weight.items() if weight == 0):
+                raise InputError(f"class_weight gives {label!r} the weight 0; leave its rows out")
+        elif self.class_weight not in ("balanced", None):
             raise InputError(f"class_weight must be 'balanced' or None, not {self.class_weight!r}")

@@ -47,7 +47,7 @@ def predict_files(
             layout = Layout(model, scoring.sources, options, warnings=with_column)
             totals = Totals()
             parts = _parts(
-                scoring, layout, format, totals, strict=warnings is None and not with_column
+                scoring, layout, format, totals, may_warn=warnings is not None or with_column
             )
             with staged(output, inputs) as file:
                 formats.write(file, layout.schema, parts, format, gzipped=is_gzipped(output))
@@ -60,14 +60,14 @@ def predict_files(
 
 
 def _parts(
-    scoring: Scoring, layout: Layout, format: formats.Format, totals: Totals, *, strict: bool
+    scoring: Scoring, layout: Layout, format: formats.Format, totals: Totals, *, may_warn: bool
 ) -> Iterator[Any]:
     def score(scorable: Scorable) -> tuple[Scorable, Any, Any]:
         if not len(scorable.rows):
             return scorable, [], None
         with scorable.batch.naming_lines():
             result = answer(scoring.model, scorable.rows, layout.options)
-        if strict and result.warnings:
+        if result.warnings and not may_warn:
             raise _WarningsNeedAColumn
         return (
             scorable,

@@ -19,7 +19,7 @@ from logitserve.io.addresses import Database, locate, scratch_space, stem
 from logitserve.io.image_encoder import pixels_for
 from logitserve.io.inputs import Address
 from logitserve.io.options import Reading, Roles
-from logitserve.model.containers import is_frame
+from logitserve.model.containers import check_aligned, is_frame
 from logitserve.model.fields.spelling import fold
 from logitserve.model.model import Model
 from logitserve.model.pictures.files import stands_for_picture
@@ -131,6 +131,7 @@ def _files(X: Any) -> list[Any]:
 def _dataset_in_memory(
     X: Any, y: Any, weights: Any, reading: Reading, roles: Roles, resources: Resources
 ) -> Dataset:
+    check_aligned(X=X, y=y, sample_weight=weights)
     if is_frame(X):
         from logitserve.ingest.frames import frame_dataset
 
@@ -176,6 +177,7 @@ def _tested(
     test, labels = options.test, options.test_labels
     if not (data := _files(test)):
         X, y = test if isinstance(test, tuple) and len(test) == 2 else (test, labels)
+        check_aligned(X=X, y=y)
         data, labels, resources = [memory_source("the test rows", X, y)], None, UNBOUNDED
     reading = replace(reading, labels=labels, query=options.test_query)
     quality, notes = quality_on_files(trained.model, data, reading, resources.cluster)

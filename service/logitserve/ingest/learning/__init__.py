@@ -11,7 +11,9 @@ from logitserve.ingest.learning.cell_types import (
     choose_type,
     is_blank,
     is_constant,
+    is_saved_index,
     may_be_serial_dates,
+    outliers,
 )
 from logitserve.ingest.learning.fields import is_id, make_term
 from logitserve.ingest.learning.target import Classes, learn_classes, missing_labels
@@ -42,7 +44,7 @@ class Learned:
 
 def learn(sources: Sequence[Source], reading: Reading, roles: Roles, scan: Scan) -> Learned:
     """Scans the rows once, and again only if a batch read a column in what proved the wrong type,
-    or counted rows that proved to have no label."""
+    or counted rows that proved to have no label or numbers that proved to mark gaps."""
     columns = _all_columns(sources)
     parsing, kinds = _first_parsing(columns, sources[0].name, reading, roles)
     profile = scan(parsing)
@@ -52,19 +54,24 @@ def learn(sources: Sequence[Source], reading: Reading, roles: Roles, scan: Scan)
     classes, notes = learn_classes(parsing.target, profile.labels, roles.case)
 
     usable = {name: column for name, column in profile.columns.items() if not is_blank(column)}
+    unusable = [name for name in profile.columns if name not in usable]
+    indexes = [name for name in usable if name not in kinds and is_saved_index(name, usable[name])]
+    usable = {name: column for name, column in usable.items() if name not in indexes}
     types: dict[str, CellType] = {
         name: parsing.features[name] or choose_type(name, column) for name, column in usable.items()
     }
-    unusable = [name for name in profile.columns if name not in usable]
-    if any(list(column.summaries) != [types[name]] for name, column in usable.items()):
+    numbers = (name for name in types if types[name] == "number" and name not in kinds)
+    marks = {name: found for name in numbers if (found := outliers(name, usable[name]))}
+    parsing = replace(parsing, missing_values=marks)
+    if marks or any(list(column.summaries) != [types[name]] for name, column in usable.items()):
         profile = scan(replace(parsing, features=types))
 
-    ids = [name for name in types if name not in kinds and is_id(name, profile.columns[name])]
+    ids = {name for name in types if name not in kinds and is_id(name, profile.columns[name])}
     if all(name in ids or is_constant(profile.columns[name]) for name in types):
-        ids = []
+        ids = set()
     terms = []
     for name in [name for name in types if name not in ids]:
-        term, said = make_term(name, profile, kinds.get(name), roles.case, reading)
+        term, said = make_term(name, profile, kinds.get(name), roles.case, parsing)
         terms.append(term)
         notes += said
     if not terms:
@@ -72,7 +79,7 @@ def learn(sources: Sequence[Source], reading: Reading, roles: Roles, scan: Scan)
     features = {term.name: types[term.name] for term in terms}
     fields = tuple(term.fields[0] for term in terms)
     schema = Schema(fields, tuple(name for name in columns if name not in features))
-    notes += _notes(profile, list(features), ids, unusable)
+    notes += _notes(profile, list(features), indexes + [n for n in types if n in ids], unusable)
     return Learned(
         schema, Design(terms), classes, replace(parsing, features=features), tuple(notes)
     )

@@ -13,6 +13,7 @@ from logitserve.ingest.parsing import override_advice
 from logitserve.ingest.profile import ColumnProfile
 from logitserve.ingest.profile.counts import Counts
 from logitserve.ingest.profile.moments import Moments
+from logitserve.ingest.vectors import mostly_vectors
 from logitserve.io.options import Kind
 from logitserve.model.fields.date_spelling import is_date
 from logitserve.model.fields.spelling import MISSING_QUANTITY, is_number, shown
@@ -31,16 +32,27 @@ CELL_TYPES: dict[Kind, CellType] = {
 # A number under such a name is a code, and its size means nothing.
 CODE_NAME = re.compile(
     r"(?i:(^|[^a-z])(id|uuid|guid|zip|zip.?code|post(al)?.?code)$)|[a-z](Id|ID)$"
-    r"|^(index|Unnamed: 0|__index_level_0__)$"
+    r"|^index$"
 )
+# What pandas and R call a row index as they save it, and as they read it back.
+INDEX_NAME = re.compile(r"Unnamed: 0(\.\d+)*|__index_level_\d+__|\.\.\.1")
+MAYBE_INDEX_NAME = re.compile(r"index|level_0|row_?(names?|nr|num|number|index)")
+DATE_NAME = re.compile(r"(?i)date|day|month|period|time|(\b|_)(dt|ym|yyyymm)")
 FEWEST_ROWS_FOR_ROW_NUMBERS = 20
 MOST_STRAY_SPELLINGS = 5
+FEW_COUNTS = 20
 SERIAL_DAYS = range(36_526, 51_136)  # The years 2000 to 2039.
 
 # Quick tests that spare most texts the full rule. One with \pL would take milliseconds to compile.
 MAYBE_NUMBER = r"^[^A-DF-Za-df-z]*\p{Nd}[^A-DF-Za-df-z]*$"
 MAYBE_DATE = (
     r"\d[-/.年]\d\d?[-/.月]\d|(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec).{0,12}\d\d"
+    r"|(19|20)\d\d([-/年 ]?(?i:[jfmasondq])|[-/年]\d|\d{4}[T _-])|\d[-/ ]?(19|20)\d\d$"
+)
+SEASON = r"^(19|20)\d\d[-/]\d\d$"
+RANGE = (
+    r"(?i)^(([<>≤≥]=?|(more|less|fewer) than|over|under|above|below|up to|at least) ?\d+"
+    r"|\d+ ?(\+|plus|(or |and )?(more|less|fewer|over|under|up|above)|(-|–|to) ?\d+))( ?\w+)?$"
 )
 MAYBE_WITH_UNIT = r"^[-+−]?\d"
 WITH_UNIT = r"^[-+−]?(?P<number>\d[\d.,]*)\pZ?(?P<unit>[\pL°][\pL°/²³]{0,9})$"
@@ -72,6 +84,20 @@ def is_row_number(name: str, numbers: Moments) -> bool:
     )
 
 
+def is_saved_index(name: str, column: ColumnProfile) -> bool:
+    """Tables that were joined repeat their row numbers, and filtered ones skip some."""
+    numbers = column.summaries.get("number")
+    if INDEX_NAME.fullmatch(name):
+        return numbers is None or bool(numbers.whole)
+    counts_rows = numbers and numbers.whole and numbers.low in (0, 1) and numbers.high >= 10
+    return bool(counts_rows and MAYBE_INDEX_NAME.fullmatch(name))
+
+
+def outliers(name: str, column: ColumnProfile) -> tuple[float, ...]:
+    numbers: Moments = column.summaries.get("number", Moments(name))
+    return numbers.peaks.outliers(numbers.count)
+
+
 def may_be_serial_dates(name: str, column: ColumnProfile) -> bool:
     numbers = column.summaries.get("number", Moments(name))
     return bool(numbers.whole and SERIAL_DAYS.start < numbers.low < numbers.high < SERIAL_DAYS.stop)
@@ -94,6 +120,8 @@ def choose_type(name: str, column: ColumnProfile) -> CellType:
         return "vector"
     numbers, dates = (summaries.get(cell_type, Moments(name)) for cell_type in ("number", "date"))
     if "values" not in summaries:
+        if _are_compact_dates(name, numbers):
+            return "date"
         codes = CODE_NAME.search(name) and numbers.whole and not is_row_number(name, numbers)
         return "date" if dates.count > numbers.count else "values" if codes else "number"
     texts, counts = present(summaries["values"])
@@ -111,9 +139,12 @@ def choose_type(name: str, column: ColumnProfile) -> CellType:
     if whole and (CODE_NAME.search(name) or _matches(texts, ZERO_PADDED).any()):
         return "values"
     if mostly(numbers.count, MAYBE_NUMBER, is_number):
-        return "number"
+        return "values" if whole and _are_counts_and_ranges(numbers, texts, counts) else "number"
     if mostly(dates.count, MAYBE_DATE, is_date):
-        return "date"
+        seasons = texts.filter(_matches(texts, SEASON)).to_pylist()  # As 2012-13 is no month.
+        return "date" if all(map(is_date, seasons)) else "values"
+    if mostly_vectors(texts):
+        return "vector"
     if not names_pictures(texts):
         _refuse_units(name, texts, counts)
     return "values"
@@ -121,6 +152,24 @@ def choose_type(name: str, column: ColumnProfile) -> CellType:
 
 def names_pictures(texts: pa.Array) -> bool:
     return len(texts) > 0 and all(map(is_path, texts[:PROBED_CELLS].to_pylist()))
+
+
+def _are_compact_dates(name: str, numbers: Moments) -> bool:
+    """One in eight numbers near 202401 spells a month, so a few such rows prove nothing."""
+    if not numbers.compact:
+        return False
+    varied = numbers.high - numbers.low >= 5 and numbers.count >= (4 if numbers.low > 1e6 else 12)
+    return bool(varied or DATE_NAME.search(name))
+
+
+def _are_counts_and_ranges(numbers: Moments, texts: pa.Array, counts: Integers) -> bool:
+    """As in 0, 1, 2 and 3+. A word that stands once among them is more likely a slip."""
+    if max(len(texts), numbers.high - numbers.low) > FEW_COUNTS:
+        return False
+    words = ~np.array(list(map(is_number, texts.to_pylist())), bool)
+    repeats = 2 * len(texts) <= numbers.count + counts.sum()
+    levels = _matches(texts, RANGE) | (counts > 1)
+    return bool(repeats and words.any() and levels[words].all())
 
 
 def _matches(texts: pa.Array, pattern: str) -> np.ndarray:

@@ -1,23 +1,26 @@
 """From one column's profile to its field, and the plain term for that."""
 
 import re
-from typing import Any
+from collections import Counter
+from typing import Any, TypeAlias
 
 import numpy as np
+from msgspec import structs
 
 from logitserve.errors import InputError
 from logitserve.ingest import words
 from logitserve.ingest.learning.cell_types import CODE_NAME, is_row_number, names_pictures, present
 from logitserve.ingest.learning.spellings import merge_spellings
+from logitserve.ingest.parsing import ParseOptions
 from logitserve.ingest.profile import ColumnProfile, Profile
 from logitserve.ingest.profile.counts import Counts
 from logitserve.ingest.profile.moments import Moments
-from logitserve.io.options import Kind, Reading
+from logitserve.io.options import Kind
 from logitserve.model.fields import Boolean, Category, Date, Number, Vector
 from logitserve.model.fields.boolean import SPELLINGS, TRUTH
 from logitserve.model.fields.category import level_key
 from logitserve.model.fields.number import offsets_for
-from logitserve.model.fields.spelling import MISSING_QUANTITY, as_text, shown
+from logitserve.model.fields.spelling import MISSING, MISSING_QUANTITY, as_text, shown
 from logitserve.model.terms import AnyTerm, Calendar, Elements, Levels, Linear
 from logitserve.model.terms.tokenising import UNSPACED
 from logitserve.options import spell
@@ -25,9 +28,12 @@ from logitserve.options import spell
 FEWEST_ROWS_FOR_IDS = 10
 FEWEST_ROWS_FOR_A_LEVEL = 2
 FEW_VALUES = 20
+FEWEST_GAPS, LEAST_SHARE_OF_GAPS = 20, 0.01
 SAMPLED_TEXTS = 1000
 # Two characters of a script without spaces say about as much as a word.
 STRETCH = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\s{UNSPACED}]+")
+
+Counted: TypeAlias = list[tuple[str, int]]
 
 
 def is_id(name: str, column: ColumnProfile) -> bool:
@@ -42,32 +48,38 @@ def is_id(name: str, column: ColumnProfile) -> bool:
 
 
 def make_term(
-    name: str, profile: Profile, kind: Kind | None, case: str | None, reading: Reading
+    name: str, profile: Profile, kind: Kind | None, case: str | None, parsing: ParseOptions
 ) -> tuple[AnyTerm, list[str]]:
     """The term, which holds the field, and what the user should hear of it."""
     column = profile.columns[name]
     ((cell_type, summary),) = column.summaries.items()
     if cell_type == "picture":
-        return summary.term(name, summary.count < profile.rows, reading.pixels), []
+        return summary.term(name, summary.count < profile.rows, parsing.reading.pixels), []
     if cell_type != "values":
         # Files that chose differently leave nothing to remember.
         choice = next(iter(column.choices)) if len(column.choices) == 1 else None
-        gaps = summary.count < profile.rows
+        gaps = _gaps(summary.count, profile.rows)
         if cell_type == "date":
-            return _date(summary, gaps, choice or reading.dates), []
-        return _vector(summary, gaps) if cell_type == "vector" else _number(
-            summary, gaps, choice
-        ), []
+            return _date(summary, gaps, choice or parsing.reading.dates, column.zoned), []
+        if cell_type == "vector":
+            return _vector(summary, gaps), []
+        return _number(summary, gaps, choice, parsing.missing_values.get(name, ()))
     if kind is None and (kind := _kind_of_values(summary)) == "text":
         _refuse_lost_pictures(name, present(summary)[0])
-    gaps = summary.rows < profile.rows
     if kind == "text":
         texts, counts = summary.merged
-        gaps = gaps or bool(words.is_missing(texts).any())
-        return words.learn_words(name, texts, counts, gaps), []
+        gaps = _gaps(summary.rows - int(counts[words.is_missing(texts)].sum()), profile.rows)
+        term = words.learn_words(name, texts, counts, gaps["gaps"])
+        return structs.replace(term, fields=(structs.replace(term.fields[0], **gaps),)), []
     if kind == "boolean":
         return Linear(fields=(_boolean(name, summary, profile.rows),)), []
-    return _category(name, summary, case, gaps)
+    return _category(name, summary, case, profile.rows)
+
+
+def _gaps(present: int, rows: int) -> dict[str, Any]:
+    """A weight learned from a few gaps would decide every row, the day the column arrives empty."""
+    rare = 0 < rows - present < min(FEWEST_GAPS, LEAST_SHARE_OF_GAPS * rows)
+    return {"gaps": present < rows and not rare, "rare_gaps": rare}
 
 
 def _refuse_lost_pictures(name: str, texts: Any) -> None:
@@ -101,21 +113,33 @@ def _kind_of_values(counts: Counts) -> Kind:
     return "text" if sentences or ids or (words_in_each >= 1.5 and seldom_repeat) else "category"
 
 
-def _number(moments: Moments, gaps: bool, decimal: Any) -> Linear:
+def _number(
+    moments: Moments, gaps: dict[str, Any], decimal: Any, marks: tuple[float, ...]
+) -> tuple[Linear, list[str]]:
     floats: dict[str, Any] = {key: float(figure) for key, figure in moments.summary().items()}
-    field = Number(name=moments.name, gaps=gaps, decimal=decimal, **floats)
-    return Linear(fields=(field,), offset=float(offsets_for(field.mean, field.spread)))
+    name = moments.name
+    field = Number(name=name, decimal=decimal, missing_values=marks, **gaps, **floats)
+    term = Linear(fields=(field,), offset=float(offsets_for(field.mean, field.spread)))
+    if not marks:
+        return term, []
+    return term, [
+        f"In {shown(name)}, read {', '.join(map(as_text, marks))} as missing, since all other "
+        f"values are from {field.low:g} to {field.high:g}. If it is a real value, pass "
+        f"{spell('kinds', {name: 'number'})}."
+    ]
 
 
-def _date(moments: Moments, gaps: bool, order: Any) -> Calendar:
+def _date(moments: Moments, gaps: dict[str, Any], order: Any, zoned: frozenset[bool]) -> Calendar:
     floats: dict[str, Any] = {key: float(figure) for key, figure in moments.summary().items()}
-    field = Date(name=moments.name, timed=not moments.whole, gaps=gaps, order=order, **floats)
+    zones: Any = "mixed" if len(zoned) > 1 else "present" if True in zoned else "absent"
+    timed = not moments.whole
+    field = Date(name=moments.name, timed=timed, order=order, zones=zones, **gaps, **floats)
     return Calendar(fields=(field,))
 
 
-def _vector(moments: Moments, gaps: bool) -> Elements:
+def _vector(moments: Moments, gaps: dict[str, Any]) -> Elements:
     figures = {key: figure.ravel() for key, figure in moments.summary().items()}
-    field = Vector(name=moments.name, shape=moments.mean.shape, gaps=gaps, **figures)
+    field = Vector(name=moments.name, shape=moments.mean.shape, **gaps, **figures)
     return Elements(fields=(field,), offset=offsets_for(field.mean, field.spread))
 
 
@@ -127,18 +151,37 @@ def _boolean(name: str, counts: Counts, all_rows: int) -> Boolean:
             rows[TRUTH[word]] += count
         elif word not in MISSING_QUANTITY:
             raise InputError(f"column {shown(name)} holds {shown(spelling)}, not true or false")
-    return Boolean(name=name, mostly=rows[1.0] > rows[0.0], gaps=sum(rows.values()) < all_rows)
+    known = sum(rows.values())
+    mean = rows[1.0] / known
+    return Boolean(name=name, mostly=mean > 0.5, mean=mean, **_gaps(known, all_rows))
 
 
-def _category(name: str, counts: Counts, case: str | None, gaps: bool) -> tuple[Levels, list[str]]:
+def _category(name: str, counts: Counts, case: str | None, rows: int) -> tuple[Levels, list[str]]:
     spellings = counts.items()
-    named = [pair for pair in spellings if level_key(pair[0], keep_case=True) is not None]
-    names = merge_spellings(name, named, case)
+    named = [pair for pair in spellings if level_key(pair[0], keep_case=False) not in MISSING]
+    codes = _marks_that_are_codes(spellings, named)
+    absent = sum(count for _, count in spellings) - sum(count for _, count in named + codes)
+    names = merge_spellings(name, named + codes, case)
     field = Category(
         name=name,
         levels=tuple(level for level, n in names.rows.items() if n >= FEWEST_ROWS_FOR_A_LEVEL),
         rare=tuple(level for level, n in names.rows.items() if n < FEWEST_ROWS_FOR_A_LEVEL),
-        gaps=gaps or len(named) < len(spellings),
         keep_case=names.keep_case,
+        **_gaps(counts.rows - absent, rows),
     )
-    return Levels(fields=(field,)), names.notes
+    like = "since it is like the other codes and the column also has empty cells"
+    notes = [f"In {shown(name)}, {shown(code)} is a level, {like}." for code, _ in codes]
+    return Levels(fields=(field,)), names.notes + notes
+
+
+def _marks_that_are_codes(spellings: Counted, named: Counted) -> Counted:
+    """NA is Namibia among ZA and BW, in a column that has another way to leave a gap."""
+
+    def shape(text: str) -> object:
+        return (text := text.strip()).isalpha() and (len(text), text.isupper(), text.islower())
+
+    if len(named) < 2 or all(text.strip() for text, _ in spellings):
+        return []
+    marks = [pair for pair in spellings if pair[0].strip().lower() in ("na", "nan")]
+    shapes = Counter(shape(text) for text, _ in named) if marks else Counter()
+    return [pair for pair in marks if shapes[shape(pair[0])] >= 0.8 * len(named)]

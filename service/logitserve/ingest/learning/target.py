@@ -61,10 +61,12 @@ def missing_labels(target: str, counts: Counts, na_label: str | None) -> tuple[s
 
 
 def learn_classes(target: str, counts: Counts, case: str | None) -> tuple[Classes, list[str]]:
-    names = merge_spellings(target, counts.items(), case)
-    plain = list(map(label_text, names.rows))
+    # A truth value is True in one format, TRUE in another and true in a third.
+    truths = case != "keep" and {fold(text) for text, _ in counts.items()} <= {"true", "false"}
+    names = merge_spellings(target, counts.items(), "merge" if truths else case)
+    plain = list(map(fold if truths else label_text, names.rows))
     labels, indices = index_labels(plain, from_file=True)
-    if not all(isinstance(label, int) for label in labels):
+    if not (truths or all(isinstance(label, int) for label in labels)):
         labels, indices = index_labels(list(names.rows), from_file=True)
     rows = np.bincount(indices, list(names.rows.values()), len(labels)).astype(int).tolist()
     check_classes(labels, rows)

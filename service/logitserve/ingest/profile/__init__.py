@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from logitserve.ingest.cells import CellType, ParsedColumn, Values, cell_type_of
+from logitserve.ingest.cells import CellType, Values, cell_type_of
 from logitserve.ingest.parsing import Parsed
 from logitserve.ingest.pictures import Pictures
 from logitserve.ingest.profile.counts import Counts
@@ -24,21 +24,21 @@ class ColumnProfile:
     summaries: dict[CellType, Any]
     choices: frozenset[Any]
     leakage: Leakage
+    zoned: frozenset[bool] = frozenset()
     unreadable: bool = False
 
     @classmethod
-    def of(
-        cls, name: str, cells: ParsedColumn | None, choice: Any, sample: Sample
-    ) -> "ColumnProfile":
-        if cells is None:
+    def of(cls, name: str, batch: Parsed, sample: Sample) -> "ColumnProfile":
+        if (cells := batch.columns[name]) is None:
             return cls({}, frozenset(), Leakage(), unreadable=True)
         if isinstance(cells, Pictures):
             pictures = PictureSample.of(cells)
             return cls({"picture": pictures} if pictures.count else {}, frozenset(), Leakage())
         summary = Counts.of(cells) if isinstance(cells, Values) else Moments.of(name, cells)
-        choices = frozenset(filter(None, [choice]))
+        choices = frozenset(filter(None, [batch.choices.get(name)]))
         blank = isinstance(summary, Moments) and not summary.count
-        return cls({} if blank else {cell_type_of(cells): summary}, choices, sample.leakage(cells))
+        summaries = {} if blank else {cell_type_of(cells): summary}
+        return cls(summaries, choices, sample.leakage(cells), batch.zoned.get(name, frozenset()))
 
     def __add__(self, other: "ColumnProfile") -> "ColumnProfile":
         shared = self.summaries.keys() & other.summaries.keys()
@@ -50,6 +50,7 @@ class ColumnProfile:
             self.summaries | other.summaries | sums,
             self.choices | other.choices,
             self.leakage + other.leakage,
+            self.zoned | other.zoned,
             self.unreadable or other.unreadable,
         )
 
@@ -67,10 +68,7 @@ class Profile:
     @classmethod
     def of(cls, batch: Parsed) -> "Profile":
         sample = Sample(batch.labels.codes)
-        columns = {
-            name: ColumnProfile.of(name, cells, batch.choices.get(name), sample)
-            for name, cells in batch.columns.items()
-        }
+        columns = {name: ColumnProfile.of(name, batch, sample) for name in batch.columns}
         labels = Counts.of(batch.labels)
         return cls(columns, labels, (len(batch),), batch.unlabelled, batch.weightless)
 

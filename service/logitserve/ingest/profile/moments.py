@@ -6,8 +6,12 @@ from typing import Any
 import numpy as np
 
 from logitserve.errors import InputError
+from logitserve.ingest.casts import compact_moments
+from logitserve.ingest.profile.peaks import Peaks
 from logitserve.model.fields.date_spelling import DAY
 from logitserve.options import spell
+
+NO_PEAKS = Peaks()
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +20,7 @@ class Moments:
 
     squares: the sum of squared distances from the mean.
     whole: whether every number is an integer, or every date a midnight.
+    compact: whether every number spells a date, as 20240131 does.
     """
 
     name: str
@@ -25,6 +30,8 @@ class Moments:
     low: Any = 0.0
     high: Any = 0.0
     whole: bool = True
+    compact: bool = False
+    peaks: Peaks = NO_PEAKS
 
     @classmethod
     def of(cls, name: str, cells: np.ndarray) -> "Moments":
@@ -42,7 +49,12 @@ class Moments:
         mean = values.sum(axis=0) / len(values)
         centred = values - mean
         squares = np.einsum("i...,i...->...", centred, centred)
-        return cls(name, len(values), mean, squares, values.min(axis=0), values.max(axis=0), whole)
+        low, high, compact, peaks = values.min(axis=0), values.max(axis=0), False, NO_PEAKS
+        if cells.ndim == 1 and cells.dtype.kind == "f":
+            peaks = Peaks.of(values, float(max(high, -low)))
+            if whole and low >= 190001:
+                compact = all(compact_moments(some) is not None for some in (values[:8], values))
+        return cls(name, len(values), mean, squares, low, high, whole, compact, peaks)
 
     def __add__(self, other: "Moments") -> "Moments":
         if not (self.count and other.count):
@@ -60,6 +72,8 @@ class Moments:
             np.minimum(self.low, other.low),
             np.maximum(self.high, other.high),
             self.whole and other.whole,
+            self.compact and other.compact,
+            self.peaks + other.peaks,
         )
 
     def summary(self) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Rows that a Python caller holds: a pandas, Polars or Arrow table, or a matrix."""
 
 import os
+import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -12,16 +13,19 @@ from logitserve.errors import InputError
 from logitserve.io.options import Reading
 from logitserve.io.sources.arrays import Arrays, ArraySource
 from logitserve.io.sources.base import Source
-from logitserve.io.sources.memory import NOT_ONE_TYPE, text_column
+from logitserve.io.sources.memory import NOT_ONE_TYPE, text_column, typed_column
 from logitserve.model.containers import is_sparse, library_of
 from logitserve.model.pictures.files import is_in_memory
+
+PLAIN_TYPE = re.compile(r"(?i)(u?int|float)(8|16|32|64)?|double")
 
 
 class Frame:
     """A column becomes Arrow's only when it is asked for."""
 
     def __init__(self, table: Any) -> None:
-        self.table, library = table, library_of(table)
+        library = library_of(table)
+        self.table = table = table.collect() if type(table).__name__ == "LazyFrame" else table
         self._convert = {"pandas": _from_pandas, "polars": _from_polars}.get(str(library))
         labels = list(table.columns) if self._convert else table.column_names
         self._labels = {str(label): label for label in labels}
@@ -30,6 +34,14 @@ class Frame:
             names = list(map(str, labels))
             twice = next(name for name in names if names.count(name) > 1)
             raise InputError(f"the table has two columns named {twice!r}")
+
+    def matrix(self) -> np.ndarray | None:
+        """All the columns, if they are plain numbers."""
+        types = self.table.dtypes if self._convert else self.table.schema.types
+        if not all(PLAIN_TYPE.fullmatch(str(each)) for each in set(types)):
+            return None
+        matrix = np.asarray(self.table)
+        return matrix if matrix.dtype.kind in "iuf" else None
 
     def columns(self, names: Iterable[str]) -> dict[str, Any]:
         given = ((name, self.table[self._labels[name]]) for name in names)
@@ -60,14 +72,21 @@ def picture_column(cells: Sequence[Any]) -> pa.Array:
 def _from_pandas(series: Any) -> Any:
     if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf":
         return pa.array(series.to_numpy())  # With no copy. A NaN is a gap to every reader.
+    if str(series.dtype).startswith("period"):
+        series = series.dt.start_time
     with suppress(*NOT_ONE_TYPE, pa.ArrowNotImplementedError):
         column = pa.array(series.array if series.dtype != object else series, from_pandas=True)
-        # Such as the intervals of `pandas.cut`.
-        if not isinstance(getattr(column.type, "value_type", column.type), pa.BaseExtensionType):
+        kind = getattr(column.type, "value_type", column.type)
+        # Arrow would give all times one zone. Its extensions are such as `pandas.cut`'s intervals.
+        times = series.dtype == object and pa.types.is_timestamp(kind)
+        if not (times or isinstance(kind, pa.BaseExtensionType)):
             return column
     cells = series.astype(object).where(series.notna(), None).tolist()
     return picture_column(cells) if any(map(is_in_memory, cells[:16])) else text_column(cells)
 
 
 def _from_polars(series: Any) -> Any:
-    return series.to_arrow()
+    kind = str(series.dtype)  # Arrow has no type for these.
+    if kind == "Object":
+        return typed_column(series.to_list())
+    return (series.cast(str) if kind.endswith("Int128") else series).to_arrow()

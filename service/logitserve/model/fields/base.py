@@ -6,7 +6,6 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from logitserve.errors import BadValue
 from logitserve.model.rows import Distinct
 
 
@@ -28,11 +27,13 @@ class Field(
 ):
     """What callers send: a name, a kind, and the one rule from a raw value to a typed one.
 
-    gaps: whether training saw a missing value here, and so learned what one means.
+    gaps: whether training saw enough missing values here to learn what one means.
+    rare_gaps: whether it saw some, but too few for that.
     """
 
     name: str
     gaps: bool = False
+    rare_gaps: bool = False
 
     @property
     def kind(self) -> str:
@@ -63,11 +64,15 @@ class Field(
         """For a field of size 0, what Rows keep of the typed `values` of a Distinct."""
         return Distinct(values, distinct.codes, distinct.tokens)
 
-    def missing(self) -> Exception:
+    @property
+    def gap_warning(self) -> tuple[str, str] | None:
+        seen = "very few were in training" if self.rare_gaps else "none was in training"
+        message = f"the value is missing and {seen}, so it counts as no evidence"
+        return None if self.gaps else ("unexpected_gap", message)
+
+    def missing(self) -> Substitute:
         """What to raise for a gap."""
-        if not self.gaps:
-            return BadValue("needs a value, since none was missing in training")
-        return Substitute(self.fill, None, is_gap=True)
+        return Substitute(self.fill, self.gap_warning, is_gap=True)
 
     def example(self) -> object:
         """A JSON value made up from the field's summary."""
@@ -75,7 +80,7 @@ class Field(
 
     def json_schema(self) -> dict[str, Any]:
         schema = self._value_schema()
-        return {"anyOf": [schema, {"type": "null"}]} if self.gaps else schema
+        return {"anyOf": [schema, {"type": "null"}]} if self.gaps or self.rare_gaps else schema
 
     def _value_schema(self) -> dict[str, Any]:
         raise NotImplementedError

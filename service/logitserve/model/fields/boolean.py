@@ -12,13 +12,14 @@ TRUTH = {word: float(word == pair[0]) for pair in SPELLINGS for word in pair}
 
 
 class Boolean(Field, frozen=True, kw_only=True, tag="boolean"):
-    """Read as 1 or 0."""
+    """Read as 1 or 0. `mean` is the share of training's values that were true, if known."""
 
     mostly: bool
+    mean: float = 0.5
 
     @property
     def fill(self) -> Sequence[float]:
-        return (0.5,)
+        return (0.5 if self.gaps else self.mean,)
 
     def read(self, value: object) -> Sequence[float]:
         if type(value) is bool:

@@ -13,21 +13,19 @@ MOST_EXAMPLES = 100
 UNSEEN = -1
 
 
-def level_key(value: object, *, keep_case: bool) -> str | None:
-    """What the spellings of one level have in common, or None for a missing value."""
-    if value is None:
-        return None
+def level_key(value: object, *, keep_case: bool) -> str:
+    """What the spellings of one level have in common."""
     if isinstance(value, list | dict) or (isinstance(value, float) and not math.isfinite(value)):
         raise BadValue("expected the name of a category")
-    text = as_text(value)
-    folded = text.casefold()
-    return None if folded in MISSING else text if keep_case else folded
+    text = "" if value is None else as_text(value)
+    return text if keep_case else text.casefold()
 
 
 class Category(Field, frozen=True, kw_only=True, tag="category"):
     """Read as a code: one for each level, commonest first; one that `rare` shares; one for gaps.
 
-    A name that training never saw has the code UNSEEN.
+    A name that training never saw has the code UNSEEN. A mark such as NA is a gap, unless it is
+    among the levels.
     """
 
     levels: tuple[str, ...]
@@ -40,12 +38,12 @@ class Category(Field, frozen=True, kw_only=True, tag="category"):
 
     @property
     def fill(self) -> Sequence[float]:
-        return (self.codes - 1,)
+        return (self.codes - 1 if self.gaps else UNSEEN,)
 
     @cached_property
-    def _codes(self) -> dict[str | None, tuple[int]]:
+    def _codes(self) -> dict[str, tuple[int]]:
         """By key, and by the usual spelling too, which spares most values any tidying."""
-        codes: dict[str | None, tuple[int]] = dict.fromkeys(self.rare, (len(self.levels),))
+        codes: dict[str, tuple[int]] = dict.fromkeys(self.rare, (len(self.levels),))
         codes |= {level: (code,) for code, level in enumerate(self.levels)}
         return codes | {level_key(name, keep_case=self.keep_case): codes[name] for name in codes}
 
@@ -53,10 +51,10 @@ class Category(Field, frozen=True, kw_only=True, tag="category"):
         if type(value) is str and (code := self._codes.get(value)):
             return code
         key = level_key(value, keep_case=self.keep_case)
-        if key is None:
-            raise self.missing()
         if key in self._codes:
             return self._codes[key]
+        if key.casefold() in MISSING:
+            raise self.missing()
         message = f"{shown(as_text(value))} was not seen in training, so it counts as no evidence"
         raise Substitute((UNSEEN,), ("unseen_category", message), is_gap=False)
 

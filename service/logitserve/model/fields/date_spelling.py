@@ -12,7 +12,7 @@ DateOrder: TypeAlias = Literal["dmy", "mdy"]
 EPOCH = datetime(1970, 1, 1)
 SECOND = timedelta(seconds=1)
 DAY = 86_400
-LONGEST_DATE = 64
+LONGEST_DATE = 96
 MONTHS = (
     *("January", "February", "March", "April", "May", "June"),
     *("July", "August", "September", "October", "November", "December"),
@@ -29,21 +29,49 @@ ISO = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}[0-9:.+Z-]*)?")
 SERIAL = re.compile(r"[1-6][0-9]{4}(?:\.[0-9]+)?")
 SERIAL_EPOCH = (datetime(1899, 12, 30) - EPOCH) // SECOND
 CLOCK = (
-    r"(?:(?:t|,? )(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,]\d+)?)?"
+    r"(?:(?:t|:|,? |,? at )(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,]\d+)?)?"
     r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt)?(?:(?P<zone>[-+]\d\d):?(?P<zone_minutes>\d\d)?)?)?"
 )
 WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 DAY_OF_MONTH = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
+YEAR = r"(?P<year>(?:19|20)\d\d)"
+MONTH_NAME = r"(?P<month>[a-z]{3,9})"
 LAYOUTS = [
-    re.compile(WEEKDAY + layout + CLOCK)
+    re.compile(WEEKDAY + layout)
     for layout in (
-        r"(?P<year>\d{4})[-/.年](?P<month>\d\d?)[-/.月](?P<day>\d\d?)日?",
+        r"(?P<year>\d{4})[-/.年](?P<month>\d\d?)[-/.月](?P<day>\d\d?)日?" + CLOCK,
         # A short year needs slashes: 1.2.10 is more often a version than a date.
-        r"(?P<first>\d\d?)[-/.](?P<next>\d\d?)[-/.](?P<year>\d{4}|(?<=/)\d\d)",
-        DAY_OF_MONTH + r"[-/ ]?(?P<month>[a-z]{3,9})[-/ .,]{0,2}(?P<year>\d{4}|\d\d)",
-        r"(?P<month>[a-z]{3,9})\.? " + DAY_OF_MONTH + r",? (?P<year>\d{4})",
+        r"(?P<first>\d\d?)[-/.](?P<next>\d\d?)[-/.](?P<year>\d{4}|(?<=/)\d\d)" + CLOCK,
+        rf"{DAY_OF_MONTH}[-/ ]?{MONTH_NAME}[-/ .,]{{0,2}}(?P<year>\d{{4}}|\d\d){CLOCK}",
+        rf"{MONTH_NAME}\.?[-/ ]{DAY_OF_MONTH},?[-/ ](?P<year>\d{{4}}){CLOCK}",
+        rf"{MONTH_NAME}\.? {DAY_OF_MONTH}{CLOCK} {YEAR}",
+        rf"{DAY_OF_MONTH} {MONTH_NAME}{CLOCK} {YEAR}",
+        rf"{YEAR}[-/ ]{MONTH_NAME}[-/ ]{DAY_OF_MONTH}{CLOCK}",
+        rf"{YEAR}(?P<month>\d\d)(?P<day>\d\d){CLOCK}",
+        rf"{YEAR}(?P<month>\d\d)(?P<day>\d\d)[t _-]?"
+        r"(?P<hour>\d\d)(?P<minute>\d\d)(?P<second>\d\d)?",
+        # A month or a quarter is read as its first day.
+        rf"{YEAR}(?:[-/年m]|(?=\d\d))(?P<month>\d\d?)月?",
+        rf"(?P<month>\d\d?)[-/]{YEAR}",
+        rf"{MONTH_NAME}[-/ .,]{{0,2}}{YEAR}",
+        rf"{YEAR}[-/ ]?{MONTH_NAME}",
+        rf"{YEAR}[-/ ]?q(?P<quarter>[1-4])",
+        rf"q(?P<quarter>[1-4])[-/ ]?{YEAR}",
     )
 ]
+OFFSET = r"[-+]\d\d?(?::?\d\d)?"
+# Its groups are what stands before and after the zone. Arrow's kernels use it too.
+ZONE = re.compile(
+    r"(\d[Tt, :]+\d\d?(?::?\d\d)*(?:[.,]\d+)?(?: ?[AaPp][Mm])?) ?"
+    rf"(?:(?:[Zz]|utc|gmt|[A-Z]{{3,5}})(?: ?{OFFSET})?|{OFFSET}(?: [A-Z]{{3,5}})?)"
+    r"(?: ?[\[(].*[\])])?( \d{4}|)\s*$"
+)
+
+
+def without_zone(text: str) -> str:
+    """The time on the clock."""
+    found = ZONE.search(text) if len("2024-01-31") < len(text) <= LONGEST_DATE else None
+    return text[: found.end(1)] + found[2] if found else text
 
 
 def seconds_of(moment: date) -> int:
@@ -68,14 +96,15 @@ def date_readings(text: str) -> tuple[int | None, int | None]:
             if "first" in parts:
                 first, second = int(parts["first"]), int(parts["next"])
                 return _seconds(parts, second, first), _seconds(parts, first, second)
-            month = parts["month"]
+            month = parts.get("month") or str(3 * int(parts["quarter"]) - 2)
             number = int(month) if month.isdecimal() else MONTH_NUMBERS.get(month, 0)
-            return (_seconds(parts, number, int(parts["day"])),) * 2
+            return (_seconds(parts, number, int(parts.get("day", 1))),) * 2
     return None, None
 
 
 def is_date(text: str) -> bool:
-    return date_readings(text) != (None, None)
+    """Digits alone, as in 20240131, are read where a date is expected but never suggest one."""
+    return not text.strip().isdecimal() and date_readings(without_zone(text)) != (None, None)
 
 
 def parse_date(text: str, order: DateOrder | None) -> int | None:
@@ -98,11 +127,11 @@ def _seconds(parts: dict[str, str], month: int, day: int) -> int | None:
     year = int(parts["year"])
     if len(parts["year"]) == 2:
         year += 2000 if year < 69 else 1900  # The pivot that POSIX uses.
-    hour, minute, second = (int(parts[name] or 0) for name in ("hour", "minute", "second"))
-    if parts["half"]:
+    hour, minute, second = (int(parts.get(name) or 0) for name in ("hour", "minute", "second"))
+    if parts.get("half"):
         hour = hour % 12 + 12 * (parts["half"] == "pm")
-    zone = parts["zone"] or "+0"
-    shift = 3600 * int(zone) + 60 * int(zone[0] + (parts["zone_minutes"] or "0"))
+    zone = parts.get("zone") or "+0"
+    shift = 3600 * int(zone) + 60 * int(zone[0] + (parts.get("zone_minutes") or "0"))
     try:
         return seconds_of(datetime(year, month, day, hour, minute, second)) - shift
     except ValueError:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from logitserve.errors import BadValue
-from logitserve.model.fields.base import Field
+from logitserve.model.fields.base import Field, Substitute
 from logitserve.model.fields.spelling import DecimalMark
 from logitserve.types import Floats
 
@@ -37,27 +37,39 @@ def surely_finite(values: Floats) -> bool:
 
 
 class Number(Field, frozen=True, kw_only=True, tag="number"):
-    """`decimal` is the mark that settled values such as 1,234 in the training files."""
+    """
+    decimal: the mark that settled values such as 1,234 in the training files.
+    missing_values: those that stood far from all others in training, and are read as gaps.
+    """
 
     mean: float
     spread: float
     low: float
     high: float
     decimal: DecimalMark | None = None
+    missing_values: tuple[float, ...] = ()
 
     @property
     def fill(self) -> Sequence[float]:
         return (self.mean,)
 
     def read(self, value: object) -> Sequence[float]:
-        if type(value) is float and -LARGEST <= value <= LARGEST:
-            return (value,)
-        if value is None:
-            raise self.missing()
-        return (finite_number(value),)
+        if type(value) is not float or not -LARGEST <= value <= LARGEST:
+            if value is None:
+                raise self.missing()
+            value = finite_number(value)
+        if value in self.missing_values:
+            message = f"{value:.10g} is far from all other values, so it counts as no evidence"
+            warning = None if self.gaps else ("out_of_range", message)
+            raise Substitute(self.fill, warning, is_gap=True)
+        return (value,)
 
     def read_array(self, values: np.ndarray) -> np.ndarray | None:
-        return values[:, None] if values.dtype == np.float64 and values.ndim == 1 else None
+        if values.dtype != np.float64 or values.ndim != 1:
+            return None
+        if self.missing_values and (marked := np.isin(values, self.missing_values)).any():
+            return np.where(marked, np.nan, values)[:, None] if self.gaps else None
+        return values[:, None]
 
     def example(self) -> object:
         """The mean, with just enough digits to stay well within the spread."""

@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from logitserve.errors import BadValue
-from logitserve.model.fields.base import Field
+from logitserve.model.fields.base import Field, Substitute
 from logitserve.model.fields.markup import without_markup
 from logitserve.model.fields.spelling import MISSING, as_text
 
@@ -11,7 +11,7 @@ LONGEST_MISSING_MARK = max(map(len, MISSING))
 
 
 class Text(Field, frozen=True, kw_only=True, tag="text"):
-    """Read as a string, or None for a gap. `common_words` make the example.
+    """Read as a string, which for a gap is None or "". `common_words` make the example.
 
     tokeniser: 1 is that of format 1 models. With 2, HTML is read as the text that it shows.
     """
@@ -31,9 +31,7 @@ class Text(Field, frozen=True, kw_only=True, tag="text"):
         text = value if isinstance(value, str) else as_text(value)
         if len(bare := text.strip()) > LONGEST_MISSING_MARK or bare.lower() not in MISSING:
             return text if self.tokeniser == 1 else without_markup(text)
-        if self.gaps:
-            raise self.missing()
-        return ""
+        raise Substitute("", self.gap_warning, is_gap=True)
 
     def example(self) -> object:
         return " ".join(sorted(self.common_words))

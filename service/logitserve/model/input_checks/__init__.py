@@ -7,6 +7,7 @@ from typing import TypeAlias
 import msgspec
 import numpy as np
 
+from logitserve.errors import MOST_FAULTS, BadRows
 from logitserve.model.input_checks.limits import Sizes
 from logitserve.model.input_checks.ranges import Findings, RangeCheck, Values
 from logitserve.model.rows import Rows, RowWarning
@@ -33,11 +34,18 @@ class InputChecks(
         warnings: list[RowWarning],
         limit: int | None = None,
         counts: Counts | None = None,
+        strict: frozenset[str] = frozenset(),
     ) -> list[RowWarning]:
         """At most `limit` warnings in row order, the given ones included.
 
-        Every warning, listed or not, is added to `counts` by field and kind.
+        Every warning, listed or not, is added to `counts` by field and kind. Those of a `strict`
+        kind are raised instead.
         """
+        if strict:
+            every = self.check(schema, rows, warnings, None, counts)
+            if refused := [each for each in every if each.kind in strict]:
+                raise BadRows([each.as_fault() for each in refused[:MOST_FAULTS]])
+            return every[:limit]
         if warnings and counts is not None:
             counts.update(map(attrgetter("field", "kind"), warnings))
         range_checks = self.__dict__.get("range_checks")

@@ -69,7 +69,7 @@ class RangeCheck:
         dense = rows.numbers
         if len(dense) != 1:
             if self.is_sparse:
-                return False
+                return self._is_clean_sparse(rows[self.fields[0].name])
             values = dense[:, self.places]
             return not (self._outside(values, ALL).any() or self._odd_sizes(values).any())
         if self.plain_limits:
@@ -86,6 +86,14 @@ class RangeCheck:
             scaled = values if self.scale is None else values * self.scale[columns]
             square = float(scaled.dot(scaled))
         return self.floor <= math.sqrt(square) <= self.ceiling
+
+    def _is_clean_sparse(self, entries: Entries) -> bool:
+        columns, values = entries.columns.astype(np.intp), entries.values
+        if not np.diff(entries.starts).all() or self._outside(values, columns).any():
+            return False
+        scaled = values if self.scale is None else values * self.scale[columns]
+        sizes = np.sqrt(np.add.reduceat(scaled * scaled, entries.starts[:-1]))
+        return not ((sizes < self.floor) | (sizes > self.ceiling)).any()
 
     def inspect(self, rows: Rows) -> Findings:
         suspects, cells = self._suspects(rows)

@@ -28,7 +28,7 @@ class Calendar(SparseTerm, frozen=True, kw_only=True, tag="calendar"):
     def row(self, rows: Rows, row: int) -> SparseRow:
         (field,), place = self.fields, rows.places[self.name]
         if rows.gaps is not None and rows.gaps[row, place.number]:
-            return (self.width - 1,), (1.0,)
+            return ((self.width - 1,), (1.0,)) if field.gaps else ((), ())
         seconds = rows.numbers.item(row, place.span.start)
         trend = (min(max(seconds, field.low), field.high) - field.mean) / (field.spread or 1.0)
         moment = EPOCH + int(seconds) * SECOND
@@ -45,9 +45,9 @@ class Calendar(SparseTerm, frozen=True, kw_only=True, tag="calendar"):
         columns[:, 3] = HOUR + seconds % DAY // 3600
         numbers = np.ones((len(seconds), parts))
         numbers[:, 0] = (seconds.clip(field.low, field.high) - field.mean) / (field.spread or 1.0)
-        places = np.cumsum(present)[~present] * parts
+        places = np.cumsum(present)[~present & field.gaps] * parts
         return Entries(
-            starts_of(np.where(present, parts, 1)),
+            starts_of(np.where(present, parts, field.gaps)),
             np.insert(columns[:, :parts].ravel(), places, self.width - 1),
             np.insert(numbers.ravel(), places, 1.0),
         )

@@ -7,9 +7,10 @@ import msgspec
 import numpy as np
 
 from logitserve.errors import MOST_FAULTS
-from logitserve.model.answer import NO_OPTIONS, Answer
+from logitserve.model.answer import NO_OPTIONS, Answer, Options
 from logitserve.serving.codecs import JSON, Content, Decoded, Request
 from logitserve.serving.codecs.json_text import count, dumps, loads
+from logitserve.serving.codecs.options import validated
 from logitserve.serving.codecs.tensors import DATATYPES, NUMERIC, Tensor, matrix_rows, named_rows
 from logitserve.serving.codecs.v1 import V1Codec
 from logitserve.serving.refusal import Refusal, invalid
@@ -23,6 +24,7 @@ MOST_OBJECTS = 2**18
 
 
 class _Parameters(msgspec.Struct, frozen=True, gc=False):
+    strict: bool | str = False
     binary_data_size: Annotated[int, msgspec.Meta(ge=0)] | None = None
     binary_data: bool | None = None
     binary_data_output: bool = False
@@ -81,8 +83,8 @@ class V2Codec:
             raise invalid(f"the model has only {len(schema.fields)} fields", "inputs")
         tensors = _tensors(infer.inputs, view[end:])
         if _is_matrix(served, tensors):
-            return matrix_rows(tensors[0], served.numeric_forms.shapes), NO_OPTIONS, infer
-        return named_rows(tensors), NO_OPTIONS, infer
+            return matrix_rows(tensors[0], served.numeric_forms.shapes), _options(infer), infer
+        return named_rows(tensors), _options(infer), infer
 
     def encode(
         self, served: ServedModel, answer: Answer, unlisted: int, request: _InferRequest
@@ -185,3 +187,9 @@ def _packed(datatype: str, data: Any) -> bytes:
         return np.asarray(data, NUMERIC[datatype]).tobytes()
     packed = {text: len(raw := text.encode()).to_bytes(4, "little") + raw for text in set(data)}
     return b"".join(map(packed.__getitem__, data))
+
+
+def _options(request: Any) -> Options:
+    if request.parameters is None or not request.parameters.strict:
+        return NO_OPTIONS
+    return validated({"strict": request.parameters.strict}, NO_OPTIONS, "body", "parameters")

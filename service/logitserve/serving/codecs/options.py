@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 from functools import lru_cache
-from typing import Any
+from typing import Annotated, Any
 from urllib.parse import parse_qsl
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from logitserve.errors import MOST_FAULTS
 from logitserve.model.answer import NO_OPTIONS, Options
+from logitserve.model.warning_kinds import strict_kinds
 from logitserve.serving.refusal import LONGEST_NAME, Detail, Invalid
 
 # How like an option's name another key must be to count as a misspelling of it.
@@ -26,6 +27,9 @@ class PredictOptions(BaseModel):
     explain: bool = Field(False, description="Add each field's part in each prediction.")
     raw_scores: bool = Field(False, description="One-vs-rest: add each classifier's own score.")
     probabilities: bool = Field(True, description="False leaves out `probabilities` and `classes`.")
+    strict: Annotated[bool | str | list[str], AfterValidator(strict_kinds)] = Field(
+        False, description="Refuse rows that get a warning: true for any kind, or a list of kinds."
+    )
 
 
 OPTIONS = tuple(PredictOptions.model_fields)
