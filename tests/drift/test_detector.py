@@ -52,6 +52,7 @@ def test_data_like_the_training_data_has_not_drifted(model, rows):
     ("field", "change", "said"),
     [
         ("age", lambda t: t.age + 5, "% of rows are above"),
+        ("age", lambda t: np.nan, "100% of rows have no value, against 0%"),
         ("score", lambda t: t.score / 16, "% of rows are"),
         ("income", lambda t: t.income / 100, "% of rows are below"),
         ("claims", lambda t: 0, "100% of rows are 0, against 97%"),

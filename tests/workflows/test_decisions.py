@@ -132,6 +132,7 @@ def test_a_stored_rule_is_inherited_and_followed_on_every_interface(cli, tmp_pat
     assert retrained["promoted"]
     assert retrained["rule"] == "'leave' when its probability is at least 0.1"
     assert retrained["by_class"][0]["auc"] > 0.8
+    assert retrained["by_class"][0]["recall"] > 0.5
     assert "Version 2, made on" in (tmp_path / retrained["path"] / "report.html").read_text()
 
     assert (

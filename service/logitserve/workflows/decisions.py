@@ -2,7 +2,8 @@
 
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -11,12 +12,15 @@ from logitserve.options import OptionGroup, option, spell
 
 if TYPE_CHECKING:
     from logitserve.model.targets.rules import AnyRule
+    from logitserve.types import Label
 
 ACTUAL = "actual"
 
 
 @dataclass(frozen=True)
 class Decisions(OptionGroup):
+    """`inherited` is the live version's rule."""
+
     title = "Decisions"
 
     costs: Any = option(
@@ -33,6 +37,16 @@ class Decisions(OptionGroup):
         "CLASS=P",
         str | None,
     )
+
+    inherited: "AnyRule | None" = None
+
+    def inherited_for(self, classes: "Sequence[Label]") -> "AnyRule | None":
+        """None if the classes have changed, which holds the version back anyway."""
+        with suppress(InputError):
+            if self.inherited is not None:
+                self.inherited.decider(classes)
+            return self.inherited
+        return None
 
     def rule(self) -> "AnyRule | None":
         """None if neither option was given."""

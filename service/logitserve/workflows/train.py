@@ -91,6 +91,7 @@ def train_model(X: Any, y: Any, weights: Any, options: TrainOptions, *, assess: 
             dataset = _dataset_in_memory(X, y, weights, reading, options.roles, resources)
         settings = replace(options.settings, assess=assess)
         evidence = Evidence.of(dataset, settings.class_weight)
+        rule = rule or options.decisions.inherited_for(dataset.classes)
         trained = Trained(train(dataset, settings, rule), dataset.notes)
         evidence = replace(evidence, held_out=trained.model.quality)
         if options.test is not None:
@@ -99,7 +100,7 @@ def train_model(X: Any, y: Any, weights: Any, options: TrainOptions, *, assess: 
 
 
 def _inheriting(options: TrainOptions, name: str, store: str) -> TrainOptions:
-    """The columns are read as the live version reads them, unless it predicts something else."""
+    """The live version's way to read columns, and its rule, unless it predicts something else."""
     from logitserve.store import load
 
     with suppress(InputError):  # A live version that cannot be read holds the new one back.
@@ -107,7 +108,10 @@ def _inheriting(options: TrainOptions, name: str, store: str) -> TrainOptions:
         if options.roles.target is None or fold(options.roles.target) == fold(
             live.target.name or ""
         ):
-            return replace(options, roles=replace(options.roles, live=live.schema))
+            decisions = replace(options.decisions, inherited=getattr(live.target, "rule", None))
+            return replace(
+                options, roles=replace(options.roles, live=live.schema), decisions=decisions
+            )
     return options
 
 
