@@ -165,7 +165,7 @@ def test_workers_share_one_check_and_outlast_the_bucket(publish, s3, s3_proxy, t
     assert not list(tmp_path.glob("logitserve-*"))
 
 
-def test_a_pinned_version_is_served_from_a_bucket(publish, s3):
+def test_a_pinned_version_is_served_from_a_bucket(publish, s3, tmp_path):
     assert [publish(), publish()] == [1, 2]
-    with serving(s3.address, "iris", "--version", 1) as server:
+    with serving(s3.address, "iris", "--version", 1, env={"TMPDIR": str(tmp_path)}) as server:
         assert server.predict([ROW])["version"] == 1

@@ -1,5 +1,6 @@
 import json
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from logitserve.cli.options import DEFAULT_STORE, Json, Store
@@ -45,12 +46,15 @@ def models(store: Store = DEFAULT_STORE, as_json: Json = False) -> None:
 
 
 def _model(name: str, store: str) -> dict[str, Any]:
+    from concurrent.futures import ThreadPoolExecutor
+
     from logitserve.store import current_version, versions
 
     current = None
     with suppress(InputError):
         current = current_version(name, store)
-    described = [_version(name, store, version) for version in versions(name, store)]
+    with ThreadPoolExecutor(16) as pool:  # In a bucket, each is a request.
+        described = list(pool.map(partial(_version, name, store), versions(name, store)))
     return {"name": name, "current": current, "versions": described}
 
 

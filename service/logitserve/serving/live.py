@@ -16,6 +16,7 @@ from logitserve.serving.served import ServedModel
 from logitserve.store.backends import backend
 from logitserve.store.backends.folder import Folder
 from logitserve.store.mirror import Mirror
+from logitserve.store.sharing import load_shared
 
 log = logging.getLogger("logitserve")
 
@@ -113,7 +114,9 @@ class LiveModels:
         stamp = version, store.stamp(name, self._folder, version)
         if stamp == self._stamps.get(name):
             return False
-        model = store.load(name, self._folder, version)
+        # What is loaded before the workers are forked is shared already.
+        load = load_shared if name in self.served else store.load
+        model = load(name, self._folder, version)
         # Proves that it can predict, and fills its caches before a client has to wait for them.
         answer(model, model.schema.read_rows([model.schema.example()]))
         self.served[name] = ServedModel(name, version, model, self.counters)

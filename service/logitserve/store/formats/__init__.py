@@ -4,7 +4,6 @@ This module has what all formats share: the checksums, and a reference in place 
 """
 
 import hashlib
-import io
 import json
 import zipfile
 from collections.abc import Callable
@@ -20,6 +19,7 @@ from logitserve.model.model import Model
 from logitserve.model.onnx import StoredFile
 from logitserve.model.review import Review
 from logitserve.store.formats import v1, v2
+from logitserve.store.formats.archive import LARGE, Content, read_arrays, write_arrays
 from logitserve.store.layout import CONTENT, FILES, MANIFEST, WEIGHTS
 from logitserve.types import Label
 
@@ -44,6 +44,8 @@ def encode(model: Model) -> dict[str, bytes]:
     """The version's files by name, and any that versions share by their key in the store."""
     files = {}
     check_weights(model)
+    if model.weights.nbytes >= LARGE:  # Scoring reads them by column, and then needs no copy.
+        model = msgspec.structs.replace(model, weights=np.asfortranarray(model.weights))
     keys = {
         id(model.weights): "coef" if model.is_linear else "term_weights",
         id(model.centred_intercept): "centred_intercept",
@@ -63,27 +65,25 @@ def encode(model: Model) -> dict[str, bytes]:
         return {"array": key, "dtype": value.dtype.name}
 
     parts = msgspec.to_builtins(v2.manifest_of(model), enc_hook=refer, str_keys=True)
-    weights = io.BytesIO()
-    np.savez(weights, **arrays)
+    weights = write_arrays(arrays)
     manifest = {
         "format_version": FORMAT_VERSION,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
-        "checksum": hashlib.sha256(weights.getbuffer()).hexdigest(),
+        "checksum": hashlib.sha256(weights).hexdigest(),
         **parts,
     }
     manifest["manifest_checksum"] = _checksum(manifest)
     text = json.dumps(manifest, indent=1).encode() + b"\n"
-    return {WEIGHTS: weights.getvalue(), MANIFEST: text, **files}
+    return {WEIGHTS: weights, MANIFEST: text, **files}
 
 
-def decode(manifest_bytes: bytes, weights: bytes, read: Read | None = None) -> Model:
+def decode(manifest_bytes: bytes, weights: Content, read: Read | None = None) -> Model:
     """`read` gives a shared file by its key."""
     manifest = _parse(manifest_bytes)
     if hashlib.sha256(weights).hexdigest() != manifest.pop("checksum", None):
         raise DamagedModel(f"{WEIGHTS} does not match its checksum")
     try:
-        with np.load(io.BytesIO(weights), allow_pickle=False) as archive:
-            arrays = dict(archive)
+        arrays = read_arrays(weights)
         del manifest["created"]
         model = READERS[manifest.pop("format_version")](manifest, partial(_convert, arrays, read))
     except msgspec.ValidationError as error:  # The checksum is right, so it was written this way.
