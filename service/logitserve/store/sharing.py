@@ -9,7 +9,7 @@ import secrets
 import stat
 import tempfile
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -41,7 +41,7 @@ def _read(store: StorePath, key: str) -> Any:
     return place.read(key)
 
 
-def _path(identity: Hashable) -> Path:
+def _path(identity: object) -> Path:
     digest = hashlib.blake2b(repr(identity).encode(), digest_size=16, key=_SECRET)
     return Path(tempfile.gettempdir()) / f"logitserve-{digest.hexdigest()}"
 
