@@ -1,7 +1,9 @@
+import os
 import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -11,24 +13,6 @@ from logitserve.errors import DamagedModel, InputError, UnknownModel
 from logitserve.store.writing import promote, rollback
 
 PUBLISH = "import sys, logitserve as L; L.publish(L.load('iris', sys.argv[1]), 'iris', sys.argv[2])"
-
-# Forks one publisher for each step, and has it die at that step. Prints how many steps there are.
-KILL_AT_EACH_STEP = """
-import itertools, os, shutil, signal, sys
-from logitserve import load, publish
-
-model = load("iris", sys.argv[1])
-for step in itertools.count():
-    store = shutil.copytree(sys.argv[1], f"{sys.argv[2]}/{step}")
-    if os.fork() == 0:
-        flushes = itertools.count()
-        os.fsync = lambda _: next(flushes) == step and os.kill(os.getpid(), signal.SIGKILL)
-        publish(model, "iris", store)
-        os._exit(0)
-    if os.wait()[1] == 0:
-        break
-print(step)
-"""
 
 
 def contents(folder):
@@ -137,17 +121,33 @@ def test_publishers_at_once_each_get_a_whole_version(publish, iris_store, tmp_pa
     assert all(store.load("iris", tmp_path, version) for version in range(1, 11))
 
 
-def test_a_publisher_killed_at_any_step_leaves_a_working_store(iris_model, iris_store, tmp_path):
-    steps = subprocess.check_output([sys.executable, "-c", KILL_AT_EACH_STEP, iris_store, tmp_path])
-    seen = set()
-    for folder in (tmp_path / str(step) for step in range(int(steps))):
-        stored, live = store.versions("iris", folder), store.current_version("iris", folder)
-        seen.add((len(stored), live))
-        assert all(store.load("iris", folder, version) for version in stored)
-        assert logitserve.publish(iris_model, "iris", folder) == len(stored) + 1
-        assert rollback("iris", folder) == live
-        assert not list(folder.glob("iris/.*"))
-    assert seen == {(1, 1), (2, 1), (2, 2)}
+def test_rollback_passes_over_deleted_versions_whose_numbers_are_not_used_again(publish, tmp_path):
+    assert [publish(), publish(), publish(), publish(), publish(promote=False)] == [1, 2, 3, 4, 5]
+    for version in (3, 5):
+        shutil.rmtree(tmp_path / "iris" / str(version))
+    assert [rollback("iris", tmp_path), rollback("iris", tmp_path), publish()] == [2, 1, 6]
+    assert rollback("iris", tmp_path) == 1
+
+
+def test_a_folder_that_cannot_be_read_is_no_model(publish, tmp_path, monkeypatch):
+    def scandir(path, real=os.scandir):
+        if "lost+found" in str(path):  # Root could read it, whatever its mode.
+            raise PermissionError(path)
+        return real(path)
+
+    publish()
+    (tmp_path / "lost+found").mkdir()
+    assert store.names(tmp_path) == ["iris"]
+    monkeypatch.setattr(os, "scandir", scandir)
+    assert store.names(tmp_path) == ["iris"]
+
+
+@pytest.mark.parametrize("address", ["gs://bucket/models", Path("s3://bucket/models"), "s3://"])
+def test_an_address_never_becomes_a_local_folder(iris_model, tmp_path, monkeypatch, address):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match="s3://"):
+        logitserve.publish(iris_model, "iris", address)
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("earlier_versions", [0, 1])

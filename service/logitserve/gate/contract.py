@@ -48,6 +48,11 @@ def _field(field: AnyField, live: AnyField | None) -> AnyField:
     if live is None or live.kind != field.kind:
         return field
     changes: dict[str, Any] = {}
+    if (live.gaps or live.rare_gaps) and not field.gaps:
+        changes["rare_gaps"] = True
+    if isinstance(live, Number) and isinstance(field, Number):
+        marks = [mark for mark in live.missing_values if not field.low <= mark <= field.high]
+        changes["missing_values"] = tuple(dict.fromkeys((*field.missing_values, *marks)))
     for name in ("decimal", "order", "first_index"):
         if getattr(live, name, None) is not None and getattr(field, name) is None:
             changes[name] = getattr(live, name)
@@ -127,13 +132,16 @@ def _field_changes(live: Any, new: Any) -> Iterator[str]:
     elif isinstance(live, Date):
         if live.order not in (None, new.order):
             yield f"changes the order of its dates from {live.order} to {new.order}"
+        if live.zones == "utc" and live.timed and new.zones in ("present", "mixed"):
+            yield "reads a time by the hour on its own clock, and the live version reads it in UTC"
     elif isinstance(live, Category):
         if live.keep_case != new.keep_case:
             yield f"{'starts' if new.keep_case else 'stops'} telling names apart by letter case"
-        known = {name.casefold() for name in (*live.levels, *live.rare)}
-        marks = [name for name in new.levels if name.casefold() in MISSING - known]
-        if marks and live.gaps:
-            yield f"reads {marks[0]!r} as a level, and the live version reads it as a gap"
+        before, after = ({name.casefold() for name in (*f.levels, *f.rare)} for f in (live, new))
+        if (marks := sorted(MISSING & (after - before))) and (live.gaps or live.rare_gaps):
+            yield f"reads {marks[0].upper()!r} as a level, and the live version reads it as a gap"
+        if (marks := sorted(MISSING & (before - after))) and new.gaps:
+            yield f"reads {marks[0].upper()!r} as a gap, and the live version reads it as a level"
     elif isinstance(live, Vector) and live.first_index not in (None, new.first_index):
         yield f"numbers its features from {new.first_index}, not {live.first_index}"
 

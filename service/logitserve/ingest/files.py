@@ -114,6 +114,8 @@ def _array_dataset(sources: list[ArraySource], roles: Roles, resources: Resource
         raise InputError(f"{name} is read whole, so a cluster cannot share it; save it as Parquet")
     matrices, labels = zip(*(source.load(labelled=True) for source in sources), strict=True)
     X, first_index = sources[0].stack(sources, matrices)
+    if first_index is not None and roles.live and (live := roles.live.vector):
+        X.resize((X.shape[0], max(X.shape[1], live.width)))  # The last features may not occur.
     dataset = array_dataset(X, ArraySource.stack(sources, labels)[0], first_index=first_index)
     if not resources.budget.has_room_for_rows():
         log = logging.getLogger("logitserve")

@@ -25,6 +25,7 @@ class ParseOptions:
     unlabelled: the spellings, beside a blank, that mean a row has no label.
     split: "group" or "time", and its column.
     missing_values: for some columns, numbers that mark a gap.
+    remembered: the live version's decimal mark, order of dates or PixelFormat for a column.
     """
 
     features: Mapping[str, CellType | None]
@@ -34,6 +35,7 @@ class ParseOptions:
     unlabelled: tuple[str, ...] = ()
     split: tuple[str, str] | None = None
     missing_values: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+    remembered: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -104,7 +106,7 @@ def parse(batch: Batch, parsing: ParseOptions) -> Parsed:
             batch, weights = batch.take(np.flatnonzero(weights)), weights[weights > 0]
     columns, choices, zoned = {}, {}, {}
     for name, cell_type in parsing.features.items():
-        reader = CellReader(batch, names[name], parsing.reading)
+        reader = CellReader(batch, names[name], parsing.reading, parsing.remembered.get(name))
         try:
             with batch.naming_lines():
                 cells = reader.read(cell_type) if cell_type else reader.guess()

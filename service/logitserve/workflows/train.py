@@ -105,12 +105,16 @@ def _inheriting(options: TrainOptions, name: str, store: str) -> TrainOptions:
 
     with suppress(InputError):  # A live version that cannot be read holds the new one back.
         live = load(name, store)
-        if options.roles.target is None or fold(options.roles.target) == fold(
-            live.target.name or ""
-        ):
-            decisions = replace(options.decisions, inherited=getattr(live.target, "rule", None))
+        target = fold(live.target.name or "")
+        if fold(options.roles.target or target) == target:
+            vector, reading = live.schema.vector, options.reading
+            if vector and vector.first_index == 0 and reading.first_index is None:
+                reading = replace(reading, first_index=0)  # Though no row may now use that index.
             return replace(
-                options, roles=replace(options.roles, live=live.schema), decisions=decisions
+                options,
+                reading=reading,
+                roles=replace(options.roles, live=live.schema),
+                decisions=replace(options.decisions, inherited=getattr(live.target, "rule", None)),
             )
     return options
 

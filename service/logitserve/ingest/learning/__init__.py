@@ -16,6 +16,7 @@ from logitserve.ingest.learning.cell_types import (
     outliers,
 )
 from logitserve.ingest.learning.fields import is_id, make_term
+from logitserve.ingest.learning.inheritance import Inheritance
 from logitserve.ingest.learning.target import Classes, learn_classes, missing_labels
 from logitserve.ingest.parsing import ParseOptions
 from logitserve.ingest.profile import Profile
@@ -47,6 +48,8 @@ def learn(sources: Sequence[Source], reading: Reading, roles: Roles, scan: Scan)
     or counted rows that proved to have no label or numbers that proved to mark gaps."""
     columns = _all_columns(sources)
     parsing, kinds = _first_parsing(columns, sources[0].name, reading, roles)
+    inherited = Inheritance(roles.live, columns, kinds)
+    parsing, wanted = inherited.parsing(parsing), {*kinds, *inherited.fields}
     profile = scan(parsing)
     if unlabelled := missing_labels(parsing.target, profile.labels, roles.na_label):
         parsing = replace(parsing, unlabelled=unlabelled)
@@ -55,10 +58,13 @@ def learn(sources: Sequence[Source], reading: Reading, roles: Roles, scan: Scan)
 
     usable = {name: column for name, column in profile.columns.items() if not is_blank(column)}
     unusable = [name for name in profile.columns if name not in usable]
-    indexes = [name for name in usable if name not in kinds and is_saved_index(name, usable[name])]
+    indexes = [name for name in usable if name not in wanted and is_saved_index(name, usable[name])]
     usable = {name: column for name, column in usable.items() if name not in indexes}
     types: dict[str, CellType] = {
-        name: parsing.features[name] or choose_type(name, column) for name, column in usable.items()
+        name: parsing.features[name]
+        or inherited.cell_type(name, column)
+        or choose_type(name, column)
+        for name, column in usable.items()
     }
     numbers = (name for name in types if types[name] == "number" and name not in kinds)
     marks = {name: found for name in numbers if (found := outliers(name, usable[name]))}
@@ -66,12 +72,13 @@ def learn(sources: Sequence[Source], reading: Reading, roles: Roles, scan: Scan)
     if marks or any(list(column.summaries) != [types[name]] for name, column in usable.items()):
         profile = scan(replace(parsing, features=types))
 
-    ids = {name for name in types if name not in kinds and is_id(name, profile.columns[name])}
+    ids = {name for name in types if name not in wanted and is_id(name, profile.columns[name])}
     if all(name in ids or is_constant(profile.columns[name]) for name in types):
         ids = set()
     terms = []
     for name in [name for name in types if name not in ids]:
-        term, said = make_term(name, profile, kinds.get(name), roles.case, parsing)
+        kind = kinds.get(name) or inherited.kind(name, profile.columns[name])
+        term, said = make_term(name, profile, kind, roles.case or inherited.case(name), parsing)
         terms.append(term)
         notes += said
     if not terms:
@@ -80,6 +87,12 @@ def learn(sources: Sequence[Source], reading: Reading, roles: Roles, scan: Scan)
     fields = tuple(term.fields[0] for term in terms)
     schema = Schema(fields, tuple(name for name in columns if name not in features))
     notes += _notes(profile, list(features), indexes + [n for n in types if n in ids], unusable)
+    named = {parsing.target, parsing.weight, *roles.drop, *(parsing.split or ())[1:]}
+    if left_out := [name for name in columns if name in inherited.ignored and name not in named]:
+        notes.append(
+            f"Left out, as in the live version: {listed(left_out)}. To use one, give its kind "
+            f"with {spell('kinds')}."
+        )
     return Learned(
         schema, Design(terms), classes, replace(parsing, features=features), tuple(notes)
     )

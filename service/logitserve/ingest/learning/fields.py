@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, get_args
 
 import numpy as np
 from msgspec import structs
@@ -19,8 +19,9 @@ from logitserve.io.options import Kind
 from logitserve.model.fields import Boolean, Category, Date, Number, Vector
 from logitserve.model.fields.boolean import SPELLINGS, TRUTH
 from logitserve.model.fields.category import level_key
+from logitserve.model.fields.date_spelling import DateOrder
 from logitserve.model.fields.number import offsets_for
-from logitserve.model.fields.spelling import MISSING, MISSING_QUANTITY, as_text, shown
+from logitserve.model.fields.spelling import MISSING, MISSING_QUANTITY, DecimalMark, as_text, shown
 from logitserve.model.terms import AnyTerm, Calendar, Elements, Levels, Linear
 from logitserve.model.terms.tokenising import UNSPACED
 from logitserve.options import spell
@@ -53,11 +54,15 @@ def make_term(
     """The term, which holds the field, and what the user should hear of it."""
     column = profile.columns[name]
     ((cell_type, summary),) = column.summaries.items()
+    remembered = parsing.remembered.get(name)
     if cell_type == "picture":
-        return summary.term(name, summary.count < profile.rows, parsing.reading.pixels), []
+        pixels = parsing.reading.pixels or (None if isinstance(remembered, str) else remembered)
+        return summary.term(name, summary.count < profile.rows, pixels), []
     if cell_type != "values":
         # Files that chose differently leave nothing to remember.
         choice = next(iter(column.choices)) if len(column.choices) == 1 else None
+        if remembered in get_args(DateOrder if cell_type == "date" else DecimalMark):
+            choice = remembered  # Callers' values keep their meaning, however this file is written.
         gaps = _gaps(summary.count, profile.rows)
         if cell_type == "date":
             return _date(summary, gaps, choice or parsing.reading.dates, column.zoned), []
