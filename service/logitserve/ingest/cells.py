@@ -43,6 +43,7 @@ TWO_READINGS = r"^\s*[-+]?[1-9]\d?\d?[.,]\d{3}\s*$"
 # A code such as the postcode 02134, whose zero a number would lose.
 ZERO_PADDED = r"^\s*0+[1-9][0-9]*\s*$"
 PROBED_CELLS = 16
+TRUTH_NUMBERS = {"true": 1.0, "false": 0.0} | dict.fromkeys(MISSING_QUANTITY, np.nan)
 UNREADABLE = (pa.BaseExtensionType, pa.DurationType)
 
 
@@ -158,6 +159,18 @@ class CellReader:
         if numbers is None:
             return self._each(self._text(), self._number, "decimal", np.float64)
         return numbers
+
+    def truths(self) -> Floats | None:
+        """1 and 0, if the cells are true and false."""
+        if _is_numeric(self.column.type):
+            return None
+        if not any(
+            cell.lower() in ("true", "false") for cell in self._text()[:PROBED_CELLS].to_pylist()
+        ):
+            return None
+        values = self.values()
+        numbers = [TRUTH_NUMBERS.get(fold(text)) for text in values.texts.to_pylist()]
+        return None if None in numbers else np.array(numbers)[values.codes]
 
     def dates(self, *, in_utc: bool = False) -> np.ndarray:
         """A time that has a zone is the time on the clock, unless it is wanted `in_utc`."""

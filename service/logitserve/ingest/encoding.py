@@ -5,7 +5,6 @@ from operator import attrgetter
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from logitserve.errors import InputError
 from logitserve.ingest.cells import CellReader, ParsedColumn, Values
@@ -48,7 +47,7 @@ def read_fields(schema: Schema, batch: Batch, names: Sequence[str], reading: Rea
 
 def read_elements(schema: Schema, batch: Batch, names: Sequence[str], reading: Reading) -> Rows:
     readers = [CellReader(batch, name, reading) for name in names]
-    numbers = [r.column if r.column.type == pa.bool_() else r.numbers() for r in readers]
+    numbers = [r.numbers() if (truths := r.truths()) is None else truths for r in readers]
     return schema.read_matrix(np.stack(numbers).T)
 
 
@@ -60,7 +59,9 @@ def _parse(
     field: AnyField, batch: Batch, name: str, reading: Reading, warnings: list[RowWarning]
 ) -> ParsedColumn:
     if isinstance(field, Number):
-        return CellReader(batch, name, reading, field.decimal).numbers()
+        reader = CellReader(batch, name, reading, field.decimal)
+        truths = reader.truths() if field.takes_booleans else None
+        return reader.numbers() if truths is None else truths
     if isinstance(field, Date):
         reader = CellReader(batch, name, reading, field.order)
         moments = reader.dates(in_utc=field.zones == "utc")

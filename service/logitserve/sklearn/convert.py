@@ -4,31 +4,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
-from sklearn.utils.validation import check_is_fitted
 
 from logitserve.errors import InputError
 from logitserve.model import terms
 from logitserve.model.design import Design
-from logitserve.model.fields import Number, Vector
+from logitserve.model.fields import Vector
 from logitserve.model.labels import index_labels
 from logitserve.model.model import Model
 from logitserve.model.schema import Schema
 from logitserve.model.targets import Multiclass
+from logitserve.sklearn.columns import column_terms, number_term
 from logitserve.sklearn.estimator import LogisticClassifier
+from logitserve.sklearn.steps import SCALERS, Step, check, scaling, steps_of
 from logitserve.types import Floats, Method
 
-# Exact types: a subclass may compute something else.
 CLASSIFIERS = (LogisticRegression, LogisticRegressionCV, LogisticClassifier)
-SCALERS = (StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler)
-SUPPORTED = (
-    "from_sklearn takes a LogisticRegression or a OneVsRestClassifier of it, alone or in a "
-    f"Pipeline after any of {', '.join(scaler.__name__ for scaler in SCALERS)}"
-)
 # A model wider than this, with nothing centred, was most likely fitted to sparse rows.
 WIDEST_DENSE = 8192
 
@@ -48,42 +41,66 @@ def from_sklearn(estimator: Any) -> Model:
     An estimator fitted to a DataFrame keeps its column names. The Model has seen no training
     rows, so it gives no warnings about unusual input.
     """
-    offset, coef, intercept, link = _linear(estimator, "the estimator")
+    steps = _steps(estimator, "the estimator")
+    names = getattr(steps[0].estimator, "feature_names_in_", None)
+    # What follows the last step that is no scaler is linear as it stands.
+    split = max(
+        (i + 1 for i, s in enumerate(steps[:-1]) if type(s.estimator) not in SCALERS), default=0
+    )
+    offset, coef, intercept, link = _linear(steps[split:])
     if len(coef) == 1:
         coef, intercept = np.vstack([np.zeros_like(coef), coef]), np.append(0.0, intercept)
-    design = Design(_terms(_column_names(estimator), offset))
+    names = None if names is None else list(names)
+    if split:
+        made, coef, scores = column_terms(steps[:split], names, offset, coef)
+        intercept = intercept + scores
+    else:
+        made = _terms(names, offset)
+    fields = tuple(term.fields[0] for term in made)
+    dropped = set(names or ()).difference(field.name for field in fields)
     return Model(
-        schema=Schema(tuple(term.fields[0] for term in design.terms)),
-        design=design,
+        schema=Schema(fields, tuple(sorted(dropped))),
+        design=Design(made),
         target=Multiclass(classes=index_labels(estimator.classes_)[0], link=link),
         weights=np.ascontiguousarray(coef),
         centred_intercept=intercept,
     )
 
 
-def _linear(estimator: Any, place: str) -> Linear:
-    if type(estimator) is Pipeline:
-        *scalers, (place, last) = _steps(estimator)
-        linear = _linear(last, place)
-        for place, scaler in reversed(scalers):
-            linear = _after_scaler(linear, scaler, place)
-        return linear
-    _check(estimator, (*CLASSIFIERS, OneVsRestClassifier), place)
-    if type(estimator) is OneVsRestClassifier:
-        return _one_vs_rest(estimator, place)
+def _steps(estimator: Any, place: str) -> list[Step]:
+    return steps_of(estimator, place) if type(estimator) is Pipeline else [Step(place, estimator)]
+
+
+def _linear(steps: list[Step]) -> Linear:
+    """Of a classifier, after any scalers."""
+    *scalers, (place, last) = steps
+    check(last, (*CLASSIFIERS, OneVsRestClassifier), place)
+    linear = _one_vs_rest(last, place) if type(last) is OneVsRestClassifier else _regression(last)
+    for place, scaler in reversed(scalers):
+        centre, unit, base = scaling(scaler, place)
+        offset, coef, intercept, link = linear
+        intercept = intercept + coef @ (base - offset)
+        linear = Linear(np.zeros_like(offset) + centre, coef / unit, intercept, link)
+    return linear
+
+
+def _regression(estimator: Any) -> Linear:
     coef = estimator.coef_.toarray() if sparse.issparse(estimator.coef_) else estimator.coef_
-    return Linear(
-        np.zeros(coef.shape[1]),
-        coef.astype(np.float64),
-        np.zeros(len(coef)) + estimator.intercept_,
-        getattr(estimator, "link_", "softmax"),
-    )
+    coef, intercept = coef.astype(np.float64), np.zeros(len(coef)) + estimator.intercept_
+    link: Method = getattr(estimator, "link_", "softmax")
+    # Before scikit-learn 1.8, this parameter and the solver chose the link.
+    scheme = estimator.get_params().get("multi_class")
+    if len(coef) == 1 and scheme == "multinomial":  # The softmax of -z and z.
+        coef, intercept = 2 * coef, 2 * intercept
+    elif len(coef) > 1 and scheme and (scheme == "ovr" or estimator.solver == "liblinear"):
+        link = "ovr"
+    return Linear(np.zeros(coef.shape[1]), coef, intercept, link)
 
 
 def _one_vs_rest(wrapper: Any, place: str) -> Linear:
     if wrapper.multilabel_:
         raise InputError(f"cannot convert {place}: it gives a row several labels, not one class")
-    parts = [_linear(part, f"the estimator inside {place}") for part in wrapper.estimators_]
+    parts = [_linear(_steps(part, f"the estimator inside {place}")) for part in wrapper.estimators_]
     offset = parts[0].offset
     return Linear(
         offset,
@@ -93,59 +110,9 @@ def _one_vs_rest(wrapper: Any, place: str) -> Linear:
     )
 
 
-def _after_scaler(linear: Linear, scaler: Any, place: str) -> Linear:
-    """`linear` for the input of a scaler, whose output is `(x - centre) / unit + base`."""
-    _check(scaler, SCALERS, place)
-    if getattr(scaler, "clip", False):
-        raise InputError(f"cannot convert {place}: with clip=True it is not linear")
-    centre, unit, base = 0.0, 1.0 if scaler.scale_ is None else scaler.scale_, 0.0
-    if type(scaler) is MinMaxScaler:
-        centre, unit, base = scaler.data_min_, 1 / np.float64(unit), scaler.feature_range[0]
-    elif type(scaler) is StandardScaler and scaler.with_mean:
-        centre = scaler.mean_
-    elif type(scaler) is RobustScaler and scaler.with_centering:
-        centre = scaler.center_
-    return Linear(
-        np.zeros_like(linear.offset) + centre,
-        linear.coef / unit,
-        linear.intercept + linear.coef @ (base - linear.offset),
-        linear.link,
-    )
-
-
-def _steps(pipeline: Any) -> list[tuple[str, Any]]:
-    """The steps that do something, those of inner pipelines included."""
-    steps = []
-    for name, step in pipeline.steps:
-        if type(step) is Pipeline:
-            steps += _steps(step)
-        elif step is not None and step != "passthrough":
-            steps.append((f"the step {name!r}", step))
-    return steps
-
-
-def _check(estimator: Any, kinds: tuple[type, ...], place: str) -> None:
-    if type(estimator) not in kinds:
-        raise InputError(f"cannot convert {place}, a {type(estimator).__name__}; {SUPPORTED}")
-    try:
-        check_is_fitted(estimator)
-    except NotFittedError:
-        raise InputError(f"cannot convert {place}: it has not been fitted") from None
-
-
-def _column_names(estimator: Any) -> Any:
-    first = _steps(estimator)[0][1] if type(estimator) is Pipeline else estimator
-    return getattr(first, "feature_names_in_", None)
-
-
 def _terms(names: Any, offset: Floats) -> list[terms.AnyTerm]:
     if names is not None:
-        return [
-            terms.Linear(
-                fields=(Number(name=name, mean=at, spread=1.0, low=at, high=at),), offset=at
-            )
-            for name, at in zip(names, offset.tolist(), strict=True)
-        ]
+        return list(map(number_term, names, offset.tolist()))
     vector = Vector(
         name="x",
         shape=offset.shape,

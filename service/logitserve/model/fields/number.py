@@ -40,6 +40,7 @@ class Number(Field, frozen=True, kw_only=True, tag="number"):
     """
     decimal: the mark that settled values such as 1,234 in the training files.
     missing_values: those that stood far from all others in training, and are read as gaps.
+    takes_booleans: whether true and false are 1 and 0, as they are to scikit-learn.
     """
 
     mean: float
@@ -48,6 +49,7 @@ class Number(Field, frozen=True, kw_only=True, tag="number"):
     high: float
     decimal: DecimalMark | None = None
     missing_values: tuple[float, ...] = ()
+    takes_booleans: bool = False
 
     @property
     def fill(self) -> Sequence[float]:
@@ -57,7 +59,11 @@ class Number(Field, frozen=True, kw_only=True, tag="number"):
         if type(value) is not float or not -LARGEST <= value <= LARGEST:
             if value is None:
                 raise self.missing()
-            value = finite_number(value)
+            value = (
+                float(value)
+                if self.takes_booleans and type(value) is bool
+                else finite_number(value)
+            )
         if value in self.missing_values:
             message = f"{value:.10g} is far from all other values, so it counts as no evidence"
             warning = None if self.gaps else ("out_of_range", message)
