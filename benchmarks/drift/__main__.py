@@ -15,7 +15,6 @@ from benchmarks.table import markdown
 PARTS = {"found": faults.rates, "file": speed.on_a_file, "live": speed.live}
 # A storm's name only groups its rows, and vowel's classes differ by letter case.
 OPTIONS = {
-    "birds": {"kinds": {"birds_struck": "category"}},
     "storms": {"drop": ["name"]},
     "vowel": {"case": "keep"},
 }

@@ -57,6 +57,7 @@ def test_data_like_the_training_data_has_not_drifted(model, rows):
         ("income", lambda t: t.income / 100, "% of rows are below"),
         ("claims", lambda t: 0, "100% of rows are 0, against 97%"),
         ("claims", lambda t: t.claims / 1000, "% of rows are between 0 and"),
+        ("claims", lambda t: t.claims * 100 * (t.age > 45), "leaving out 0, "),
         ("visits", lambda t: t.visits.where(t.age > 40), "% of rows have no value, against 1"),
         ("rate", lambda t: 0.2, "100% of rows are above 0.1, against 0%"),
         ("plan", lambda t: t.plan.replace("pro", "team"), "% of rows are 'team', against"),

@@ -12,6 +12,9 @@ from logitserve.model.rows import Rows
 from logitserve.model.schema import Schema
 from logitserve.types import Floats
 
+LEAST_SPAN_CHANGE = 0.06
+MOSTLY = 0.9
+
 
 def learn_reference(schema: Schema, rows: Rows, predicted: Floats | None) -> Reference:
     histograms = {}
@@ -66,23 +69,34 @@ class HistogramTest:
             shares = gaps[index] / rows, reference.gaps[index] / reference.rows
             yield self.fields[index].name, contrast("have no value", *shares)
 
-        now, before = _spans(counts[len(gaps) :].reshape(-1, EDGES)), _spans(reference.below)
-        totals = now[:, -1:], before[:, -1:]
-        changes = share_changes(now, totals[0], before, totals[1], self.z)
-        for index, measure in enumerate(self.measures):
-            if measure.ordered:
-                changed = changes[index].any()
+        bins, before = (
+            np.diff(below, prepend=0)
+            for below in (counts[len(gaps) :].reshape(-1, EDGES), reference.below)
+        )
+        for index, message in self._changes(bins, before):
+            yield self.measures[index].field.name, message
+        # Where nearly every row has one value, a change in the others is lost among them.
+        usual = before > MOSTLY * before.sum(axis=1, keepdims=True)
+        usual &= np.array([measure.ordered for measure in self.measures], bool)[:, None]
+        others = usual.any(axis=1, keepdims=True) & ~usual
+        for index, message in self._changes(bins * others, before * others):
+            measure, edge = self.measures[index], reference.edges[index, usual[index].argmax()]
+            yield measure.field.name, f"leaving out {measure.shown(edge)}, {message}"
+
+    def _changes(self, bins: Floats, bins_before: Floats) -> Iterator[tuple[int, str]]:
+        """Each measure that changed. Its spans are its bins, then all that is below each edge."""
+        now, before = (np.hstack([each, each.cumsum(axis=1)]) for each in (bins, bins_before))
+        changes = share_changes(now, now[:, -1:], before, before[:, -1:], self.z)
+        for index in np.flatnonzero(now[:, -1] * before[:, -1]).tolist():
+            if (measure := self.measures[index]).ordered:
+                changed = changes[index, _telling(now[index], before[index])].any()
             else:
-                changes[index, EDGES:] = 0
-                changed = changes[index].any() or mix_changed(
-                    now[index, :EDGES], before[index, :EDGES], self.z
+                changed = changes[index, :EDGES].any() or mix_changed(
+                    bins[index], bins_before[index], self.z
                 )
             if changed:
-                now_shares, was = now[index] / now[index, -1], before[index] / before[index, -1]
-                yield (
-                    measure.field.name,
-                    _describe(measure, reference.edges[index], now_shares, was),
-                )
+                shares = now[index] / now[index, -1], before[index] / before[index, -1]
+                yield index, _describe(measure, self.reference.edges[index], *shares)
 
 
 def contrast(subject: str, share: float, was: float) -> str:
@@ -104,9 +118,14 @@ def _describe(measure: Measure, edges: Floats, now: Floats, was: Floats) -> str:
     return contrast(measure.between(edges[best - EDGES], np.inf), 1 - now[best], 1 - was[best])
 
 
-def _spans(below: Floats) -> Floats:
-    """The rows in each bin, then those below each edge."""
-    return np.hstack([np.diff(below, prepend=0), below])
+def _telling(now: Floats, before: Floats) -> np.ndarray:
+    """A thin span of numbers that empties or fills is common where rows come in clusters. It
+    tells only if training had no value there, or if one bin now has every row."""
+    rows, rows_before = max(now[-1], 1), before[-1]
+    large = np.abs(now / rows - before / rows_before) >= LEAST_SPAN_CHANGE
+    new = (before == 0) | (before == rows_before)
+    telling: np.ndarray = large | new | (now[:EDGES].max() == rows)
+    return telling
 
 
 def _gaps(rows: Rows) -> Floats:
