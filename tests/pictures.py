@@ -33,6 +33,17 @@ def digits(count=200, seed=0):
     return np.array(pictures), labels
 
 
+def textures(count, seed, side=16):
+    """Colour pictures of speckles or of blots, which only small patterns tell apart."""
+    rng, labels = np.random.default_rng(seed), np.arange(count) % 2
+    dots = rng.random((count, side, side)) < 0.06
+    second = np.where(
+        labels[:, None, None], np.roll(dots, (2, 2), (1, 2)), np.roll(dots, (2, -2), (1, 2))
+    )
+    colours = rng.integers(128, 256, (count, 1, 1, 3), np.uint8)
+    return (dots | second)[..., None] * colours, labels
+
+
 def file_of(picture, format="PNG", **options):
     image = picture if isinstance(picture, Image.Image) else Image.fromarray(picture)
     image.save(file := io.BytesIO(), format, **options)

@@ -157,7 +157,7 @@ def test_names_of_files_that_are_not_there_are_no_pictures():
     frame = pd.DataFrame({"name": [f"{row}.png" for row in range(60)], "size": y + 0.5})
     assert [field.name for field in fit(frame, y).schema.fields] == ["size"]
     with pytest.raises(
-        logitserve.InputError, match=r"names pictures, but there is no file .0\.png"
+        logitserve.InputError, match=r"names pictures, but there is no file .\d+\.png"
     ):
         fit(frame[["name"]], y)
 

@@ -21,7 +21,9 @@ def test_a_stored_model_gives_the_same_probabilities(path):
     model = logitserve.load(path.parent.name, path.parents[1])
     sample = json.loads(path.read_text())
     found = model.predict_proba(sample["instances"])
-    np.testing.assert_allclose(found, sample["probabilities"], rtol=0, atol=1e-12)
+    # Image features are float32, whose sums each kind of CPU rounds in its own way.
+    within = 1e-4 if model.record.terms == "image" else 1e-12
+    np.testing.assert_allclose(found, sample["probabilities"], rtol=0, atol=within)
 
 
 @pytest.mark.parametrize(("number", "digest"), RELEASED.items())

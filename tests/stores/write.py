@@ -16,6 +16,7 @@ import numpy as np
 import logitserve
 from logitserve.store.formats import FORMAT_VERSION
 from tests.checkout import ROOT
+from tests.pictures import b64, digits, textures, write_classes
 
 STORE = Path(__file__).parent / f"format-{FORMAT_VERSION}"
 # The SHA-256 of each released format's samples, which never change.
@@ -64,7 +65,19 @@ def train_samples(folder):
     (folder / "sparse.svm").write_text("\n".join([*pairs, "1 40:1"]))
     train(STORE, folder / "sparse.svm", "--l1-ratio=0.5")
 
+    speckles, patterns = textures(160, 0)
+    pictures = [b64(picture) for picture in speckles]
+    lines = [
+        json.dumps({"scan": p, "kind": int(k)}) for p, k in zip(pictures, patterns, strict=True)
+    ]
+    (folder / "textures.jsonl").write_text("\n".join(lines))
+    train(STORE, folder / "textures.jsonl", "--target=kind")
+    write_classes(folder / "digits", *digits(50))
+    train(STORE, folder / "digits", "--method=ovr")
+
     return {
+        "textures": pictures[:3],
+        "digits": [b64(picture) for picture in digits(3, seed=1)[0]],
         "softmax": [*tickets[:3], odd],
         "ovr": [*tickets[:3], odd],
         "images": images[:3].tolist(),

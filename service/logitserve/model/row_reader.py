@@ -186,6 +186,8 @@ class RowReader:
             yield Fault(row, name, f"this field is required{hint}")
 
     def _flat_row(self, instances: Sequence[Any]) -> list[Fault]:
+        if self.picture and (len(instances) == 1 or type(instances[0]) not in NUMBER_TYPES):
+            return []
         is_row = list | dict | str if self.is_one_text else list | dict
         if any(isinstance(value, is_row) for value in instances[: len(self.names)]):
             return []

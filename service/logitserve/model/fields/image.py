@@ -9,7 +9,7 @@ import numpy as np
 from logitserve.errors import BadValue
 from logitserve.model.fields.base import Field, Substitute
 from logitserve.model.pictures.files import BASE64_FORM, JSON_SCHEMA, NAMES
-from logitserve.model.pictures.pixel_format import PixelFormat
+from logitserve.model.pictures.pixel_format import PixelFormat, picture_shape
 from logitserve.model.rows import Distinct
 
 
@@ -66,9 +66,15 @@ class Image(Field, frozen=True, kw_only=True, tag="image"):
             array = np.asarray(value if isinstance(value, list | tuple | np.ndarray) else [])
         except ValueError:
             array = np.empty(0)
-        shapes = self.shape, self.pixels.shape, (math.prod(self.shape),)
-        if array.shape not in shapes or array.dtype.kind not in "iuf":
+        fits = array.shape in (self.shape, self.pixels.shape, (math.prod(self.shape),))
+        if not (fits or picture_shape(array.shape)) or array.dtype.kind not in "iuf":
             raise BadValue(f"expected {self.expected}")
         if not 0 <= array.min() <= array.max() <= 255:
             raise BadValue("expected pixels from 0 to 255")
-        return array.astype(np.float32).ravel()
+        if fits:
+            return array.astype(np.float32).ravel()
+        from logitserve.model.pictures.decoding import as_image
+
+        array = np.atleast_3d(array)
+        array = array if array.shape == picture_shape(array.shape) else np.moveaxis(array, 0, 2)
+        return self.pixels.decode_file(as_image(array))

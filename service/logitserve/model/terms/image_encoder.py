@@ -60,7 +60,7 @@ class ImageEmbedding(PictureTerm, frozen=True, kw_only=True, tag="image_embeddin
         if picture.shape != self.takes.shape:  # An array of pixels, of its own size.
             from logitserve.model.pictures.decoding import as_image
 
-            picture = np.reshape(self.takes.decode(as_image(picture)), self.takes.shape)  # type: ignore[arg-type]
+            picture = self.takes.decode_file(as_image(picture)).reshape(self.takes.shape)
         name, channels_first, output = self._signature
         values = (picture * np.array(self.scale) + np.array(self.shift)).astype(np.float32)
         values = np.ascontiguousarray(values.transpose(2, 0, 1) if channels_first else values)

@@ -6,8 +6,9 @@ from weakref import finalize
 import numpy as np
 from msgspec import structs
 
+from logitserve.errors import InputError
 from logitserve.io.encoders import EncoderFiles
-from logitserve.io.image_encoder import read_preprocessing
+from logitserve.io.image_encoder import FILE, read_preprocessing
 from logitserve.model.design import Design
 from logitserve.model.terms import ImageEmbedding
 from logitserve.model.terms.image_features import pixels_of
@@ -23,6 +24,9 @@ def embed_pictures(search: Search, best: Candidate) -> Candidate:
     if not (address and dataset.schema.picture_fields):
         return best
     if (preprocessing := read_preprocessing(files := EncoderFiles(address))) is None:
+        if files.read("tokenizer.json") is None:
+            files.graph()  # Says what is wrong with an address that is no model at all.
+            raise InputError(f"the encoder {files.address} has no {FILE} to prepare pictures by")
         return best
     model, rows = files.graph(), dataset.sample.features
 

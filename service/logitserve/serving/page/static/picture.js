@@ -3,6 +3,9 @@ import { element } from "./dom.js";
 
 const SIDE = 280;
 const PEN = 12;
+// A larger file would not fit in a JSON row, so it is shrunk first.
+const LARGEST_FILE = 3e6;
+const SHRUNK_SIDE = 800;
 // A stroke's width as a share of the drawing's size, as with a felt pen.
 const STROKE = 0.125;
 
@@ -59,12 +62,11 @@ export function pictureControl({ name, picture }, numbers) {
   }
 
   // The server gets the file's own bytes, and so reads it as it would an upload.
-  function load(file) {
-    const onload = ({ target }) => {
-      preview(target.result);
-      send(target.result);
-    };
-    if (file) Object.assign(new FileReader(), { onload }).readAsDataURL(file);
+  async function load(file) {
+    if (!file) return;
+    const url = file.size > LARGEST_FILE ? await shrunk(file).catch(() => dataUrl(file)) : await dataUrl(file);
+    preview(url);
+    send(url);
   }
 
   function extend({ offsetX, offsetY }) {
@@ -108,6 +110,21 @@ export function pictureControl({ name, picture }, numbers) {
     write: (value) => (value.b64 ? `data:image/png;base64,${value.b64}` : (numbers?.write(value) ?? "")),
     read: (text) => (text.startsWith("data:") ? { b64: text.slice(text.indexOf(",") + 1) } : numbers.read(text)),
   };
+}
+
+function dataUrl(file) {
+  return new Promise((resolve) => {
+    Object.assign(new FileReader(), { onload: ({ target }) => resolve(target.result) }).readAsDataURL(file);
+  });
+}
+
+async function shrunk(file) {
+  const bitmap = await createImageBitmap(file);
+  const scale = Math.min(SHRUNK_SIDE / Math.max(bitmap.width, bitmap.height), 1);
+  const canvas = element("canvas", { width: Math.ceil(bitmap.width * scale), height: Math.ceil(bitmap.height * scale) });
+  const context = Object.assign(canvas.getContext("2d"), { imageSmoothingQuality: "high" });
+  context.drawImage(bitmap, 0, 0, canvas.width, canvas.height);
+  return canvas.toDataURL();
 }
 
 // What the model saw of each picture, and beside it the regions that spoke for the answer.
