@@ -91,7 +91,7 @@ def _uses(model: Model) -> dict[str, list[str]]:
     uses: dict[str, list[str]] = defaultdict(list)
     for term in model.design.terms:
         if isinstance(term, Words):
-            characters = ["character n-grams"] * isinstance(term, Subwords)
+            characters = ["character n-grams"] * (isinstance(term, Subwords) and bool(term.ngrams))
             uses[term.name] += ["words", "word pairs", *characters]
         elif isinstance(term, Embedding):
             uses[term.name].append(f"encoder {term.encoder.model.name}")

@@ -9,6 +9,7 @@ import numpy as np
 
 from logitserve.execution.blocks import Block
 from logitserve.execution.memory import MemoryBudget
+from logitserve.execution.mixed import Mixed
 from logitserve.execution.scratch import Pages, Scratch
 from logitserve.execution.shards import LocalShards, Shard
 from logitserve.execution.threads import on_all_cores, total
@@ -73,6 +74,8 @@ def _spill(block: Block, scratch: Scratch, shared: Container[int]) -> Block:
             return part
         if isinstance(part, np.ndarray):
             return scratch.put(part)
+        if isinstance(part, Mixed):
+            return Mixed(spill(part.sparse), spill(part.dense), part.columns)
         part.sum_duplicates()  # SciPy would do this in place later, when it is read-only.
         matrix = copy(part)
         matrix.data, matrix.indices, matrix.indptr = map(scratch.put, _sparse_arrays(part))
@@ -93,4 +96,6 @@ def _arrays(block: Block) -> Iterator[np.ndarray]:
 
 
 def _sparse_arrays(matrix: Any) -> tuple[np.ndarray, ...]:
+    if isinstance(matrix, Mixed):
+        return matrix.dense, *_sparse_arrays(matrix.sparse)
     return matrix.data, matrix.indices, matrix.indptr

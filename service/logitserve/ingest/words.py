@@ -43,8 +43,10 @@ def tokens_of(texts: pa.Array, tokeniser: int = 2) -> Tokens:
     return Tokens(coded.dictionary.to_pylist(), coded.indices.to_numpy(), owners.to_numpy())
 
 
-def learn_words(name: str, texts: pa.Array, counts: Integers, gaps: bool) -> Words:
-    """`counts` says how many rows hold each text."""
+def learn_words(
+    name: str, texts: pa.Array, counts: Integers, gaps: bool, fewest: int = FEWEST_TEXTS_FOR_A_PAIR
+) -> Words:
+    """`counts` says how many rows hold each text. A pair needs the `fewest` rows."""
     numbers: dict[str, int] = {}
     pieces = []
     for span in _spans(texts):
@@ -60,7 +62,7 @@ def learn_words(name: str, texts: pa.Array, counts: Integers, gaps: bool) -> Wor
     pairs, pair_in_texts = _rows_with(
         (*pairs_of(columns[codes], owners, len(kept)), rows) for codes, owners, rows in pieces
     )
-    common = np.flatnonzero(pair_in_texts >= FEWEST_TEXTS_FOR_A_PAIR)
+    common = np.flatnonzero(pair_in_texts >= fewest)
     common = np.sort(common[np.argsort(-pair_in_texts[common], kind="stable")[:MOST_PAIRS]])
     rarity = 1 + np.log((1 + counts.sum()) / (1 + np.append(in_texts[kept], pair_in_texts[common])))
     rarity[len(kept) :] *= PAIR_WEIGHT

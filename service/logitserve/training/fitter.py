@@ -74,6 +74,8 @@ class Fitter:
         if self.merger or settings.class_weight is not None:
             self.stats = data_stats_of(shards, classes)
         self.shards, self.sample = shards, thinned(shards, self.stats, self.loss.outputs)
+        if isinstance(self.merger, TiedMerger):
+            self.shards = self.merger.for_passes(shards, design.dense_columns)
         self.extents = np.append(extents, 1).astype(dtype)[:, None]
 
     def fit(self, C: float, start: Floats | None = None, tolerance: float = TOLERANCE) -> Solution:

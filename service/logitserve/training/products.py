@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from logitserve.execution.mixed import Mixed
 from logitserve.types import Floats
 
 # Up to about a million multiplications, BLAS has kernels that skip packing their operands. With
@@ -34,6 +35,8 @@ def scores_of(features: Any, coefficients: Floats) -> Floats:
 
 def weighted_sums(features: Any, by_row: Floats) -> Any:
     """`features.T @ by_row.T`: for each column and output, a sum over the rows."""
+    if isinstance(features, Mixed):
+        return features.sums(by_row.T)
     if strip := _strip_rows(features, len(by_row)):
         whole = len(features) // strip * strip
         sums = np.matmul(_strips(by_row.T, strip).mT, _strips(features, strip)).sum(axis=0).T
@@ -46,6 +49,8 @@ def weighted_sums(features: Any, by_row: Floats) -> Any:
 def squared(features: Any) -> Any:
     if isinstance(features, np.ndarray):
         return np.square(features)
+    if isinstance(features, Mixed):
+        return Mixed(squared(features.sparse), np.square(features.dense), features.columns)
     # SciPy's own power would sort the block's indices in place, and they may be read-only.
     return _with_values(features, features.data**2)
 

@@ -54,7 +54,7 @@ class Validator:
     """Pairs each fold's fitter with the rows that it has not seen."""
 
     def __init__(self, folds: list[tuple[Fitter, Shards]], target: AnyTarget) -> None:
-        self.tolerance = TOLERANCE
+        self.tolerance, self.ratio = TOLERANCE, RATIO
         self.folds, self.target = folds, target
         self.path: dict[float, float] = {}
         stats = folds[0][0].stats
@@ -75,16 +75,18 @@ class Validator:
         log.info("C = %g: held-out log-loss %.4f", C, self.path[C])
         return Trial(C, self.path[C], losses / weight, points)
 
-    def choose(self, near: Trial | None = None) -> Trial:
-        """Walk from a strong penalty, or from `near`, in whichever direction helps, then refine
+    def choose(self, near: Trial | None = None, first: float | None = None) -> Trial:
+        """Walk from a strong penalty, or from `near` or `first`, in whichever direction helps, then refine
         by a parabola."""
-        first, weak = self._range()
-        first, weak = (near.C, 0) if near else (first, weak)
+        first, weak = (near.C, 0) if near else (first, 0) if first else self._range()
         best = start = self.trial(first, near)
         for sign in (1, -1):
             trial = start
             for step in range(1, MOST_STEPS + 1):
-                last, trial = trial, self.trial(_rounded(first * RATIO ** (sign * step)), trial)
+                last, trial = (
+                    trial,
+                    self.trial(_rounded(first * self.ratio ** (sign * step)), trial),
+                )
                 if trial.log_loss < best.log_loss - self.tie / 3:
                     best = trial
                 # A level stretch may only mean that some columns' weights are still held down.
@@ -117,7 +119,7 @@ class Validator:
         curvature = below - 2 * middle + above
         if curvature <= 0 or (below - above) ** 2 / (8 * curvature) < self.tie / 3:
             return best
-        return _rounded(best * RATIO ** ((below - above) / (2 * curvature)))
+        return _rounded(best * self.ratio ** ((below - above) / (2 * curvature)))
 
 
 def _rounded(C: float) -> float:

@@ -5,17 +5,22 @@ long. So the rows stay as they are, and each pass applies the ties once, to the 
 """
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from logitserve.execution.blocks import Block
+from logitserve.execution.mixed import Mixed
 from logitserve.execution.shards import Shard, Shards
 from logitserve.model.design import Design
 from logitserve.training.merging import Merger, fingerprints, merger_of
 from logitserve.training.products import squared
 from logitserve.types import Floats, Integers
+
+FEWEST_ROWS_TO_HALVE = 2_000
+FEWEST_DENSE = 32
 
 
 def ties_of(design: Design) -> sparse.csr_array | None:
@@ -47,13 +52,37 @@ class TiedMerger(Merger):
         self.basis = self.matrix[np.append(self._kept, len(scales))]
 
     def merge_rows(self, shard: Shard) -> list[Block]:
-        return [replace(block, features=_columns(block.features, self._kept)) for block in shard]
+        """Rows with no weight go too, and a block is halved so that two cores can share it."""
+        blocks = []
+        for block in shard:
+            rows = np.arange(len(block)) if block.weights is None else block.weights.nonzero()[0]
+            halves = 1 + (len(rows) >= FEWEST_ROWS_TO_HALVE)
+            for some in np.array_split(rows, halves):
+                weights = None if block.weights is None else block.weights[some]
+                features = _columns(block.features[some], self._kept)
+                start = block.start + int(some[:1].sum())
+                blocks.append(Block(features, block.labels[some], weights, start))
+        return [block for block in blocks if len(block)] or blocks[:1]
+
+    def for_passes(self, shards: Shards, dense_columns: Integers) -> Shards:
+        """Many dense columns are kept apart from the sparse ones."""
+        places = np.flatnonzero(np.isin(self._kept, dense_columns))
+        return shards.map(partial(_mixed, places)) if len(places) >= FEWEST_DENSE else shards
 
     def merge_point(self, point: Floats) -> Floats:
         return self._merged.merge_point(point - self._ties @ point)
 
     def merge_sizes(self, sizes: Floats) -> Floats:
         return self._merged.merge_sizes(sizes)
+
+
+def _mixed(columns: Integers, shard: Shard) -> list[Block]:
+    return [
+        replace(block, features=Mixed.of(block.features, columns))
+        if sparse.issparse(block.features)
+        else block
+        for block in shard
+    ]
 
 
 def _columns(features: Any, kept: Integers) -> Any:

@@ -34,6 +34,7 @@ class Words(Term, frozen=True, kw_only=True, tag="words"):
     pairs: `first * len(words) + second`, sorted.
     rarity: each column's inverse document frequency, among `rows` texts.
     length: what each text's numbers are scaled to, as a vector.
+    unknown_pair: what a pair that has no column adds to that length, squared.
     familiar: a text whose `familiarity` is lower gets a warning.
     """
 
@@ -43,6 +44,7 @@ class Words(Term, frozen=True, kw_only=True, tag="words"):
     rarity: np.ndarray
     length: float
     rows: int = 0
+    unknown_pair: float = 0.0
     familiar: float = 0.0
 
     scorer = classmethod(score_texts)
@@ -121,14 +123,17 @@ class Words(Term, frozen=True, kw_only=True, tag="words"):
                 counts[column] = counts.get(column, 0) + 1
         known = len(counts) / (len(counts) + len(pieces) or 1)
         size, pair_column = len(self.words), self._pair_columns.get
+        square = 0.0
         for first, second in pairwise(found):
             if first >= 0 and second >= 0 and (pair := pair_column(first * size + second)):
                 counts[pair] = counts.get(pair, 0) + 1
+            else:
+                square += self.unknown_pair
         for symbol in self.symbols_in(text):
             pieces[symbol] = pieces.get(symbol, 0) + 1
 
         rarity, squares = self._lists
-        columns, values, square = list(counts), [], 0.0
+        columns, values = list(counts), []
         for column, count in counts.items():
             frequency = 1.0 if count == 1 else 1 + math.log(count)
             values.append(frequency * rarity[column])
@@ -156,6 +161,10 @@ class Words(Term, frozen=True, kw_only=True, tag="words"):
         )
         frequencies = 1 + np.log(counts)
         squares = np.bincount(holders, frequencies**2 * self.squares[held], count).astype(float)
+        if self.unknown_pair:
+            neighbours = np.maximum(np.bincount(owners, minlength=count) - 1, 0)
+            neighbours -= np.bincount(pair_owners[there], minlength=count)
+            squares += self.unknown_pair * neighbours
         starts = starts_of(np.bincount(holders, minlength=count))
         entries = Entries(starts, held, frequencies * self.rarity[held])
 
@@ -163,7 +172,7 @@ class Words(Term, frozen=True, kw_only=True, tag="words"):
         unknown = Tokens(names, (np.cumsum(found < 0) - 1)[codes[columns < 0]], owners[columns < 0])
         known = np.bincount(holders[held < len(self.words)], minlength=count)
         distinct = known + np.bincount(tally(unknown.owners, unknown.codes)[0], minlength=count)
-        if self.width > len(self.words) + len(self.pairs):
+        if self.unknown_pair:  # Plain words have no pieces.
             parts = [entries]
             for pieces in unknown, words_in(tokens, self.symbols_in):
                 part, added = self._of_pieces(pieces, count)

@@ -20,18 +20,22 @@ from logitserve.model.terms.base import Term
 from logitserve.model.terms.embedding import SentenceEncoder
 from logitserve.options import spell
 from logitserve.training.familiarity import with_familiarity
-from logitserve.training.losses import loss_for
 from logitserve.training.search import Candidate, Search, carried_over
-from logitserve.training.selection import Trial
+from logitserve.training.selection import Trial, Validator
+from logitserve.training.ties import ties_of
 from logitserve.types import Floats
 
 log = logging.getLogger("logitserve")
 
-FIRST_C = 3.0
+# Texts alone never want the strong penalty that the choice of C begins with. Their held-out loss
+# changes slowly with C, and settles long before their objective does.
+FIRST_C, RATIO, TOLERANCE = 3.0, 8.0, 0.03
+# By this factor, a step in C must gain more than it must for a table.
+COARSE = 15
 # Another weight is taken if it lowers the held-out log-loss by this much.
 WORTHWHILE = 0.002
 # If a step one way costs this share of the loss, the other way is worth a fit.
-TELLING = 0.04
+TELLING = 0.15
 
 
 @dataclass(frozen=True)
@@ -72,7 +76,7 @@ def weigh_texts(search: Search, best: Candidate) -> Candidate:
         return blocks.candidate(blocks.first)
     weights, chosen = blocks.first, blocks.candidate(blocks.first)
     if blocks.free:
-        search.validate(chosen, near=None if blocks.others else _guess(search, chosen))
+        _choose_C(search, chosen, None if blocks.others else FIRST_C)
         weights, chosen = _descend(search, blocks, weights, chosen)
         log.info("Weights of the text's blocks: %s", ", ".join(blocks.described(weights)))
     return with_familiarity(search, chosen)
@@ -86,11 +90,11 @@ class Blocks:
         self.search, self.plain, self.terms = search, plain, plain.for_all().design.terms
         words = [t for t in self.terms if type(t) is Words and isinstance(t.fields[0], Text)]
         self.others = [term for term in self.terms if term not in words]
-        self.characters = {}
+        self.characters: dict[str, Characters] = {}
         # Ties need the usual penalty and solver.
         if not settings.is_linear and not settings.l1_ratio and settings.solver == "auto":
-            sample = dataset.sample.features
-            self.characters = {term: Characters(term, sample[term.name].values) for term in words}
+            texts, whole = dataset.sample.features, len(dataset.sample) == dataset.rows
+            self.characters = {t.name: Characters(t, texts[t.name], whole=whole) for t in words}
         self.encoder = encoder
         if self.encoder:
             self.size = len(self.encoder.vector("size"))
@@ -114,27 +118,49 @@ class Blocks:
     def described(self, weights: Weights) -> list[str]:
         return [f"{name} {getattr(weights, name):g}" for name in self.free]
 
+    def carried_over(self, point: Floats, old: Design, new: Design) -> Floats:
+        """At an optimum, each penalised weight is a sum of its column's values over the rows, and
+        the rows' shares hardly change with the blocks' weights. So it follows its column's size."""
+        if (ties := ties_of(old)) is not None:
+            point = point - ties.astype(point.dtype) @ point
+        moved = carried_over(point, old, new)
+        placed = zip(old.terms, old.spans, strict=True)
+        earlier = {(term.name, term.is_sparse): (term, point[span]) for term, span in placed}
+        for term, span in zip(new.terms, new.spans, strict=True):
+            if term not in self.others:
+                was, weights = earlier[term.name, term.is_sparse]
+                before, after = self._sizes(was), self._sizes(term)
+                for part in _shared_columns(was, term):
+                    moved[span][part] = weights[part] * (after[part] / before[part])[:, None]
+        ties = ties_of(new)
+        return moved if ties is None else moved + ties.astype(point.dtype) @ moved
+
+    def _sizes(self, term: Any) -> Floats:
+        """Each column's value in a typical text that has it."""
+        if not isinstance(term, Subwords):
+            return np.full(term.width, term.length)
+        shares = self.characters[term.name].shares
+        return np.asarray(term.rarity * term.length / np.sqrt(shares @ term.squares[: len(shares)]))
+
     def _terms(self, term: Term, weights: Weights) -> Iterable[Term]:
         if term in self.others or not isinstance(term, Words):
             yield term
             return
         # The blocks share one length, so that the best C hardly moves with their weights.
         length = term.length * weights.text / math.hypot(1, weights.embedding)
-        if weights.characters and self.characters:
-            term = self.characters[term].term(weights.characters, accents=weights.accents)
+        if self.characters:
+            term = self.characters[term.name].term(weights.characters, accents=weights.accents)
         yield structs.replace(term, length=length)
         if weights.embedding and self.encoder:
             length *= weights.embedding
             yield Embedding(fields=term.fields, encoder=self.encoder, size=self.size, length=length)
 
 
-def _guess(search: Search, candidate: Candidate) -> Candidate:
-    """Texts alone never want the strong penalty that the choice of C begins with."""
-    outputs = loss_for(search.settings.method, len(search.dataset.classes)).outputs
-    point = np.zeros((candidate.for_all().design.width + 1, outputs), search.dtype)
-    return replace(
-        candidate, trial=Trial(FIRST_C, math.inf, np.zeros(0), [point] * len(search.folds))
-    )
+def _shared_columns(old: Term, new: Term) -> list[slice]:
+    """Symbols come and go between the pairs and the n-grams."""
+    if isinstance(old, Subwords) and isinstance(new, Subwords) and old.width != new.width:
+        return [slice(new.listed), *([slice(-len(new.ngrams), None)] if new.ngrams else [])]
+    return [slice(None)]
 
 
 def _descend(
@@ -149,7 +175,7 @@ def _descend(
                 tried = replace(weights, **{name: value})
                 candidate, last = blocks.candidate(tried), search.validate(best)
                 # Beside other fields, a text's weight moves the best C.
-                trial = _judge(search, candidate, best, keep_C=name != "text")
+                trial = _judge(search, blocks, candidate, best, C=name == "text")
                 if (rise := trial.log_loss - last.log_loss) > -WORTHWHILE:
                     break
                 weights, best = tried, candidate
@@ -158,32 +184,29 @@ def _descend(
     return weights, best
 
 
-def _judge(search: Search, candidate: Candidate, near: Candidate, *, keep_C: bool) -> Trial:
-    old, new = near.for_all().design, candidate.for_all().design
+def _judge(search: Search, blocks: Blocks, candidate: Candidate, near: Candidate, C: bool) -> Trial:
+    """At the C of `near`, unless `C` asks for a new choice of it."""
     before = search.validate(near)
-    before = replace(before, points=[_carried_over(point, old, new) for point in before.points])
-    validator = search.validator(candidate)
-    if keep_C or search.settings.C:
-        candidate.trial = validator.trial(before.C, before)
-        candidate.path = near.path
-    else:
+    designs = near.for_all().design, candidate.for_all().design
+    before = replace(before, points=[blocks.carried_over(p, *designs) for p in before.points])
+    validator = _validator(search, candidate)
+    if C and search.settings.C is None:
         candidate.trial, candidate.path = validator.choose(before), validator.path
+    else:
+        candidate.trial, candidate.path = validator.trial(before.C, before), near.path
     candidate.passes = validator.folds[0][0].history
     return candidate.trial
 
 
-def _carried_over(point: Floats, old: Design, new: Design) -> Floats:
-    """Each of a text's terms starts from the weights of the one that it replaces."""
-    moved = carried_over(point, old, new)
-    placed = zip(old.terms, old.spans, strict=True)
-    earlier = {(term.name, term.is_sparse): (term, point[span]) for term, span in placed}
-    for term, span in zip(new.terms, new.spans, strict=True):
-        if isinstance(term, Words | Embedding):
-            was: Any
-            was, weights = earlier[term.name, term.is_sparse]
-            weights = weights * (was.length / term.length)
-            shared = len(term.words) + len(term.pairs) if isinstance(term, Words) else term.width
-            moved[span][:shared] = weights[:shared]
-            if isinstance(term, Subwords) and (count := len(term.ngrams)):
-                moved[span][-count:] = weights[-count:] * (was.rarity[-1] / term.rarity[-1])
-    return moved
+def _validator(search: Search, candidate: Candidate) -> Validator:
+    validator = search.validator(candidate)
+    validator.tolerance, validator.ratio = TOLERANCE, RATIO
+    validator.tie *= COARSE
+    return validator
+
+
+def _choose_C(search: Search, candidate: Candidate, first: float | None) -> None:
+    if search.settings.C is None:
+        validator = _validator(search, candidate)
+        candidate.trial, candidate.path = validator.choose(first=first), validator.path
+        candidate.passes = validator.folds[0][0].history
