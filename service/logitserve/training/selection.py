@@ -76,8 +76,8 @@ class Validator:
         return Trial(C, self.path[C], losses / weight, points)
 
     def choose(self, near: Trial | None = None, first: float | None = None) -> Trial:
-        """Walk from a strong penalty, or from `near` or `first`, in whichever direction helps, then refine
-        by a parabola."""
+        """Walk from a strong penalty, or from `near` or `first`, in whichever direction helps,
+        then refine by a parabola."""
         first, weak = (near.C, 0) if near else (first, 0) if first else self._range()
         best = start = self.trial(first, near)
         for sign in (1, -1):
