@@ -1,9 +1,9 @@
 """What a table's own cells show about values that have two readings: 1,234 and 01/02/2024."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any, Literal, TypeAlias
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -19,6 +19,7 @@ def _only_with(mark: str, other: str) -> str:
 
 
 HEAD_ROWS = 1024
+TEXTS = (pa.string(), pa.large_string(), pa.string_view())
 NO_MONTH = r"(1[3-9]|2\d|3[01])"
 # For each answer, the values that can be read in that way alone.
 EVIDENCE = {
@@ -34,38 +35,49 @@ def answers(source: Source, question: Question, column: str) -> set[Any]:
     """What the column shows, or else what the others' first rows do. Two answers conflict."""
     if (question, column) not in source.conventions:
         head = _head(source, question)
-        found = head[column] or _first(question, column, (load() for load in source.batches()))
-        source.conventions[question, column] = found or set().union(*head.values())
+        found = {answer for answer, columns in head.items() if column in columns}
+        found = found or _first(question, column, (load() for load in source.batches()))
+        source.conventions[question, column] = found or {each for each in head if head[each]}
     return set(source.conventions[question, column])
 
 
 def shown_by(column: pa.Array, question: Question) -> set[str]:
-    if pa.types.is_dictionary(column.type):
-        column = column.dictionary
-    if column.type not in (pa.string(), pa.large_string(), pa.string_view()):
+    if (texts := _texts(column)) is None:
         return set()
     return {
         answer
         for answer, pattern in EVIDENCE[question].items()
-        if pc.any(pc.match_substring_regex(column.cast(pa.string()), pattern)).as_py()
+        if pc.any(pc.match_substring_regex(texts, pattern)).as_py()
     }
 
 
 def may_use_decimal_commas(source: Source) -> bool:
     """In any other table, 1.234 is taken as written."""
-    return source.delimiter == ";" or any(
-        "," in found for found in _head(source, "decimal").values()
-    )
+    return source.delimiter == ";" or bool(_head(source, "decimal")[","])
 
 
 def _head(source: Source, question: Question) -> dict[str, set[str]]:
+    """For each answer, the columns whose first rows show it. One search covers all columns."""
     if question not in source.conventions:
-        first = next(source.batches())()
-        batches = [replace(first, rows=first.rows.slice(0, HEAD_ROWS))]
-        source.conventions[question] = {
-            name: _first(question, name, batches) for name in source.columns
-        }
+        rows = next(source.batches())().rows.slice(0, HEAD_ROWS)
+        named = zip(rows.column_names, rows.columns, strict=True)
+        parts = [(name, _texts(chunk)) for name, column in named for chunk in column.chunks]
+        texts = [(name, part) for name, part in parts if part is not None]
+        cells = pa.chunked_array([part for _, part in texts], pa.string()).combine_chunks()
+        ends = np.cumsum([len(part) for _, part in texts])
+        shown = {}
+        for answer, pattern in EVIDENCE[question].items():
+            places = pc.indices_nonzero(pc.match_substring_regex(cells, pattern)).to_numpy()
+            shown[answer] = {texts[i][0] for i in np.unique(ends.searchsorted(places, "right"))}
+        source.conventions[question] = shown
     return dict(source.conventions[question])
+
+
+def _texts(column: pa.Array) -> pa.Array | None:
+    column = column.dictionary if pa.types.is_dictionary(column.type) else column
+    if column.type == TEXTS[0]:
+        return column
+    return column.cast(pa.string()) if column.type in TEXTS else None
 
 
 def _first(question: Question, name: str, batches: Iterable[Batch]) -> set[str]:

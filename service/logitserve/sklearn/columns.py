@@ -120,8 +120,10 @@ def _levels(column: Input) -> AnyTerm:
         raise InputError(f"cannot convert: {column.name!r} is used as a number and as a category")
     if len(set(levels)) < len(levels):
         raise InputError(f"cannot convert: categories of {column.name!r} differ only in spelling")
-    gaps = column.gap is not NO_GAPS
-    return Levels(fields=(Category(name=column.name, levels=levels, keep_case=True, gaps=gaps),))
+    gaps, keep_case = column.gap is not NO_GAPS, not isinstance(column.levels[0], bool)
+    return Levels(
+        fields=(Category(name=column.name, levels=levels, keep_case=keep_case, gaps=gaps),)
+    )
 
 
 def _trace(steps: list[Step], columns: list[Input | None]) -> list[Input | None]:

@@ -58,7 +58,7 @@ SIGNS = {
 
 def tidy(text: str) -> str:
     """Without stray spaces, and with one Unicode form for each character."""
-    return " ".join(unicodedata.normalize("NFKC", text).split())
+    return " ".join((text if text.isascii() else unicodedata.normalize("NFKC", text)).split())
 
 
 def fold(text: str) -> str:
