@@ -65,8 +65,10 @@ def test_data_like_the_training_data_has_not_drifted(model, rows):
         ("town", lambda t: "town 7", "'town 7'"),
         ("paid", lambda t: ~t.paid, "% of rows are true, against"),
         ("joined", lambda t: pd.Timestamp("1970-01-01"), "100% of rows are before 2024-01-01"),
-        ("note", lambda t: t.note.str[:30], "characters"),
-        ("note", lambda t: t.note.str.replace("word", "ward"), "word"),
+        ("note", lambda t: t.note + "." * 30, "characters"),
+        ("note", lambda t: t.note + " word150", "100% of rows hold 'word150', against"),
+        ("note", lambda t: t.note + " zebra yak", "% of rows"),
+        ("note", lambda t: t.note.str.replace("word", "ward"), "0% of rows hold 'word0'"),
     ],
 )
 def test_only_the_field_that_changed_is_named(model, field, change, said):
@@ -119,6 +121,8 @@ def test_small_changes_in_the_shares_of_many_classes_add_up():
         {"amount": None},
         {"member": True},
         {"region": "moon"},
+        {"message": "late parcel, thank you"},
+        {"opened": "1970-01-01"},
         {"region": "west"},
         {"embedding": [5, 5, 5]},
     ],

@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from logitserve.drift.histograms import HistogramTest, contrast
+from logitserve.drift.histograms import HistogramTest
 from logitserve.drift.moments import MomentTest
-from logitserve.drift.significance import critical_z, mix_changed, share_changes
+from logitserve.drift.significance import contrast, critical_z, mix_changed, share_changes
+from logitserve.drift.words import WordTest
+from logitserve.model.fields import Text
 from logitserve.model.input_checks import Counts
 from logitserve.model.model import Model
 from logitserve.model.rows import Rows
@@ -31,11 +33,13 @@ class DriftDetector:
 
     def __init__(self, model: Model) -> None:
         self.model, schema, reference = model, model.schema, model.reference
-        self.tests: list[HistogramTest | MomentTest] = []
+        self.tests: list[HistogramTest | MomentTest | WordTest] = []
         if reference is not None:
             binned = {name for name, _ in reference.measures}
             others = [f for group in schema.measurements for f in group if f.name not in binned]
             columns = sum(np.size(field.mean) for field in others)
+            texts = {field.name: field for field in schema.fields if isinstance(field, Text)}
+            self.tests += [WordTest(texts[common.field], common) for common in reference.words]
             self.tests.append(HistogramTest(schema, reference))
             self.tests += [MomentTest(field, model.input_checks.rows, columns) for field in others]
         # The rows, each class's predictions, each field's warnings, and then each test's counts.

@@ -1,13 +1,15 @@
 """Each field's gaps and histograms, against the Reference's."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from logitserve.drift.measures import EDGES, FOR_KIND, MEASURES, Measure
-from logitserve.drift.significance import critical_z, mix_changed, share_changes
-from logitserve.model.reference import Reference
+from logitserve.drift.significance import contrast, critical_z, mix_changed, share_changes
+from logitserve.drift.words import learn_words
+from logitserve.model.fields import Text
+from logitserve.model.reference import CommonWords, Reference
 from logitserve.model.rows import Rows
 from logitserve.model.schema import Schema
 from logitserve.types import Floats
@@ -23,7 +25,8 @@ def learn_reference(schema: Schema, rows: Rows, predicted: Floats | None) -> Ref
             if len(values := _sorted_values(measure := MEASURES[name](field), rows)):
                 edges = np.append(measure.edges(values), np.inf)
                 histograms[field.name, name] = edges, values.searchsorted(edges)
-    return reference_of(len(rows), _gaps(rows), histograms, predicted)
+    words = [learn_words(field, rows) for field in schema.fields if isinstance(field, Text)]
+    return reference_of(len(rows), _gaps(rows), histograms, predicted, words)
 
 
 def reference_of(
@@ -31,6 +34,7 @@ def reference_of(
     gaps: Floats,
     histograms: Mapping[tuple[str, str], tuple[Any, Any]],
     predicted: Floats | None,
+    words: Sequence[CommonWords] = (),
 ) -> Reference:
     """Each histogram is edges that end at infinity, and the rows below each."""
     edges, below = np.empty((2, len(histograms), EDGES))
@@ -39,7 +43,13 @@ def reference_of(
         edges[index], below[index] = own_edges[padded], counts[padded]
     measures = tuple(histograms)
     return Reference(
-        rows=rows, gaps=gaps, measures=measures, edges=edges, below=below, predicted=predicted
+        rows=rows,
+        gaps=gaps,
+        measures=measures,
+        edges=edges,
+        below=below,
+        predicted=predicted,
+        words=tuple(words),
     )
 
 
@@ -97,11 +107,6 @@ class HistogramTest:
             if changed:
                 shares = now[index] / now[index, -1], before[index] / before[index, -1]
                 yield index, _describe(measure, self.reference.edges[index], *shares)
-
-
-def contrast(subject: str, share: float, was: float) -> str:
-    now, before = (f"{s:.0%}" if s == 0 or s >= 0.095 else f"{s:.1%}" for s in (share, was))
-    return f"{now} of rows {subject}, against {before} in training"
 
 
 def _describe(measure: Measure, edges: Floats, now: Floats, was: Floats) -> str:

@@ -4,6 +4,15 @@ import msgspec
 import numpy as np
 
 
+class CommonWords(msgspec.Struct, frozen=True, eq=False, forbid_unknown_fields=True):
+    """Of so many `texts` in a field, those `holding` each word."""
+
+    field: str
+    texts: int
+    words: tuple[str, ...]
+    holding: np.ndarray
+
+
 class Reference(msgspec.Struct, frozen=True, kw_only=True, eq=False, forbid_unknown_fields=True):
     """Counts over a sample of `rows` training rows. See `logitserve.drift`.
 
@@ -19,3 +28,4 @@ class Reference(msgspec.Struct, frozen=True, kw_only=True, eq=False, forbid_unkn
     edges: np.ndarray
     below: np.ndarray
     predicted: np.ndarray | None = None
+    words: tuple[CommonWords, ...] = ()

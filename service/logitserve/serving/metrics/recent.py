@@ -24,8 +24,8 @@ WRITTEN, OPENED, VERSION, COUNTS = range(4)
 ROWS = COUNTS
 # Rows wait, so that many are counted at once.
 MOST_WAITING, WAIT_SECONDS = 256, 0.1
-# Past a burst, a worker takes only this many requests a second, or rows in batches.
-BURST_SECONDS, REQUEST_RATE, ROW_RATE = 5.0, 1000, 20_000
+# Past a burst, a worker takes only so many requests a second, and counts for a share of its time.
+BURST_SECONDS, REQUEST_RATE, TIME_SHARE = 5.0, 1000, 0.03
 
 
 class RecentTraffic:
@@ -57,8 +57,7 @@ class RecentTraffic:
         """A request's rows share a slot, since a part of a sorted batch would look like drift."""
         if warnings:
             self._warnings.update(warnings)
-        cost = 1 / REQUEST_RATE + rows / ROW_RATE
-        self.resume_at = max(self.resume_at, started - BURST_SECONDS) + cost
+        self.resume_at = max(self.resume_at, started - BURST_SECONDS) + 1 / REQUEST_RATE
         self._unwritten += rows
         if self._unwritten >= SLOT_ROWS:
             self._write()
@@ -93,10 +92,12 @@ class RecentTraffic:
 
     def _count(self) -> None:
         if self._rows:
+            started = time.thread_time()
             detector, decisions = self._detector, np.concatenate(self._decisions)
             predicted = detector.model.target.counts(decisions)
             self._counts += detector.count(_stacked(self._rows), predicted, self._warnings)
             self._rows, self._decisions, self._warnings = [], [], Counter()
+            self.resume_at += (time.thread_time() - started) / TIME_SHARE
 
     def _write(self) -> None:
         if self._timer is not None:

@@ -8,9 +8,11 @@ from msgspec import structs
 
 from logitserve.drift.histograms import reference_of
 from logitserve.drift.measures import Level, grouped
-from logitserve.model.fields import Category
+from logitserve.drift.words import MOST_WORDS
+from logitserve.model.fields import Category, Date
 from logitserve.model.model import Model
-from logitserve.model.reference import Reference
+from logitserve.model.reference import CommonWords, Reference
+from logitserve.model.terms.words import Words
 from logitserve.store.formats import v2
 
 # For each kind of field: its term, and the attributes that were really the term's.
@@ -75,9 +77,19 @@ def _reference(model: Model, rows: int) -> Reference:
         elif field.kind == "boolean":
             true = round(counts[0] - gaps[-1] / 2)  # A gap counted as a half.
             histograms[field.name, "truth"] = grouped([rows - gaps[-1] - true, true])
+        elif isinstance(field, Date):
+            histograms[field.name, "moment"] = np.array([field.low, np.inf]), np.array([0, rows])
+    words = [_common_words(term, rows) for term in model.design.terms if isinstance(term, Words)]
     quality = model.quality
     predicted = None if quality is None or quality.weighted else quality.by_class[1]
-    return reference_of(rows, np.array(gaps, float), histograms, predicted)
+    return reference_of(rows, np.array(gaps, float), histograms, predicted, words)
+
+
+def _common_words(term: Words, rows: int) -> CommonWords:
+    """A word's rarity was 1 + log((1 + texts) / (1 + those that held it))."""
+    words = term.words[:MOST_WORDS]
+    holding = (1 + rows) * np.exp(1 - term.rarity[: len(words)]) - 1
+    return CommonWords(term.name, rows, words, holding.round().clip(0, rows))
 
 
 def _take_term(field: dict[str, Any]) -> dict[str, Any]:
