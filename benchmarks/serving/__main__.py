@@ -3,6 +3,7 @@
 import argparse
 import compileall
 import os
+import re
 import tempfile
 import time
 from collections import defaultdict
@@ -10,6 +11,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 from statistics import geometric_mean
 from typing import NamedTuple
+from urllib.request import urlopen
 
 import numpy as np
 
@@ -21,6 +23,7 @@ from benchmarks.serving.servers import CLIENT_CORE, HOST, running
 from benchmarks.table import markdown
 
 OURS, TUNED, PIPELINE = "logitserve", "FastAPI + ONNX", "FastAPI + pipeline"
+LOGGING = "with the log"
 ALL = (TUNED, "Mosec", "MLServer", "BentoML")
 
 
@@ -34,8 +37,8 @@ class Row(NamedTuple):
 
 
 ROWS = {
-    "1x4": Row("4", 1, "lists", 32, (*ALL, "create_app")),
-    "1x784": Row("784", 1, "lists", 32, ALL),
+    "1x4": Row("4", 1, "lists", 32, (*ALL, "create_app", LOGGING)),
+    "1x784": Row("784", 1, "lists", 32, (*ALL, LOGGING)),
     "1000x784": Row("784", 1000, "lists", 4, ALL),
     "1000x20": Row("20", 1000, "lists", 4, ALL),
     "1000x20-4-decimals": Row("20-short", 1000, "lists", 4, (TUNED,)),
@@ -44,7 +47,7 @@ ROWS = {
     "1x784-c8": Row("784", 1, "lists", 8, ("Mosec",)),
     "1x784-c1": Row("784", 1, "lists", 1, ("Mosec",)),
     "1x20": Row("20", 1, "lists", 32, (TUNED,)),
-    "1x20-named": Row("20", 1, "named", 32, (TUNED,)),
+    "1x20-named": Row("20", 1, "named", 32, (TUNED, LOGGING)),
     "1000x20-named": Row("20", 1000, "named", 4, (TUNED,)),
     "1x20-top_k": Row("20", 1, "top_k", 32),
     "1000x20-top_k": Row("20", 1000, "top_k", 4),
@@ -58,7 +61,7 @@ ROWS = {
     "1000x20-v2": Row("20", 1000, "v2", 4, ("MLServer",)),
     "1x4-v2-binary": Row("4", 1, "v2-binary", 32),
     "1000x784-v2-binary": Row("784", 1000, "v2-binary", 4),
-    "mixed": Row("mixed", 1, "named", 32, (PIPELINE,)),
+    "mixed": Row("mixed", 1, "named", 32, (PIPELINE, LOGGING)),
     "text": Row("text", 1, "named", 32, (PIPELINE,)),
     "health": Row("784", 1000, "lists", 4, (TUNED,), polls_health=True),
 }
@@ -110,6 +113,9 @@ def run(server, live, row, prepared, seconds):
     else:
         result = measure(live, sent, row.connections, seconds)
     live.post(sent)  # Answered after all that wrk left in the queue.
+    if server == LOGGING:
+        metrics = urlopen(f"http://{HOST}:{live.port}/metrics").read()
+        assert set(re.findall(rb"log_dropped_rows_total\{.*} (.*)", metrics)) == {b"0.0"}
     return result
 
 

@@ -95,6 +95,8 @@ def _command(server, folder, port):
     match server:
         case "logitserve":
             return [sys.executable, "-m", "logitserve", "serve", *address]
+        case "with the log":
+            return [*_command("logitserve", folder, port), "--log-predictions", folder / "logged"]
         case "create_app":
             factory = ["--factory", "logitserve:create_app"]
             return [sys.executable, "-m", "uvicorn", *factory, *address, *UVICORN]

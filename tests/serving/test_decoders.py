@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from logitserve.serving.codecs import Request, json_numbers, json_rows
+from logitserve.serving.codecs import Request, json_named, json_numbers, json_rows
 from logitserve.serving.codecs.instances import InstancesCodec
 from logitserve.serving.codecs.json_text import loads
 from logitserve.serving.live import LiveModels
@@ -71,15 +71,30 @@ def objects(draw):
 @seeded
 @given(objects())
 def test_named_numbers_agrees_with_loads_or_declines(text):
-    if (array := json_numbers.named_numbers(text, ("a", "b"))) is not None:
+    if (array := json_named.named_numbers(text, ("a", "b"))) is not None:
         rows = loads(text)
         assert all(row.keys() == {"a", "b"} for row in rows)
         assert as_floats(array.tolist()) == as_floats([[row["a"], row["b"]] for row in rows])
 
 
+@seeded
+@given(st.data(), st.permutations(["a", "bb", "c,"]), st.sampled_from([None, 1]))
+def test_blanking_keys_agrees_with_loads_or_declines(data, keys, indent):
+    rows = [{key: row * 3 + at / 2 for at, key in enumerate(keys)} for row in range(4)]
+    text = whole = json.dumps(rows, indent=indent).encode()
+    for _ in range(data.draw(st.integers(0, 2))):
+        at, cut = data.draw(st.integers(0, len(text))), data.draw(st.integers(0, 2))
+        added = data.draw(st.sampled_from(["", *'{}[],:"a1 \f', '"a":1,', ",2", "},{"]))
+        text = text[:at] + added.encode() + text[at + cut :]
+    array = json_named._with_keys_blanked(text, ("a", "bb", "c,"))
+    assert array is not None or text != whole or json_numbers.simdjson is None
+    if array is not None:
+        assert [dict(zip(["a", "bb", "c,"], row, strict=True)) for row in array] == loads(text)
+
+
 def test_named_numbers_takes_any_order_and_declines_odd_names():
-    assert json_numbers.named_numbers(b'[{"b": 1, "a": 2}]', ("a", "b")).tolist() == [[2, 1]]
-    assert json_numbers.named_numbers(b'[{"\\"": 1}]', ('"',)) is None
+    assert json_named.named_numbers(b'[{"b": 1, "a": 2}]', ("a", "b")).tolist() == [[2, 1]]
+    assert json_named.named_numbers(b'[{"\\"": 1}]', ('"',)) is None
 
 
 def test_numbers_does_not_always_decline():

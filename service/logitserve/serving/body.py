@@ -13,6 +13,7 @@ from logitserve.serving.refusal import Refusal, too_large
 SMALL = 2**15
 # A reply this long may not fit in the socket's buffer.
 LONG_REPLY = 2**16
+LONGEST_JOINED, MOST_JOINED = 2**23, 2**10
 INFLATE_STEP = 2**18
 PACKED_STEP = 2**15
 MOST_GZIP_MEMBERS = 2**14
@@ -56,14 +57,18 @@ def check_size(size: int, limit: int) -> None:
 
 async def read_rest(message: Message, receive: Receive, limit: int, memory: Reservation) -> bytes:
     """The whole of a body whose first message is `message`."""
-    body = io.BytesIO()  # Hands over its contents without a copy.
+    # Growing copies a buffer again and again, until it is long enough to have pages of its own.
+    # Past that it grows in place, and hands over its contents without the copy that joining takes.
+    body, chunks, size = io.BytesIO(), [], 0
     while message["type"] == "http.request":
-        chunk = message.get("body", b"")
-        check_size(body.tell() + len(chunk), limit)
+        chunks.append(chunk := message.get("body", b""))
+        check_size(size := size + len(chunk), limit)
         memory.grow(len(chunk))
-        body.write(chunk)
+        if size > LONGEST_JOINED or len(chunks) > MOST_JOINED or body.tell():
+            body.writelines(chunks)
+            chunks.clear()
         if not message.get("more_body"):
-            return body.getvalue()
+            return body.getvalue() or b"".join(chunks)
         message = await receive()
     raise ClientDisconnect
 

@@ -1,13 +1,10 @@
 """Fast paths from JSON rows of numbers to an array. They give what `loads` would, or decline."""
 
 import math
-import struct
-from collections.abc import Callable, Iterable
-from functools import lru_cache
-from itertools import chain, starmap
+from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from logitserve.serving.codecs.json_text import count
@@ -25,28 +22,7 @@ LONGEST_SHARED = 2**20
 _shared = simdjson and simdjson.Parser()
 
 
-def named_numbers(text: bytes, names: tuple[str, ...]) -> np.ndarray | None:
-    """The list `text` as float64 of shape (rows, names), if each row has just those keys."""
-    try:
-        decode, pack = _named_decoder(names)
-        packed = b"".join(starmap(pack, map(msgspec.structs.astuple, decode(text))))
-    except ValueError:
-        return None
-    values = np.frombuffer(packed)
-    no_key_repeats = count(b":", text) == len(values)
-    return values.reshape(-1, len(names)) if no_key_repeats else None
-
-
-@lru_cache(64)
-def _named_decoder(names: tuple[str, ...]) -> tuple[Callable[[bytes], Any], Callable[..., bytes]]:
-    keys = {f"field_{index}": name for index, name in enumerate(names)}
-    fields = [(attribute, float) for attribute in keys]
-    row = msgspec.defstruct("Row", fields, rename=keys, forbid_unknown_fields=True, gc=False)
-    decoder = msgspec.json.Decoder(list[row])  # type: ignore[valid-type]
-    return decoder.decode, struct.Struct(f"{len(names)}d").pack
-
-
-def numbers(text: bytes, row_shape: tuple[int, ...]) -> np.ndarray | None:
+def numbers(text: bytes | bytearray, row_shape: tuple[int, ...]) -> np.ndarray | None:
     """The list `text` as float64 of shape (rows, *row_shape), if that is exactly what it holds."""
     if simdjson is None:
         return None
@@ -60,7 +36,7 @@ def numbers(text: bytes, row_shape: tuple[int, ...]) -> np.ndarray | None:
     return None
 
 
-def _is_regular(text: bytes, rows: Any, row_shape: tuple[int, ...]) -> bool:
+def _is_regular(text: bytes | bytearray, rows: Any, row_shape: tuple[int, ...]) -> bool:
     """as_buffer flattens any nesting, so check each list's length, and their count."""
     if not row_shape:
         return text.rfind(b"[") == 0
@@ -73,7 +49,7 @@ def _is_regular(text: bytes, rows: Any, row_shape: tuple[int, ...]) -> bool:
         level *= length
         if set(map(len, _members(rows, depth))) != {length}:
             return False
-    return count(b"[", text) == lists
+    return count(b"[", memoryview(text)) == lists
 
 
 def _members(rows: Iterable[Any], depth: int) -> Iterable[Any]:

@@ -7,14 +7,15 @@ from typing import TypeAlias
 import numpy as np
 
 from logitserve.serving.codecs import Rows
-from logitserve.serving.codecs.json_numbers import named_numbers, numbers
+from logitserve.serving.codecs.json_named import named_numbers
+from logitserve.serving.codecs.json_numbers import numbers
 from logitserve.serving.codecs.json_text import LONGEST_ROW, RepeatedKey, loads, row_too_long
 from logitserve.serving.refusal import Invalid, invalid
 from logitserve.serving.served import NumericForms
 
 Text: TypeAlias = bytes | memoryview
 
-BATCH_BYTES = 2**18
+BATCH_BYTES = 2**19
 OPENING = re.compile(rb"\[\s*(\{|(?:\[\s*){0,4})")
 OBJECTS = -1  # In place of a depth of lists.
 NESTING = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)], np.int8)

@@ -1,6 +1,8 @@
 """KServe V2, the Open Inference Protocol, with binary tensors."""
 
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Annotated, Any
 
 import msgspec
@@ -9,6 +11,7 @@ import numpy as np
 from logitserve.errors import MOST_FAULTS
 from logitserve.model.answer import NO_OPTIONS, Answer, Options
 from logitserve.serving.codecs import JSON, Content, Decoded, Request
+from logitserve.serving.codecs.instances import LONGEST_ENVELOPE
 from logitserve.serving.codecs.json_text import count, dumps, loads
 from logitserve.serving.codecs.options import validated
 from logitserve.serving.codecs.tensors import DATATYPES, NUMERIC, Tensor, matrix_rows, named_rows
@@ -21,6 +24,8 @@ BINARY = (b"content-type", b"application/octet-stream")
 OUTPUTS = ("predict", "predict_proba")
 LONGEST_SHAPE = 256
 MOST_OBJECTS = 2**18
+DATA_START = re.compile(rb'"data"\s*:\s*\[')
+PLACEHOLDER = b"[-0e0]"
 
 
 class _Parameters(msgspec.Struct, frozen=True, gc=False):
@@ -70,13 +75,7 @@ class V2Codec:
         if length and not (length.isdigit() and len(length) < 20 and int(length) <= len(body)):
             raise invalid("Inference-Header-Content-Length must be the length of the body's JSON")
         view, end = memoryview(body), int(length) if length else len(body)
-        if end > MOST_OBJECTS and count(b"{", view[:end]) > MOST_OBJECTS:
-            raise Refusal(413, f"over {MOST_OBJECTS:,} JSON objects; send fewer tensors")
-        try:
-            infer = _decode_request(view[:end])
-        except (ValueError, RecursionError) as error:
-            raise invalid(f"not an inference request: {error}") from None
-        _check_keys(infer, view[:end])
+        infer = _with_long_data(body, end) or _read(view[:end])
         _check_outputs(infer)
         schema = served.model.schema
         if len(infer.inputs) > len(schema.fields) + len(schema.ignored) + MOST_FAULTS:
@@ -116,6 +115,34 @@ class V2Codec:
 
 def label_datatype(label: object) -> str:
     return "BYTES" if isinstance(label, str) else "INT64"
+
+
+def _read(text: memoryview) -> _InferRequest:
+    if len(text) > MOST_OBJECTS and count(b"{", text) > MOST_OBJECTS:
+        raise Refusal(413, f"over {MOST_OBJECTS:,} JSON objects; send fewer tensors")
+    try:
+        request = _decode_request(text)
+    except (ValueError, RecursionError) as error:
+        raise invalid(f"not an inference request: {error}") from None
+    _check_keys(request, text)
+    return request
+
+
+def _with_long_data(body: bytes, end: int) -> _InferRequest | None:
+    """Reads a request of one long list of numbers around that list, which is parsed later."""
+    if end < LONGEST_ENVELOPE or not (opening := DATA_START.search(body, 0, LONGEST_ENVELOPE)):
+        return None
+    start = opening.end() - 1
+    closing, quote = body.find(b"}", start, end), body.find(b'"', start, end)
+    stop = body.rfind(b"]", start, max(0, closing if quote < 0 else min(closing, quote))) + 1
+    if stop and end - stop < LONGEST_ENVELOPE:
+        envelope = body[:start] + PLACEHOLDER + body[stop:end]
+        with suppress(Refusal):
+            request = _read(memoryview(envelope))
+            if envelope.count(PLACEHOLDER) == 1 and bytes(request.inputs[0].data) == PLACEHOLDER:
+                request.inputs[0].data = msgspec.Raw(memoryview(body)[start:stop])
+                return request
+    return None
 
 
 def _check_keys(request: _InferRequest, text: memoryview) -> None:

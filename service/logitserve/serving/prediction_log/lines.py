@@ -2,49 +2,49 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 import msgspec
 import numpy as np
+import orjson
 
 from logitserve.model.answer import Answer
 from logitserve.model.rows import RowWarning
 from logitserve.serving.codecs import Rows
 from logitserve.serving.served import ServedModel
 
-# About a millisecond's work, after which the thread that answers requests can run.
-SLICE_CELLS = 2**12
-
-_encode_lines = msgspec.json.Encoder().encode_lines
-
-
-class Line(msgspec.Struct, gc=False):
-    id: str
-    row: int
-    time: datetime
-    model: str
-    version: int
-    input: dict[str, Any]
-    prediction: Any
-    probabilities: list[float]
-    warnings: Sequence[RowWarning]
+# About a millisecond's work, after which the writer lets requests be answered.
+SLICE_CELLS = 2**13
+LINE_CELLS = 64  # What a line costs beside its numbers.
+LINE = orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_UTC_Z
 
 
-def single_line(request_id: str, served: ServedModel, rows: Rows, answer: Answer) -> bytes:
-    (instance,) = rows if isinstance(rows, list) else rows.tolist()
-    line = Line(
-        request_id,
-        0,
-        datetime.now(UTC),
-        served.name,
-        served.version,
-        instance if type(instance) is dict and "b64" not in instance else _named(served, instance),
-        answer.predictions[0],
-        answer.probabilities.tolist()[0],
-        answer.warnings,
-    )
-    return _encode_lines((line,))
+def line(
+    request_id: str,
+    time: datetime,
+    served: ServedModel,
+    instance: Any,
+    answer: Answer,
+    row: int,
+    warnings: Sequence[RowWarning],
+) -> bytes:
+    is_named = type(instance) is dict and ("b64" not in instance or "b64" in served.field_names)
+    record = {
+        "id": request_id,
+        "row": row,
+        "time": time,
+        "model": served.name,
+        "version": served.version,
+        "input": instance if is_named else _named(served, instance),
+        "prediction": answer.predictions[row],
+        "probabilities": answer.probabilities[row].tolist(),
+        "warnings": warnings,
+    }
+    try:
+        return orjson.dumps(record, msgspec.to_builtins, LINE)
+    except TypeError:  # An integer beyond 64 bits, or an array in an unusual layout.
+        return msgspec.json.encode(record, enc_hook=np.ndarray.tolist) + b"\n"
 
 
 def batch_lines(
@@ -53,42 +53,26 @@ def batch_lines(
     warnings = defaultdict(list)
     for warning in answer.warnings:
         warnings[warning.row].append(warning)
-    cells = (served.model.schema.matrix_width or len(served.field_names)) + len(
-        served.model.classes
-    )
-    step, done = 1 + SLICE_CELLS // cells, 0
+    cells = served.model.schema.matrix_width or len(served.field_names)
+    step, done = 1 + SLICE_CELLS // (LINE_CELLS + cells + len(served.model.classes)), 0
     for batch in batches:
         for start in range(0, len(batch), step):
             rows = batch[start : start + step]
-            instances = rows.tolist() if isinstance(rows, np.ndarray) else rows
-            probabilities = answer.probabilities[done : done + len(rows)].tolist()
-            yield _encode_lines(
-                Line(
-                    request_id,
-                    row,
-                    time,
-                    served.name,
-                    served.version,
-                    instance
-                    if type(instance) is dict and "b64" not in instance
-                    else _named(served, instance),
-                    answer.predictions[row],
-                    probabilities[row - done],
-                    warnings.get(row, ()),
-                )
-                for row, instance in enumerate(instances, done)
+            yield b"".join(
+                line(request_id, time, served, instance, answer, row, warnings.get(row, ()))
+                for row, instance in enumerate(rows, done)
             )
             done += len(rows)
 
 
 def _named(served: ServedModel, instance: Any) -> dict[str, Any]:
     """By name, a row stays readable when a later version has its fields in another order."""
-    if type(instance) is dict and "b64" in served.field_names:
-        return instance
-    if (
-        type(instance) is not list
-        or served.model.schema.vector is not None
-        or len(instance) != len(served.field_names)
-    ):
-        instance = (instance,)
-    return dict(zip(served.field_names, instance))  # noqa: B905, as `strict` doubles the time.
+    names = served.field_names
+    if type(instance) is np.ndarray:
+        is_plain = instance.dtype in (np.float64, np.uint8)  # Others would be written rounded.
+        if served.model.schema.vector is None or not is_plain:
+            instance = instance.tolist()
+    if len(names) > 1:
+        return dict(zip(names, instance))  # noqa: B905, as `strict` doubles the time.
+    is_row = type(instance) is list and len(instance) == 1 and served.model.schema.vector is None
+    return {names[0]: instance[0] if is_row else instance}

@@ -17,7 +17,7 @@ from logitserve.model.answer import Answer
 from logitserve.serving.codecs import Headers, Rows
 from logitserve.serving.live import LiveModels
 from logitserve.serving.prediction_log.files import RotatingFiles
-from logitserve.serving.prediction_log.lines import batch_lines, single_line
+from logitserve.serving.prediction_log.lines import batch_lines, line
 from logitserve.serving.served import ServedModel
 
 log = logging.getLogger("logitserve")
@@ -59,8 +59,8 @@ class PredictionLog:
         lines: Iterable[bytes]
         text, rows = request_id.decode(errors="replace"), len(answer.predictions)
         if rows == 1:
-            lines = (line := single_line(text, served, batches[0], answer),)
-            size = len(line) + ENTRY_BYTES
+            only = line(text, datetime.now(UTC), served, batches[0][0], answer, 0, answer.warnings)
+            lines, size = (only,), len(only) + ENTRY_BYTES
         else:
             answer = replace(answer, top_k=None, explanations=None, raw_scores=None)
             lines = batch_lines(text, datetime.now(UTC), served, batches, answer)
