@@ -17,8 +17,8 @@ from logitserve.model.rows import Rows
 from logitserve.types import Floats, Label
 
 LEAST_WARNED = 0.1  # As a share of the rows.
-# Histograms judge these, and know how many to expect.
-LEFT_TO_HISTOGRAMS = ("unseen_category", "unexpected_gap")
+# Clean rows can often get these, so they are left to tests that know what to expect.
+TESTED_OTHERWISE = ("unseen_category", "unexpected_gap", "no_known_word")
 
 
 class Drift(NamedTuple):
@@ -51,7 +51,7 @@ class DriftDetector:
         schema = self.model.schema
         warned = np.zeros(len(schema.fields))
         for (name, kind), count in warnings.items():
-            if kind not in LEFT_TO_HISTOGRAMS and (name or len(schema.fields) == 1):
+            if kind not in TESTED_OTHERWISE and (name or len(schema.fields) == 1):
                 warned[schema.places[name].number if name else 0] += count
         return np.concatenate(
             [[len(rows)], predicted, warned, *(t.count(rows) for t in self.tests)]
