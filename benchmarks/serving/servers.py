@@ -92,6 +92,8 @@ def _answers(server, request):
 
 def _command(server, folder, port):
     address = ["--host", HOST, "--port", port]
+    if callable(server):
+        return server(address)
     match server:
         case "logitserve":
             return [sys.executable, "-m", "logitserve", "serve", *address]

@@ -1,6 +1,7 @@
 """The one rule from any picture to a model's pixels."""
 
 import base64
+import io
 import struct
 import zlib
 
@@ -166,3 +167,15 @@ def test_inverted_and_blank_pictures_get_a_warning():
     assert kind(SEVEN // 64 + 250) == kind(SEVEN * 0) == "blank"
     assert kind(np.full((28, 28, 3), [255, 0, 0]), COLOUR) == "blank"
     assert kind(255 - SEVEN.repeat(3), COLOUR) is None
+
+
+@pytest.mark.parametrize("to", [ON_BLACK, COLOUR])
+def test_the_quick_way_through_a_plain_png_agrees_with_pillows_own(to):
+    rng, decoder = np.random.default_rng(0), to.decode_file
+    content = file_of(np.dstack(digits()[0][: to.shape[2]]).squeeze())
+    assert decoder._plain_png(content) is not None
+    for _ in range(300):
+        changed = bytearray(content)
+        changed[rng.integers(len(content))] = rng.integers(256)
+        if (quick := decoder._plain_png(bytes(changed))) is not None:
+            assert (quick == np.ravel(Image.open(io.BytesIO(changed)))).all()

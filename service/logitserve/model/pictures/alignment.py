@@ -23,37 +23,43 @@ class Aligner:
         self.powers = np.repeat(powers, self.channels, axis=0).astype(np.float32)
         self.grid = np.stack([one, down, across]).astype(np.float32)
         # Pictures are read with a border of background, which stands for all that lies outside.
-        self.first = np.zeros((2, len(one)), np.float32)
+        self.padded = self.height + 3, self.width + 3, self.channels
+        self.first = np.zeros((1, 2, len(one)), np.float32)
         self.last = self.first + np.array([[self.height + 1], [self.width + 1]], np.float32)
-        self.line = self.width + 3
-        self.corners = np.array([[0], [1], [self.line], [self.line + 1]])
+        self.steps = np.array([self.padded[1], 1], np.float32)
+        corners = np.array([0, 1, self.padded[1], self.padded[1] + 1])
+        self.corners = corners[:, None, None].repeat(len(one), axis=2)
 
     def __call__(self, pictures: Floats) -> Floats:
         count = len(pictures)
         moments = np.square(pictures)[:, None] @ self.powers
         if count == 1:  # Python is quicker with single numbers, and rounds them alike.
-            maps = np.array(self._map(*moments[0, 0].tolist()), np.float32)
+            maps = np.array(self._map(*moments.tolist()[0][0]), np.float32)
         else:
             maps = np.stack(self._map(*moments[:, 0].T.astype(float)), axis=1, dtype=np.float32)
         places = maps.reshape(count, 2, 3) @ self.grid
         np.minimum(np.maximum(places, self.first, out=places), self.last, out=places)
         whole = np.floor(places)
         places -= whole
-        starts = (whole[:, :1] * self.line + whole[:, 1:]).astype(np.intp)
-        padded = np.zeros((count, self.height + 3, self.line, self.channels), np.float32)
+        starts = (self.steps @ whole).astype(np.intp)
+        padded = np.zeros((count, *self.padded), np.float32)
         padded[:, 1:-2, 1:-2] = pictures.reshape(count, self.height, self.width, -1)
         if count > 1:
-            starts += np.arange(count)[:, None, None] * ((self.height + 3) * self.line)
+            starts += np.arange(count)[:, None] * (self.padded[0] * self.padded[1])
         if self.channels == 1:
             near = padded.take(starts + self.corners, mode="wrap")
         else:
             near = padded.reshape(-1, self.channels).take(starts + self.corners, axis=0)
-            near, places = near.reshape(count, 4, -1), places.repeat(self.channels, axis=2)
-        upper, lower = near[:, :2], near[:, 2:]
-        upper += (lower - upper) * places[:, :1]
-        left, right = upper[:, 0], upper[:, 1]
-        aligned: Floats = left + (right - left) * places[:, 1]
-        return aligned
+            near, places = near.reshape(4, count, -1), places.repeat(self.channels, axis=2)
+        upper, lower = near[:2], near[2:]
+        lower -= upper
+        lower *= places[:, 0]
+        lower += upper
+        left, right = lower
+        right -= left
+        right *= places[:, 1]
+        right += left
+        return right  # type: ignore[no-any-return]
 
     def _map(self, ink: Any, y: Any, x: Any, yy: Any, xy: Any, xx: Any) -> tuple[Any, ...]:
         """From an aligned picture's places to the original's, as 2 × 3. Of numbers or arrays."""

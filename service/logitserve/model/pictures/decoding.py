@@ -8,6 +8,7 @@ import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from logitserve.errors import BadValue
+from logitserve.model.pictures import png
 from logitserve.model.pictures.files import FORMATS, NAMES, is_picture
 
 Picture: TypeAlias = bytes | Path | Image.Image
@@ -42,13 +43,34 @@ class Wanted(Protocol):
     def resample(self) -> int | None: ...
 
 
-def decode(picture: Picture, to: Wanted) -> np.ndarray:
-    """Flat pixels of `to.shape`, from 0 to 255: uint8, or float32 where more was known."""
-    try:
-        image = _upright(picture, 2 * max(to.shape))
-        return _pixels(image, to)
-    except Exception as error:  # Pillow's decoders fail in many ways.
-        raise _refusal(picture, error) from None
+class Decoder:
+    """Gives flat pixels of `to.shape`, from 0 to 255: uint8, or float32 where more was known."""
+
+    def __init__(self, to: Wanted) -> None:
+        height, width, channels = to.shape
+        self.to, self.size, self.mode = to, (width, height), "L" if channels == 1 else "RGB"
+        self.header = png.header(to.shape) if to.crop is None else None
+
+    def __call__(self, picture: Picture) -> np.ndarray:
+        try:
+            content = picture.read_bytes() if isinstance(picture, Path) else picture
+            if type(content) is bytes and (pixels := self._plain_png(content)) is not None:
+                return pixels
+            return _pixels(_upright(content, 2 * max(self.to.shape)), self.to)
+        except Exception as error:  # Pillow's decoders fail in many ways.
+            raise _refusal(picture, error) from None
+
+    def _plain_png(self, content: bytes) -> np.ndarray | None:
+        """A PNG of just the right pixels, and nothing else, needs only Pillow's inner decoder."""
+        if content[:33] != self.header or content[37:41] != b"IDAT":
+            return None
+        if int.from_bytes(content[33:37]) != len(content) - 57 or not content.endswith(png.END):
+            return None
+        try:
+            image = Image.frombytes(self.mode, self.size, content[41:-16], "zip", self.mode)
+        except ValueError:
+            return None
+        return np.frombuffer(image.tobytes(), np.uint8)
 
 
 def thumbnail(picture: Picture, side: int) -> Image.Image:
@@ -71,7 +93,7 @@ def as_image(pixels: np.ndarray) -> Image.Image:
 
 
 def as_file(image: Image.Image) -> bytes:
-    """A file from which `decode` gives what it would from the image."""
+    """A file from which a Decoder gives what it would from the image."""
     is_plain = image.mode in ("1", "L", "LA", "P", "RGB", "RGBA", "I;16")
     upright, file = _upright(image, 0), io.BytesIO()
     upright.save(file, "PNG" if is_plain else "TIFF", compress_level=1, exif=b"")

@@ -1,5 +1,6 @@
 """The pixels that a model takes, and the one rule that brings any picture to them."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Self
 
@@ -72,14 +73,18 @@ class PixelFormat(
 
     def decode(self, value: object) -> np.ndarray | None:
         """Flat pixels from 0 to 255; None if the value is neither a file nor a Pillow image."""
+        if type(value) is bytes:
+            return self.decode_file(value)
         if type(value) is Decoded:
             return value.pixels
         picture = value if is_in_memory(value) else file_of(value)
         return None if picture is None else self.decode_file(picture)
 
-    def decode_file(self, picture: Any) -> np.ndarray:
-        pixels: np.ndarray = self._decode(picture, self)
-        return pixels
+    @cached_property
+    def decode_file(self) -> Callable[[Any], np.ndarray]:
+        from logitserve.model.pictures.decoding import Decoder
+
+        return Decoder(self)
 
     def warning(self, pixels: np.ndarray) -> tuple[str, str] | None:
         if self.is_blank(pixels):
@@ -100,12 +105,6 @@ class PixelFormat(
             return False
         levels = pixels.reshape(-1, self.shape[2])
         return bool((levels.max(axis=0) - levels.min(axis=0)).max() <= BLANK)
-
-    @cached_property
-    def _decode(self) -> Any:
-        from logitserve.model.pictures.decoding import decode
-
-        return decode
 
     @cached_property
     def _middle_line(self) -> slice:

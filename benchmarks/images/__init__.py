@@ -1,0 +1,1 @@
+"""Image classification, against a small convolutional network."""
