@@ -76,12 +76,16 @@ def race(scratch, peer, name, fewest):
         row = {"Data": name, "Model": f"CNN, {epochs} epochs", "Accuracy": f"{cnn['accuracy']:.4f}"}
         rows.append(row | {"Seconds": cnn["seconds"], "Times ours": cnn["seconds"] / seconds})
         if cnn["accuracy"] >= accuracy or cnn["seconds"] > CNN_SECONDS:
-            return rows
+            break
+    return rows
 
 
 def files(scratch):
     folders = png_folder("train"), png_folder("t10k")
-    paths, start = [path for each in folders for path in each.glob("*/*")], time.perf_counter()
+    paths = [path for each in folders for path in each.glob("*/*")]
+    for path in paths:  # Both sides then read from the page cache.
+        path.read_bytes()
+    start = time.perf_counter()
     for path in paths:
         with Image.open(path) as image:
             np.asarray(image)
