@@ -3,8 +3,9 @@
 import math
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -33,12 +34,16 @@ ENCODED = re.compile(
 )
 
 
+# Decoding tiny pictures is mostly Python, and threads that take turns at it only slow each other.
+_one_at_a_time = threading.Lock()
+
+
 @dataclass(frozen=True)
 class Pictures:
     """The cells as they were saved. A file is read only when its pixels are needed."""
 
     cells: pa.Array
-    find_file: Callable[[str], Path]
+    find_file: Callable[[str], os.PathLike[str]]
     place: Callable[[int], str]
 
     def __len__(self) -> int:
@@ -57,22 +62,23 @@ class Pictures:
 
         def decode(rows: Sequence[int]) -> None:
             for row in (row for row in rows if values[row] is not None):
-                with self.naming(row):
+                try:
                     result[row] = Decoded(pixels.decode_file(checked_file(values[row])))
+                except BadValue as error:
+                    raise self.refusal(row, error) from None
 
-        # Threads only slow down the decoding of tiny pictures, which is mostly Python.
-        rows = range(len(self))
-        on_all_cores(decode, rows) if math.prod(pixels.shape) > FEW_CELLS else decode(rows)
+        if math.prod(pixels.shape) > FEW_CELLS:
+            on_all_cores(decode, range(len(self)))
+        else:
+            with _one_at_a_time:
+                decode(range(len(self)))
         return result
 
-    @contextmanager
-    def naming(self, row: int) -> Iterator[None]:
-        try:
-            yield
-        except BadValue as error:
-            place, value = self.place(row), self._value(self.cells[row].as_py())
-            named = isinstance(value, Path) and value.name not in f"{place} {error}"
-            raise InputError(f"{place}{f' ({value})' * named}: {error}") from None
+    def refusal(self, row: int, error: BadValue) -> InputError:
+        place, value = self.place(row), self._value(self.cells[row].as_py())
+        if isinstance(value, os.PathLike) and Path(value).name not in f"{place} {error}":
+            place += f" ({os.fspath(value)})"
+        return InputError(f"{place}: {error}")
 
     def present(self) -> Integers:
         """The rows that hold something."""
@@ -97,8 +103,8 @@ class Pictures:
             if isinstance(cell, str) and not (is_path(cell) or ENCODED.search(cell, 0, 40)):
                 continue
             value = self._value(cell)
-            if isinstance(value, Path):
-                found = is_path(value.name) and os.path.isfile(value)  # noqa: PTH113 - never raises
+            if isinstance(value, os.PathLike):
+                found = is_path(os.fspath(value)) and os.path.isfile(value)  # noqa: PTH113 - never raises
             else:
                 found = is_picture(value) if isinstance(value, bytes) else isinstance(value, str)
             if found:
@@ -121,7 +127,7 @@ class Pictures:
         return self.find_file(cell.strip())
 
 
-def checked_file(value: object) -> bytes | Path:
+def checked_file(value: object) -> bytes | os.PathLike[str]:
     if (file := file_of(value)) is None:
         raise BadValue("expected a picture's path, its bytes, or those in base64")
     return file

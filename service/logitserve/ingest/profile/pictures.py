@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from msgspec import structs
 
+from logitserve.errors import BadValue
 from logitserve.ingest.pictures import Pictures, checked_file
 from logitserve.model.fields import Image
 from logitserve.model.pictures.pixel_format import SHORTEST_SIDE, PixelFormat
@@ -37,8 +38,10 @@ class PictureSample:
         chosen = np.sort(keys.argsort()[:FROM_A_BATCH])
         pictures, thumbnails = pictures[present[chosen]], []
         for row, (key, value) in enumerate(zip(keys[chosen], pictures.values(), strict=True)):
-            with pictures.naming(row):
+            try:
                 thumbnails.append((float(key), thumbnail(checked_file(value), LONGEST_SIDE)))
+            except BadValue as error:
+                raise pictures.refusal(row, error) from None
         return cls(len(present), thumbnails)
 
     def __add__(self, other: "PictureSample") -> "PictureSample":

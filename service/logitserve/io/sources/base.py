@@ -121,7 +121,7 @@ class Source(ABC):
             yield partial(Batch, self, table, partial(self.row_place, first))
             first += len(rows)
 
-    def find_file(self, name: str) -> Path:
+    def find_file(self, name: str) -> os.PathLike[str]:
         """A file that a cell names: beside the source's own, or else in the working directory."""
         path = Path(os.path.expanduser(name))  # noqa: PTH111, which raises for an unknown user.
         beside = self.files[0].path.parent / path if self.files else path

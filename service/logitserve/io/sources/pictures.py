@@ -18,7 +18,7 @@ from logitserve.io.options import Reading
 from logitserve.io.sources.base import Batch, LazyBatch, Source
 from logitserve.io.sources.folders import TABLE_SUFFIXES
 from logitserve.model.names import listed
-from logitserve.model.pictures.files import NAMES, SUFFIXES, is_picture
+from logitserve.model.pictures.files import NAMES, SUFFIXES, LocalFile, is_picture
 from logitserve.options import spell
 
 BATCH_ROWS = 1024
@@ -113,8 +113,8 @@ class PictureFiles(Source):
     def row_place(self, first: int, row: int) -> str:
         return str(self.paths[first + row].as_py())
 
-    def find_file(self, name: str) -> Path:
-        return Path(self.root, name[len(self.prefix) :])
+    def find_file(self, name: str) -> LocalFile:
+        return LocalFile(f"{self.root}/{name[len(self.prefix) :]}".rstrip("/"))
 
     def _pictures_in(self, folder: Input) -> list[str]:
         pictures, others = list[str](), list[str]()

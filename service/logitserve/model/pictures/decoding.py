@@ -1,7 +1,8 @@
 """From a picture's file to pixels. The only module that imports Pillow, on the first picture."""
 
 import io
-from pathlib import Path
+import os
+from os import PathLike, fspath
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -11,7 +12,7 @@ from logitserve.errors import BadValue
 from logitserve.model.pictures import png
 from logitserve.model.pictures.files import FORMATS, NAMES, is_picture
 
-Picture: TypeAlias = bytes | Path | Image.Image
+Picture: TypeAlias = bytes | PathLike[str] | Image.Image
 
 MOST_PIXELS = 25_000_000
 LONGEST_SIDE = 2**15
@@ -53,7 +54,7 @@ class Decoder:
 
     def __call__(self, picture: Picture) -> np.ndarray:
         try:
-            content = picture.read_bytes() if isinstance(picture, Path) else picture
+            content = picture if type(picture) is bytes else _content(picture)
             if type(content) is bytes and (pixels := self._plain_png(content)) is not None:
                 return pixels
             return _pixels(_upright(content, 2 * max(self.to.shape)), self.to)
@@ -103,8 +104,8 @@ def as_file(image: Image.Image) -> bytes:
 def _refusal(picture: Picture, error: Exception) -> Exception:
     if isinstance(error, BadValue | MemoryError):
         return error
-    if isinstance(error, OSError) and error.errno and isinstance(picture, Path):
-        return BadValue(f"cannot read {picture}: {error.strerror}")
+    if isinstance(error, OSError) and error.errno and isinstance(picture, PathLike):
+        return BadValue(f"cannot read {fspath(picture)}: {error.strerror}")
     if isinstance(error, Image.DecompressionBombError | Image.DecompressionBombWarning):
         return BadValue(f"the picture is too large: {TOO_LARGE}")
     if not isinstance(error, UnidentifiedImageError):
@@ -114,10 +115,17 @@ def _refusal(picture: Picture, error: Exception) -> Exception:
     return BadValue(f"not a picture in {NAMES} format")
 
 
-def _opened(picture: Picture) -> Image.Image:
-    if isinstance(picture, Image.Image):
+def _content(picture: Picture) -> bytes | Image.Image:
+    if isinstance(picture, bytes | Image.Image):
         return picture
-    content = picture if isinstance(picture, bytes) else picture.read_bytes()
+    with io.FileIO(picture) as file:
+        # A table may name a device, which has no end.
+        return file.read(os.fstat(file.fileno()).st_size)
+
+
+def _opened(picture: Picture) -> Image.Image:
+    if isinstance(content := _content(picture), Image.Image):
+        return content
     image = Image.open(io.BytesIO(content), formats=FORMATS)
     width, height = image.size
     if width * height > MOST_PIXELS or max(width, height) > LONGEST_SIDE:

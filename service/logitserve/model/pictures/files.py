@@ -3,7 +3,6 @@
 import binascii
 import os
 import re
-from pathlib import Path
 
 from logitserve.errors import BadValue
 
@@ -23,6 +22,18 @@ JSON_SCHEMA = {
     "required": ["b64"],
     "additionalProperties": False,
 }
+
+
+class LocalFile(os.PathLike[str]):
+    """A path that may be opened. A pathlib.Path takes as long to make as a digit to decode."""
+
+    __slots__ = ("path",)
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+
+    def __fspath__(self) -> str:
+        return self.path
 
 
 def is_picture(start: bytes | memoryview) -> bool:
@@ -56,8 +67,10 @@ def from_base64(text: str) -> bytes:
         raise BadValue(f"expected a picture in base64, as {BASE64_FORM}") from None
 
 
-def file_of(value: object) -> bytes | Path | None:
-    """The file that a value stands for, if any. No JSON value gives a Path."""
+def file_of(value: object) -> bytes | os.PathLike[str] | None:
+    """The file that a value stands for, if any. No JSON value gives a path."""
+    if type(value) is LocalFile:
+        return value
     if isinstance(value, dict):
         if "bytes" in value:  # As Hugging Face keeps a picture.
             value = value["bytes"] or value.get("path")
@@ -74,4 +87,4 @@ def file_of(value: object) -> bytes | Path | None:
         return from_base64(value)
     if isinstance(value, bytearray | memoryview):
         return bytes(value)
-    return Path(value) if isinstance(value, os.PathLike) else None
+    return value if isinstance(value, os.PathLike) else None
