@@ -3,11 +3,18 @@ ARG BASE_IMAGE=python:3.13-slim
 FROM ${BASE_IMAGE} AS build
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 WORKDIR /source
-COPY requirements/build.txt requirements/serve.txt ./
+# Extras to serve with, separated by spaces or commas. Every image has `cloud`.
+ARG EXTRAS=""
+COPY requirements/build.txt requirements/serve*.txt ./
 RUN python -m venv /tools \
  && python -m venv --without-pip /opt/logitserve \
  && /tools/bin/pip install --require-hashes -r build.txt \
- && /tools/bin/pip --python /opt/logitserve install --require-hashes -r serve.txt
+ && /tools/bin/pip --python /opt/logitserve install --require-hashes -r serve.txt \
+ && for extra in $(echo "$EXTRAS" | tr , ' '); do \
+      [ "$extra" = cloud ] \
+      || /tools/bin/pip --python /opt/logitserve install --require-hashes -r "serve-$extra.txt" \
+      || exit; \
+    done
 COPY pyproject.toml README.md ./
 COPY service service
 # Without its dependencies, so that the training libraries stay out.

@@ -50,7 +50,7 @@ stores: $(VENV)/dev.installed
 pins: $(VENV)/dev.installed
 	$(COMPILE) pyproject.toml --all-extras --group dev -o requirements/dev.txt
 	$(COMPILE) pyproject.toml -c requirements/dev.txt -o requirements/base.txt
-	for group in serve build benchmarks; do \
+	for group in serve serve-encoders build benchmarks; do \
 		$(COMPILE) --group $$group -c requirements/dev.txt -o requirements/$$group.txt || exit; \
 	done
 

@@ -12,6 +12,7 @@ import pytest
 import logitserve
 from tests.checkout import copy_checkout
 from tests.commands import free_port, serving_command
+from tests.texts import requests, write_encoder
 
 pytestmark = pytest.mark.external
 
@@ -130,6 +131,19 @@ def test_the_documented_recipe_bakes_a_model_in(image, config, context):
         command = run(config["Entrypoint"] + config["Cmd"], *listen_on(port))
         with serving_command(command, port) as url:
             assert httpx.get(f"{url}/health").json()["model"] == "penguins"
+
+
+def test_an_image_with_the_extra_serves_an_encoder_from_its_store(base, context, config, tmp_path):
+    model = logitserve.fit(*requests(120), encoder=write_encoder(tmp_path / "encoder"))
+    logitserve.publish(model, "desk", tmp_path / "store")
+    port, mount = free_port(), f"--volume={tmp_path / 'store'}:/model_store:ro"
+    options = f"--build-arg=BASE_IMAGE={base}", "--build-arg=EXTRAS=cloud,encoders"
+    dockerfile = (context / "Dockerfile").read_text()
+    with built(context, dockerfile, *options) as image, container_of(image) as run:
+        command = run(config["Entrypoint"] + config["Cmd"], mount, *listen_on(port))
+        with serving_command(command, port) as url:
+            reply = httpx.post(f"{url}/predict", json={"instances": ["jet"]})
+            assert reply.json()["predictions"] == ["travel"]
 
 
 def test_it_runs_as_a_plain_user_with_no_training_library(run):

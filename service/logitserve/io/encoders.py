@@ -43,8 +43,9 @@ class EncoderFiles:
 
     def settings(self, name: str) -> dict[str, Any]:
         """A JSON file's object, empty if there is no such file."""
+        content = self.read(name) or b"{}"
         try:
-            return dict(json.loads(self.read(name) or "{}"))
+            return dict(json.loads(content))
         except (TypeError, ValueError):
             raise InputError(f"{name} of the encoder {self.address} is no JSON object") from None
 

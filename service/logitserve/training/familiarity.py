@@ -18,7 +18,10 @@ from logitserve.training.search import Candidate, DesignMatrix, Search
 from logitserve.types import Floats
 
 # The share of held-out texts that get the warning, before a margin for chance.
-WARNED = 0.04
+WARNED = 0.035
+FEWEST_TEXTS = 20
+# Where held-out texts are few, or all alike, a new one must fall clearly short of them.
+MARGIN = 0.85
 
 
 def with_familiarity(search: Search, best: Candidate) -> Candidate:
@@ -48,9 +51,12 @@ def _threshold(
         measure = partial(_familiarities, words, seen, point[:-1] * own[:, None], classes)
         parts += fold.judged(matrix.shards).sum(measure)
     found = np.sort(np.concatenate(parts))
+    if len(found) < FEWEST_TEXTS:
+        return 0.0
     warned = WARNED * len(found)
     rank = math.floor(warned - math.sqrt(warned))
-    return float(found[rank - 1]) if rank > 0 else 0.0
+    least = found[rank - 1] if rank > 0 else MARGIN * found[0]
+    return float(min(least, MARGIN * np.median(found)))
 
 
 def _uses(words: slice, shard: Shard) -> Floats:

@@ -1,0 +1,1 @@
+"""Text classification beside scikit-learn, fastText and sentence-transformers."""
