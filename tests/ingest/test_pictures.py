@@ -169,3 +169,23 @@ def test_large_colour_pictures_are_shrunk_in_proportion():
     ]
     model = fit(pd.DataFrame({"swatch": files}), y[:12] % 2)
     assert model.schema.fields[0].shape == (33, 64, 3)
+
+
+@pytest.mark.parametrize("output", ["scored.csv", "scored.jsonl"])
+def test_a_column_of_bytes_is_written_in_base64(cli, tmp_path, output):
+    frame = pd.DataFrame({"scan": list(map(file_of, X))})
+    frame.to_parquet(tmp_path / "table.parquet")
+    logitserve.publish(fit(frame, y), "digits", tmp_path / "model_store")
+    cli("predict", "digits", "table.parquet", "--output", output)
+    assert b64(X[0])["b64"] in (tmp_path / output).read_text()
+
+
+def test_a_retrain_may_change_the_size_but_not_invert_the_ink(tmp_path):
+    for pictures in X, X[:, 1:-1], 255 - X:
+        logitserve.publish(fit(list(map(file_of, pictures)), y), "digits", tmp_path)
+    live = logitserve.load("digits", tmp_path).schema.fields[0].pixels
+    assert (live.shape, live.background) == ((26, 28, 1), (0,))
+
+
+def test_a_cluster_gives_the_same_model(paths, tmp_path, expected):
+    assert fit(tmp_path / "digits", cluster="local").predict_proba(NEW) == expected

@@ -142,12 +142,22 @@ def _field_changes(live: Any, new: Any) -> Iterator[str]:
             yield f"reads {marks[0].upper()!r} as a level, and the live version reads it as a gap"
         if (marks := sorted(MISSING & (before - after))) and new.gaps:
             yield f"reads {marks[0].upper()!r} as a gap, and the live version reads it as a level"
+    elif (was := _ground(live)) and (now := _ground(new)) and was != now:
+        yield f"takes pictures on a {now} ground, and the live version on a {was} one"
     elif isinstance(live, Vector) and live.first_index not in (None, new.first_index):
         yield f"numbers its features from {new.first_index}, not {live.first_index}"
 
 
+def _ground(field: AnyField) -> str | None:
+    """None unless its pictures lie on a plain background that is clearly dark or light."""
+    if (pixels := getattr(field, "pixels", None)) is None or pixels.background is None:
+        return None
+    level = np.mean(pixels.background)
+    return "dark" if level < 64 else "light" if level > 191 else None
+
+
 def _form(field: AnyField) -> str:
-    shape = getattr(field, "shape", ())
+    shape = field.shape if isinstance(field, Vector) else ()  # A picture is resized to fit.
     return f"{field.kind} of {' × '.join(map(str, shape))}" if shape else field.kind
 
 

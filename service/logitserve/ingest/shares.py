@@ -42,7 +42,7 @@ def share_out(sources: Sequence[Source], cluster: "Cluster") -> list[Share]:
 
 def _checked(source: Source, sizes: list[int]) -> Source:
     for file, expected in zip(source.files, sizes, strict=True):
-        if (size := file.size()) != expected:
+        if (size := file.size()) != expected and not file.is_folder():
             raise InputError(
                 f"a worker on {socket.gethostname()} finds {'no' if size is None else 'another'} "
                 f"file at {file.path}; every worker must see {file.name} at that path, unchanged"
@@ -55,6 +55,7 @@ def _partitions_of(seen: list[tuple[Source, list[int]]]) -> list[list[Any]]:
 
 
 def _cut(items: list[T], sizes: Sequence[float], cluster: "Cluster") -> list[list[T]]:
+    sizes = sizes if any(sizes) else [1] * len(sizes)  # A folder of pictures has no size.
     threads = np.array(list(cluster.threads.values()))
     middles = np.cumsum(sizes) - np.divide(sizes, 2)
     edges = middles.searchsorted(sum(sizes) * threads.cumsum() / threads.sum()).tolist()

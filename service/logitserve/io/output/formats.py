@@ -8,7 +8,7 @@ import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from logitserve.io.sources.memory import text_column
+from logitserve.io.sources.memory import cell_text, text_column
 from logitserve.io.strings import python_values, text_bytes
 
 Format: TypeAlias = Literal["csv", "tsv", "jsonl", "parquet"]
@@ -28,8 +28,12 @@ def render(rows: pa.Table, format: Format) -> Any:
         option = orjson.OPT_APPEND_NEWLINE
         names, values = rows.column_names, zip(*map(python_values, rows.columns), strict=True)
         records = (dict(zip(names, row, strict=True)) for row in values)
-        return b"".join([orjson.dumps(record, str, option) for record in records])
+        return b"".join([orjson.dumps(record, _text, option) for record in records])
     return _lines([column.combine_chunks() for column in rows.columns], SEPARATORS[format])
+
+
+def _text(value: object) -> str:
+    return cell_text(value) if isinstance(value, bytes) else str(value)
 
 
 def write(

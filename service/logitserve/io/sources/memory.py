@@ -1,5 +1,6 @@
 """A table that is held whole: a sheet or a DataFrame."""
 
+import base64
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
@@ -43,6 +44,8 @@ def text_column(cells: Sequence[Any]) -> pa.Array:
 
 def cell_text(cell: object) -> str:
     cell = cell.tolist() if isinstance(cell, np.ndarray) else cell
+    if isinstance(cell, bytes):
+        return base64.b64encode(cell).decode()
     if isinstance(cell, list | dict):
         return msgspec.json.encode(cell, enc_hook=str).decode()
     return cell if isinstance(cell, str) else as_text(cell)

@@ -28,7 +28,9 @@ TURNS = {
     8: Image.Transpose.ROTATE_90,
 }
 ORIENTED = frozenset({"exif", "xmp", "XML:com.adobe.xmp", "Raw profile type exif"})
-TOO_LARGE = f"the limit is {MOST_PIXELS:,} pixels, and {LONGEST_SIDE:,} on a side"
+TOO_LARGE = (
+    f"the limit is {MOST_PIXELS:,} pixels (half that for WebP), and {LONGEST_SIDE:,} on a side"
+)
 
 
 class Wanted(Protocol):
@@ -128,7 +130,8 @@ def _opened(picture: Picture) -> Image.Image:
         return content
     image = Image.open(io.BytesIO(content), formats=FORMATS)
     width, height = image.size
-    if width * height > MOST_PIXELS or max(width, height) > LONGEST_SIDE:
+    most = MOST_PIXELS // 2 if image.format == "WEBP" else MOST_PIXELS  # It takes twice the memory.
+    if width * height > most or max(width, height) > LONGEST_SIDE:
         raise BadValue(f"the picture is too large, at {width:,} × {height:,}: {TOO_LARGE}")
     return image
 
