@@ -11,7 +11,7 @@ import numpy as np
 from logitserve.execution.blocks import Block
 from logitserve.ingest.dataset import Dataset
 from logitserve.model.entries import Entries
-from logitserve.model.fields import AnyField, Category
+from logitserve.model.fields import AnyField, Category, Image
 from logitserve.model.fields.base import Substitute
 from logitserve.model.model import Model
 from logitserve.model.quality import Quality
@@ -104,6 +104,9 @@ def _converted(values: Any, own: AnyField, field: AnyField) -> Any:
         # The last name stands for rare levels, gaps and UNSEEN, whose own names are not known.
         codes = np.array([_read(field, name) for name in (*own.levels, "\0")], np.float64)
         return codes[np.minimum(values[:, 0].astype(np.intp), len(own.levels))]
+    if isinstance(own, Image) and isinstance(field, Image) and own.shape != field.shape:
+        pictures = values.reshape(-1, *own.shape)
+        return np.array([_read(field, picture) for picture in pictures], np.uint8)
     if own.size and not field.size:
         return Entries.of_matrix(values)
     if field.size and not own.size:
@@ -115,7 +118,7 @@ def _converted(values: Any, own: AnyField, field: AnyField) -> Any:
     return values
 
 
-def _read(field: AnyField, value: str) -> Any:
+def _read(field: AnyField, value: object) -> Any:
     try:
         return field.read(value)
     except Substitute as substitute:
