@@ -189,3 +189,10 @@ def test_a_retrain_may_change_the_size_but_not_invert_the_ink(tmp_path):
 
 def test_a_cluster_gives_the_same_model(paths, tmp_path, expected):
     assert fit(tmp_path / "digits", cluster="local").predict_proba(NEW) == expected
+
+
+@pytest.mark.external
+def test_a_bucket_gives_the_same_model(paths, s3, expected):
+    for path in paths:
+        s3.files.put(f"digits/{path.parent.name}/{path.name}", path.read_bytes())
+    assert fit(f"{s3.address}/digits").predict_proba(NEW) == expected

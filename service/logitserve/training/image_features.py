@@ -16,7 +16,7 @@ LONGEST_SIDE = 64
 LENGTH = 5.0
 DIRECTIONS, LEVELS, REGIONS = 8, 4, 7
 # The side of a patch, the patterns, the regions on a side, the least cosine, and `faint`.
-COARSE, FINE = (5, 48, 5, 0.3, 0.003), (3, 32, 3, 0.5, 0.0005)
+COARSE, FINE = (5, 48, 5, 0.2, 0.003), (3, 32, 3, 0.5, 0.0005)
 PATCHES, ROUNDS = 20_000, 10
 # Whitening stops short of directions with less than this share of the mean variance.
 NOISE = 0.03

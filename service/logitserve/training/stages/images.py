@@ -23,7 +23,7 @@ from logitserve.types import Floats
 
 FIRST_C = 2.0
 # The best C falls with about this power of the number of rows.
-C_POWER = -0.25
+C_POWER = -0.125
 # The solver's bound is far too wary on these columns: log-loss has settled long before it is met.
 TOLERANCE = 0.05
 # What each addition must take off the log-loss, as a share of that of a blind guess.
