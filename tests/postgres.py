@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,7 +24,7 @@ def postgres(folder):
     path = [os.environ["PATH"], *map(str, Path("/usr/lib/postgresql").glob("*/bin"))]
     initdb = shutil.which("initdb", path=os.pathsep.join(path))
     assert initdb, "these tests need PostgreSQL's server"
-    programs, port = Path(initdb).parent, free_port()
+    programs, port = Path(initdb).resolve().parent, free_port()
     (folder / "password").write_text(PASSWORD)
     options = {"cwd": folder, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     if os.geteuid() == 0:  # It refuses to run as root.
@@ -40,5 +41,5 @@ def postgres(folder):
         wait_until(lambda: subprocess.run(ready).returncode == 0, 60)
         yield port
     finally:
-        server.terminate()
+        server.send_signal(signal.SIGINT)  # Which waits for no client.
         server.wait()

@@ -1,11 +1,15 @@
 import json
+import signal
 import socket
 import sqlite3
+import subprocess
+import sys
 import tempfile
 import threading
 from contextlib import closing, suppress
 from decimal import Decimal
 from pathlib import Path
+from socketserver import ThreadingTCPServer
 
 import numpy as np
 import pandas as pd
@@ -18,6 +22,7 @@ from logitserve.errors import InputError, ResourceError
 from logitserve.io.options import Reading
 from logitserve.io.sources import sqlite
 from tests.postgres import PASSWORD, address, postgres
+from tests.servers import wait_until
 from tests.tables import INPUTS, assert_same, cells_of, dataset_of, tickets
 
 TICKETS = tickets()
@@ -137,20 +142,31 @@ def test_a_connection_that_is_cut_gives_no_rows(passed, port):
                 limit -= len(data)
             sink.shutdown(socket.SHUT_RDWR)
 
-    def serve():
-        with (
-            listener.accept()[0] as client,
-            socket.create_connection(("127.0.0.1", port)) as server,
-        ):
+    def serve(client, *_):
+        with socket.create_connection(("127.0.0.1", port)) as server:
             threading.Thread(target=relay, args=[client, server, 2**30], daemon=True).start()
             relay(server, client, passed)
 
     query = "SELECT x, x % 2 grade FROM generate_series(1, 500000) x"
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        (thread := threading.Thread(target=serve)).start()
+    with ThreadingTCPServer(("127.0.0.1", 0), serve) as proxy:
+        threading.Thread(target=proxy.serve_forever, args=[0.01], daemon=True).start()
         with pytest.raises(ResourceError, match="failed"):
-            cells_of(address(listener.getsockname()[1]), query=query, batch_memory=2**20)
-        thread.join()
+            cells_of(address(proxy.server_address[1]), query=query, batch_memory=2**20)
+        proxy.shutdown()
+
+
+@pytest.mark.external
+def test_a_long_query_can_be_stopped(port):
+    def is_running():
+        query = "SELECT 1 x FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+        return cells_of(address(port), query=f"SELECT count(*) FROM ({query}) s")["count"][0]
+
+    command = ["train", address(port), "--query", "SELECT pg_sleep(8)::text", "--target", "y"]
+    with tempfile.TemporaryDirectory() as folder:
+        process = subprocess.Popen([sys.executable, "-m", "logitserve", *command], cwd=folder)
+        wait_until(is_running, 30)
+        process.terminate()
+        assert process.wait(4) == 128 + signal.SIGTERM
 
 
 @pytest.mark.external

@@ -89,7 +89,7 @@ class Delimited(TextSource):
 
     def _table(self, data: bytes) -> pa.Table | None:
         """None if a row has too few cells or too many."""
-        blanks, named = self.delimiter + ' \t"\x1a', len(self.columns)
+        blanks, named = self.delimiter + ' \t"`\x1a', len(self.columns)
         names = [*self.columns, *(f"\0{place}" for place in range(named, self.layout.width))]
         with suppress(pa.ArrowInvalid):
             rows = pyarrow.csv.read_csv(
@@ -114,7 +114,7 @@ class Delimited(TextSource):
     def _rows(self, data: bytes) -> Iterator[tuple[int, list[str]]]:
         """The rows that Arrow keeps or refuses, each with the number of lines before it."""
         for line, _, row in records(data.splitlines(keepends=True), self.delimiter):
-            if len(row) == self.layout.width or "".join(row).strip(" \t\x1a"):
+            if len(row) == self.layout.width or "".join(row).strip(" \t`\x1a"):
                 yield line, row
 
     def _place(self, offset: int, data: bytes, row: int) -> str:

@@ -35,6 +35,7 @@ class FastText(TextSource):
     def parse(self, offset: int, data: bytes) -> Batch:
         self.check_decodes(data, offset)
         lines = pa.array([line for line in data.splitlines() if line.strip()], pa.string())
+        lines = pc.replace_substring(lines, "\N{NO-BREAK SPACE}", " ")
         if self.several:
             labels = pa.array([re.findall(LABEL, line) or None for line in lines.to_pylist()])
         else:

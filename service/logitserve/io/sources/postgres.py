@@ -1,10 +1,13 @@
 """The result of a query on PostgreSQL."""
 
+import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import Future
 from contextlib import suppress
 from datetime import datetime
 from itertools import chain
+from threading import Thread
 from typing import Any
 
 import pyarrow as pa
@@ -24,7 +27,7 @@ class Postgres(Snapshot):
     takes_query = True
 
     def __init__(self, database: Database, reading: Reading, wanted: Collection[str]) -> None:
-        if not reading.query:
+        if not (query := reading.query):
             raise InputError(
                 f"choose the rows of {database.name} with {spell('query', 'SELECT ...')}"
             )
@@ -32,22 +35,45 @@ class Postgres(Snapshot):
             from adbc_driver_postgresql import dbapi
         except ModuleNotFoundError:
             raise InputError("postgresql:// needs: pip install 'logitserve[sql]'") from None
+
+        def fetch() -> None:
+            with dbapi.connect(_with_limits(database.url)) as link, link.cursor() as cursor:
+                parts = _parts(cursor, query, min(LARGEST_FETCH, reading.batch_memory // 4))
+                Snapshot.__init__(self, database, parts, reading.batch_memory)
+
         try:
-            with dbapi.connect(database.url) as connection, connection.cursor() as cursor:
-                size = min(LARGEST_FETCH, reading.batch_memory // 4)
-                super().__init__(
-                    database, _parts(cursor, reading.query, size), reading.batch_memory
-                )
+            _interruptibly(fetch)
         except (dbapi.Error, pa.ArrowException, OSError) as error:
             if isinstance(error, OSError) and error.errno:
                 raise
             said = " ".join(database.without_secrets(str(error)).partition("Query was:")[0].split())
             # A state says that the server judged the query. A wrong login has none.
             mendable = getattr(error, "sqlstate", None) or re.search(
-                "ERROR:|authentication|exist|password", said
+                "ERROR:|authentication|exist|password|invalid", said
             )
             failure = InputError if mendable else ResourceError
             raise failure(f"the query on {database.name} failed: {said}") from None
+
+
+def _with_limits(url: str) -> str:
+    """By default libpq waits for ever on a silent server. The address's own options come last."""
+    place, _, options = url.partition("?")
+    limits = f"connect_timeout={os.environ.get('PGCONNECT_TIMEOUT') or 10}&keepalives_idle=60"
+    return f"{place}?{limits}&{options}".rstrip("&")
+
+
+def _interruptibly(work: Callable[[], None]) -> None:
+    """A signal is not handled while the main thread is within the driver, so another goes in."""
+    outcome: Future[None] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    Thread(target=run, daemon=True).start()
+    outcome.result()
 
 
 def _parts(cursor: Any, query: str, size: int) -> Iterator[pa.Table]:
@@ -56,7 +82,10 @@ def _parts(cursor: Any, query: str, size: int) -> Iterator[pa.Table]:
     # The driver puts the query within the brackets of a COPY.
     cursor.execute(re.sub(r";(\s|;|--[^\n']*$)*$", "", query) + "\n")
     reader = cursor.fetch_record_batch()
-    for rows in chain([pa.RecordBatch.from_pylist([], reader.schema)], reader):
+    empty = pa.record_batch(
+        [pa.nulls(0, kind) for kind in reader.schema.types], schema=reader.schema
+    )
+    for rows in chain([empty], reader):
         yield pa.table(list(map(_column, rows.columns, rows.schema)), names=rows.schema.names)
 
 

@@ -67,7 +67,9 @@ SOURCES: dict[str, Callable[[Probe], object]] = {
         or (it.suffix not in (".csv", ".tsv") and LIBSVM.match(it.text))
     ),
     "json_lines:JsonLines": lambda it: it.suffix in (".jsonl", ".ndjson") and it.text[:1] != "[",
-    "json_documents:open_json": lambda it: JSON.match(it.text),
+    "json_documents:open_json": lambda it: (
+        JSON.match(it.text) or (it.suffix == ".json" and it.text.startswith(("```", "//", "/*")))
+    ),
     "arff:Arff": lambda it: ARFF.match(it.text),
     "fasttext:FastText": lambda it: it.reading.header and FASTTEXT.match(it.text),
 }

@@ -5,6 +5,7 @@ import io
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from logitserve.errors import InputError
@@ -83,16 +84,14 @@ class TextSource(Source):
 
     def chunks(self) -> Iterator[tuple[int, bytes]]:
         offset, rest = 0, b""
-        for block in self._blocks(self.chunk_bytes):
+        for block, following in pairwise(chain(self._blocks(self.chunk_bytes), [b""])):
             skipped = min(max(self.start - offset, 0), len(block))
             offset, data = offset + skipped, rest + block[skipped:]
-            if end := self.rows_end(data, offset, False):
+            if end := self.rows_end(data, offset, not following):
                 yield offset, data[:end]
             offset, rest = offset + end, data[end:]
             if len(rest) > LONGEST_ROW:
                 raise self._too_long(offset)
-        if rest:
-            yield offset, rest[: self.rows_end(rest, offset, True)]
 
     def line_place(self, offset: int, data: bytes, row: int) -> str:
         """Where a chunk's row is, if each of its lines that is not blank is a row."""
