@@ -102,6 +102,7 @@ def retrains(X, y, rows, rng):
         ("fresh sample", True, fresh),
         ("two labels swapped", False, (X, np.where(y == a, b, np.where(y == b, a, y)))),
         ("labels shuffled", False, (X, rng.permutation(y))),
+        ("a third shuffled", False, (X, np.where(rng.random(rows) < 1 / 3, rng.permutation(y), y))),
         ("cut short", False, short),
         ("leak", False, (leaking(X, y, rng), y)),
     ]

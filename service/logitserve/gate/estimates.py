@@ -38,15 +38,16 @@ def of_rows(losses: Floats, model: Model, evidence: Evidence) -> Estimate:
     if labels.ndim > 1:  # Each label is a yes or a no of its own.
         frequencies = np.clip(shares @ labels, 1e-9, 1 - 1e-9)
         log_odds = np.tile(np.log(frequencies / (1 - frequencies)), (len(labels), 1))
-        baseline = float(shares @ model.target.losses(log_odds, labels))
+        baseline, usual = float(shares @ model.target.losses(log_odds, labels)), shares @ losses
     else:
         totals = np.bincount(labels, shares, len(model.classes)).astype(float)
         if (factors := _class_factors(model, evidence, totals)) is not None:
             shares = shares * factors[labels] / (factors @ totals)
-        baseline = entropy(np.bincount(labels, shares).astype(float))
-    mean = float(shares @ losses)
-    error = float(np.linalg.norm(shares * (losses - mean)))
-    return Estimate(mean, error, baseline, float(1 / (shares @ shares)))
+        totals = np.bincount(labels, shares).astype(float)
+        means = np.bincount(labels, shares * losses) / np.where(totals > 0, totals, 1)
+        baseline, usual = entropy(totals), means[labels]
+    error = float(np.linalg.norm(shares * (losses - usual)))
+    return Estimate(float(shares @ losses), error, baseline, float(1 / (shares @ shares)))
 
 
 def _class_factors(model: Model, evidence: Evidence | None, totals: Floats) -> Floats | None:
@@ -75,7 +76,8 @@ def _of_quality(quality: Quality, model: Model, evidence: Evidence | None) -> Es
     sums, squares = quality.class_losses
     weights = factors / (factors @ quality.support)
     loss, row_weight = float(weights @ sums), quality.weight / rows
-    spread = weights**2 @ (squares - 2 * loss * sums + loss**2 * quality.support)
+    # Only the spread within classes counts, since the baseline allows for their frequencies.
+    spread = weights**2 @ (squares - sums**2 / np.where(quality.support > 0, quality.support, 1))
     return Estimate(
         loss,
         math.sqrt(max(spread, 0) * row_weight),

@@ -16,13 +16,13 @@ from logitserve.model.review import Comparison, Estimate, Review
 from logitserve.types import Floats
 
 # Beyond chance is this many standard errors.
-CHANCE = 3.0
+CHANCE = 2.5
 # A difference in log-loss matters from this share of the baseline's, plus one of the live one's.
 OF_BASELINE, OF_LIVE = 0.01, 0.02
 # New data may be harder for any model, by this share of what the live one gains on the baseline.
 HARDER = 0.1
 # The log-likelihood by which unseen rows must favour a model over the class frequencies.
-LEAST_GAIN = 4.0
+LEAST_GAIN = 5.0
 # With fewer rows, or fewer nats of doubt in all their labels, a file is too small to tell.
 FEWEST_ROWS, LEAST_DOUBT = 50, 35.0
 
@@ -154,11 +154,14 @@ class Contest:
                 f"against {fair.log_loss:.4f})"
             )
         new, harder = self.new or new, HARDER * max(recorded.baseline - recorded.log_loss, 0)
-        if new and on_rows and all(_exceeds(each, recorded, harder) for each in (new, on_rows)):
+        if not (new and on_rows and _exceeds(new, recorded, harder)):
+            return
+        # A record that was measured in another way may be flattered, as by copies of rows.
+        if self.alike or _exceeds(on_rows, recorded, harder):
             yield (
                 f"it is worse than the live version was on its own data (log-loss "
-                f"{new.log_loss:.4f} against {recorded.log_loss:.4f}), and that version also fails "
-                f"on the new rows ({on_rows.log_loss:.4f}), so labels or inputs may be damaged"
+                f"{new.log_loss:.4f} against {recorded.log_loss:.4f}), and that version gets "
+                f"{on_rows.log_loss:.4f} on the new rows, so labels or inputs may be damaged"
             )
 
     def _leak(self, telling: Telling) -> Iterator[str]:
