@@ -29,7 +29,7 @@ def on_a_file(model, train, test):
     changed = next(field.name for field in model.schema.fields if field.kind == "number")
     rows = test[names].sample(ROWS, replace=True, random_state=0)
     rows[changed] /= 100
-    peer = environment("evidently", ["evidently==0.7.23"]) / "python"
+    peer = environment("evidently", ["evidently==0.7.23", "pandas<3", "pyarrow"]) / "python"
     with tempfile.TemporaryDirectory() as folder:
         reference, current = Path(folder, "reference.csv"), Path(folder, "current.csv")
         train[names].to_csv(reference, index=False)

@@ -7,6 +7,7 @@ import logitserve
 from logitserve import create_app
 from logitserve.serving.metrics import recent
 from tests.drift.test_detector import customers
+from tests.pictures import b64, digits, write_classes
 from tests.servers import hosted, serving, wait_until
 from tests.serving.test_metrics import scrape
 
@@ -88,3 +89,15 @@ def test_a_sparse_vector_drifts_as_a_whole(tmp_path):
         assert state(client) == (200, [])
         send(client, [{"x": row["x"] | {"7": 1.0}} for row in rows])
         assert state(client) == (400, ["x"])
+
+
+def test_darker_pictures_drift(tmp_path):
+    pictures, labels = digits(120)
+    write_classes(tmp_path / "digits", pictures, labels)
+    logitserve.publish(logitserve.fit(tmp_path / "digits"), "m", tmp_path / "store")
+    new, _ = digits(60, seed=1)
+    with hosted(create_app(["m"], tmp_path / "store")) as client:
+        send(client, [b64(picture) for picture in new])
+        assert state(client) == (60, [])
+        send(client, [b64(picture // 3) for picture in new])
+        assert "in mean brightness" in client.get("/models/m/drift").text
