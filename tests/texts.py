@@ -1,6 +1,8 @@
 """Made-up requests to a help desk, and a sentence encoder small enough to write in a test."""
 
 import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import onnx
@@ -56,3 +58,21 @@ def write_encoder(folder):
     }
     (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
     return folder
+
+
+def assert_health_during(client, text, monkeypatch, owner, method):
+    """Asks for /health while the scoring of `text` is held in a method, and returns the reply."""
+    busy, done, original = threading.Event(), threading.Event(), getattr(owner, method)
+
+    def held(*given):
+        busy.set()
+        assert done.wait(20)
+        return original(*given)
+
+    monkeypatch.setattr(owner, method, held)
+    with ThreadPoolExecutor() as pool:
+        reply = pool.submit(client.post, "/predict", json={"instances": [text]}, timeout=30)
+        assert busy.wait(20)
+        assert client.get("/health").status_code == 200
+        done.set()
+    return reply.result().raise_for_status().json()

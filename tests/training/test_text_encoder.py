@@ -2,8 +2,6 @@
 
 import json
 import shutil
-import threading
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +12,7 @@ import logitserve
 from logitserve.errors import DamagedModel, InputError
 from logitserve.model.onnx import OnnxModel
 from tests.servers import hosted
-from tests.texts import TOPICS, requests, write_encoder
+from tests.texts import TOPICS, assert_health_during, requests, write_encoder
 
 pytestmark = pytest.mark.filterwarnings("ignore::logitserve.InputWarning")
 
@@ -84,21 +82,9 @@ def test_a_version_needs_nothing_outside_the_store(encoder, cli, tmp_path):
 
 def test_health_is_answered_while_the_encoder_is_busy(model, tmp_path, monkeypatch):
     logitserve.publish(model, "desk", tmp_path)
-    busy, done, run = threading.Event(), threading.Event(), OnnxModel.run
-
-    def held(*given):
-        busy.set()
-        assert done.wait(20)
-        return run(*given)
-
     with hosted(logitserve.create_app("desk", store=tmp_path)) as client:
-        monkeypatch.setattr(OnnxModel, "run", held)
-        with ThreadPoolExecutor() as pool:
-            reply = pool.submit(client.post, "/predict", json={"instances": ["jet"]}, timeout=30)
-            assert busy.wait(20)
-            assert client.get("/health").status_code == 200
-            done.set()
-        assert reply.result().json()["predictions"] == ["travel"]
+        reply = assert_health_during(client, "jet", monkeypatch, OnnxModel, "run")
+    assert reply["predictions"] == ["travel"]
 
 
 @pytest.mark.parametrize(

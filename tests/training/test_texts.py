@@ -17,7 +17,8 @@ from logitserve.model.rows import Distinct
 from logitserve.model.terms import Phrases, Subwords, Words
 from logitserve.model.terms.tokenising import format_1_words_of, words_of
 from logitserve.report import render
-from tests.texts import FILLERS, TOPICS, requests
+from tests.servers import hosted
+from tests.texts import FILLERS, TOPICS, assert_health_during, requests
 
 X, y = requests(360)
 PIECES = [
@@ -155,6 +156,12 @@ def test_off_topic_texts_are_unfamiliar_and_new_usual_ones_are_not(model):
     assert [each.kind for each in answered(model, *odd).warnings] == ["unfamiliar"] * 3
     kinds = Counter(each.kind for each in answered(model, "zzz qqq").warnings)
     assert kinds == {"no_known_word": 1, "unfamiliar": 1}
+
+
+def test_health_is_answered_while_a_long_text_is_scored(model, tmp_path, monkeypatch):
+    logitserve.publish(model, "desk", tmp_path)
+    with hosted(logitserve.create_app("desk", store=tmp_path)) as client:
+        assert_health_during(client, "my refund " * 10_000, monkeypatch, Subwords, "symbols_in")
 
 
 def test_doubt_between_two_classes_is_not_unfamiliarity():

@@ -139,7 +139,8 @@ class Pipeline:
                     await asyncio.sleep(0)
                 rows = batch if len(batch) <= step else batch[start : start + step]
                 work = served.model, rows, done, options, most_warnings - listed, counts
-                if served.is_slow:
+                # One long text cannot be sliced, and each unknown word of it takes 10 µs.
+                if served.is_slow or (served.has_text and len(request.body) > SMALL):
                     async with self._slow:
                         typed, part = await asyncio.to_thread(_score, *work)
                 else:

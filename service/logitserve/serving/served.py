@@ -46,6 +46,7 @@ class ServedModel:
         )
         self._explanation_bytes += sum(map(explanation_bytes, model.design.terms))
         self.is_slow = any(term.is_slow for term in model.design.terms)
+        self.has_text = any(field.kind == "text" for field in model.schema.fields)
         self.default_sizes = self.sizes(NO_OPTIONS)
 
     def sizes(self, options: Options) -> tuple[int, int]:
