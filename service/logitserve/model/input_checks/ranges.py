@@ -17,6 +17,8 @@ from logitserve.types import Floats, Integers
 
 # Up to this many values, a Python loop beats NumPy's cost for each call.
 FEW_VALUES = 40
+# NumPy finds the extremes of longer rows than this sooner than it compares each value.
+WIDE = 128
 ALL = slice(None)
 
 
@@ -71,7 +73,11 @@ class RangeCheck:
             if self.is_sparse:
                 return self._is_clean_sparse(rows[self.fields[0].name])
             values = dense[:, self.places]
-            return not (self._outside(values, ALL).any() or self._odd_sizes(values).any())
+            if len(values) and values.shape[1] > WIDE:
+                strays = (values.min(axis=0) < self.low) | (values.max(axis=0) > self.high)
+            else:
+                strays = self._outside(values, ALL)
+            return not (strays.any() or self._odd_sizes(values).any())
         if self.plain_limits:
             row, square = dense.tolist()[0], 0.0
             for place, low, high, factor in self.plain_limits:

@@ -16,6 +16,7 @@ from logitserve.types import Floats
 Scorer: TypeAlias = Callable[[Rows, list[RowWarning]], Floats]
 # Up to this many rows, plain Python makes sparse columns faster than NumPy.
 FEW_ROWS = 12
+SMALL_PRODUCT = 10**6  # Multiplications, as OpenBLAS counts them.
 
 
 class Term(
@@ -113,11 +114,22 @@ def _product(term: Term, weights: Floats) -> Scorer:
     columns: Callable[[Rows], Any] = term.columns
     offsets = term.offsets
     if not offsets.any():
-        return lambda rows, _: columns(rows).dot(weights)
+        return lambda rows, _: _times(columns(rows), weights)
     if term.is_sparse:
         shift = offsets @ weights
         return lambda rows, _: columns(rows).dot(weights) - shift
-    return lambda rows, _: (columns(rows) - offsets).dot(weights)
+    return lambda rows, _: _times(columns(rows) - offsets, weights)
+
+
+def _times(values: Any, weights: Floats) -> Any:
+    """With few classes, BLAS spends half its time repacking `values`, but for a small product."""
+    if type(values) is not np.ndarray or len(values) * weights.size <= SMALL_PRODUCT:
+        return values.dot(weights)
+    if (step := SMALL_PRODUCT // weights.size) < 16:
+        return values.dot(weights)
+    return np.concatenate(
+        [values[at : at + step].dot(weights) for at in range(0, len(values), step)]
+    )
 
 
 class SparseTerm(Term, frozen=True, kw_only=True):
