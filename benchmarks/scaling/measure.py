@@ -34,7 +34,7 @@ def train(folder, *options):
             process = subprocess.Popen([*command, *options], stdout=file, stderr=file)
         while process.poll() is None:
             with suppress(KeyError):  # It has just ended.
-                peaks = tuple(map(max, peaks, _memory(process.pid)))
+                peaks = tuple(map(max, peaks, memory_of(process.pid)))
             time.sleep(0.005)
         seconds = time.perf_counter() - start
         assert process.returncode == 0, log.read_text()
@@ -43,7 +43,7 @@ def train(folder, *options):
         return Run(seconds, *peaks, model, log.read_text())
 
 
-def _memory(pid):
+def memory_of(pid):
     status = dict(
         line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines()
     )

@@ -16,7 +16,7 @@ from logitserve.model.terms import Embedding, Subwords, Words
 from logitserve.store.reading import command
 from logitserve.workflows.train import TrainedVersion
 
-MOST_NAMES = 12
+MOST_NAMES, MOST_TERMS = 12, 5
 
 
 def as_json(trained: TrainedVersion) -> dict[str, Any]:
@@ -44,6 +44,7 @@ def as_json(trained: TrainedVersion) -> dict[str, Any]:
         ],
         "method": record.method,
         "terms": record.terms,
+        "stages": [{"terms": terms, "log_loss": loss} for terms, loss in record.stages],
         "split": record.split,
         "repeating_id": to_builtins(record.repeating_id),
         "C": record.C,
@@ -65,6 +66,7 @@ def as_text(trained: TrainedVersion) -> str:
         ("Rows", f"{record.rows:,}"),
         ("Classes", f"{len(model.classes):,}: {_some([str(label) for label in model.classes])}"),
         *_labelled("Fields", _fields(model)),
+        *_labelled("Terms", _stages(model)),
         ("Penalty", _penalty(record)),
         ("Fit", _fit(record)),
         *_labelled("Quality", [_quality(model), *_by_group(record)]),
@@ -96,6 +98,22 @@ def _uses(model: Model) -> dict[str, list[str]]:
         elif isinstance(term, Embedding):
             uses[term.name].append(f"encoder {term.encoder.model.name}")
     return dict(uses)
+
+
+def _stages(model: Model) -> list[str]:
+    """What was chosen, and what each stage gained over knowing only the classes' shares."""
+    record = model.record
+    assert record is not None
+    if model.is_linear or not any(each.importance for each in model.term_effects):
+        return []
+    pairs = len({term.name for term in model.design.terms if len(term.fields) > 1})
+    lines = [f"curves, and {pairs:,} pair{'s' * (pairs > 1)}" if pairs else record.terms]
+    if len(record.stages) > 1:
+        base = record.stages[0][1]
+        gains = [(name, f"{loss:.4f}", f"{1 - loss / base:.1%}") for name, loss in record.stages]
+        lines += columns([("Held out", "Log-loss", "Gain"), *gains]).splitlines()
+    strongest = list(model.importances())[:MOST_TERMS]
+    return [*lines, f"strongest: {', '.join(strongest)}"]
 
 
 def _penalty(record: Record) -> str:

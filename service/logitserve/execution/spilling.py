@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from copy import copy
+from dataclasses import replace
 from itertools import accumulate, groupby
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from logitserve.execution.blocks import Block
 from logitserve.execution.memory import MemoryBudget
 from logitserve.execution.mixed import Mixed
+from logitserve.execution.one_hot import OneHot
 from logitserve.execution.scratch import Pages, Scratch
 from logitserve.execution.shards import LocalShards, Shard
 from logitserve.execution.threads import on_all_cores, total
@@ -76,6 +78,8 @@ def _spill(block: Block, scratch: Scratch, shared: Container[int]) -> Block:
             return scratch.put(part)
         if isinstance(part, Mixed):
             return Mixed(spill(part.sparse), spill(part.dense), part.columns)
+        if isinstance(part, OneHot):
+            return replace(part, codes=scratch.put(part.codes))
         part.sum_duplicates()  # SciPy would do this in place later, when it is read-only.
         matrix = copy(part)
         matrix.data, matrix.indices, matrix.indptr = map(scratch.put, _sparse_arrays(part))
@@ -91,7 +95,9 @@ def _parts(block: Block) -> tuple[Any, ...]:
 
 def _arrays(block: Block) -> Iterator[np.ndarray]:
     for part in _parts(block):
-        if part is not None:
+        if isinstance(part, OneHot):
+            yield part.codes
+        elif part is not None:
             yield from [part] if isinstance(part, np.ndarray) else _sparse_arrays(part)
 
 

@@ -1,6 +1,7 @@
 """Why a row's winning class beat the runner-up."""
 
 from functools import lru_cache
+from itertools import repeat
 from typing import NamedTuple
 
 import msgspec
@@ -27,12 +28,13 @@ NO_PARTS: list[Part] = []
 
 
 class Contribution(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
-    """`parts` are the field's strongest, if it has several columns."""
+    """`parts` are the field's strongest, if it has several columns. A pair has `fields`."""
 
     field: str
     contribution: float
     parts: list[Part]
     picture: Picture | None = None
+    fields: tuple[str, ...] | None = None
 
 
 class Explanation(msgspec.Struct, frozen=True, gc=False):
@@ -62,6 +64,8 @@ class Layout:
     def __init__(self, model: Model) -> None:
         design = model.design
         self.names, of_terms = numbered(term.name for term in design.terms)
+        pairs = {t.name: tuple(f.name for f in t.fields) for t in design.terms if len(t.fields) > 1}
+        self.fields = list(map(pairs.get, self.names))
         self.owners = np.repeat(of_terms, np.diff(design.edges))
         if model.means is None:
             means = np.concatenate([term.means for term in design.terms])
@@ -177,5 +181,7 @@ def _contributions(
             ):
                 parts[place] = [*parts[place], Part(name, value)]
     amounts = np.take_along_axis(totals, orders, axis=1).ravel().tolist()
-    flat = list(map(Contribution, map(names.__getitem__, orders.ravel().tolist()), amounts, parts))
+    ranked = orders.ravel().tolist()
+    named, fields = map(names.__getitem__, ranked), map(layout.fields.__getitem__, ranked)
+    flat = list(map(Contribution, named, amounts, parts, repeat(None), fields))
     return [flat[start : start + len(names)] for start in range(0, len(flat), len(names))]

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from logitserve.errors import BadRows, InputError, InputWarning
 from logitserve.execution.threads import on_all_cores, single_threaded_blas, total
 from logitserve.model.design import Design
+from logitserve.model.effects import Effect, as_columns, effects_of
 from logitserve.model.input_checks import Counts, InputChecks
 from logitserve.model.quality import Quality
 from logitserve.model.record import Record
@@ -64,7 +65,7 @@ class Model(
         if not self.is_linear:
             raise InputError(
                 "this model may weigh curves, pairs or other features, so it has no weights for "
-                'raw input; train it with terms="linear" to get them'
+                'raw input; see effects(), or train it with terms="linear" to get them'
             )
         return self.weights
 
@@ -77,6 +78,19 @@ class Model(
     @property
     def converged(self) -> bool:
         return self.record is None or self.record.converged
+
+    @cached_property
+    def term_effects(self) -> list[Effect]:
+        return effects_of(self.design, self.classes, self.weights, self.means)
+
+    def importances(self) -> dict[str, float]:
+        """How far each of a table's terms typically moves the scores, the furthest first."""
+        sizes = ((effect.title, effect.importance) for effect in self.term_effects)
+        return {title: size for title, size in sizes if size is not None}
+
+    def effects(self, term: str | None = None) -> dict[str, np.ndarray]:
+        """What each value of each term adds to each class's score, as the columns of a table."""
+        return as_columns(self.term_effects, term)
 
     @cached_property
     def _scorers(self) -> list[Scorer]:

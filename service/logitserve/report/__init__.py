@@ -7,6 +7,7 @@ from markupsafe import Markup
 
 from logitserve.evaluation.figures import class_weight_warning
 from logitserve.model.model import Model
+from logitserve.report.effects import effect_sections
 from logitserve.report.fitting import training_section
 from logitserve.report.markup import note, tag
 from logitserve.report.pictures import picture_sections
@@ -32,6 +33,7 @@ def render(model: Model, name: str, version: int | None = None) -> str:
         *review_sections(model.review),
         *quality_sections(model),
         *region_sections(model),
+        *effect_sections(model),
         *picture_sections(model),
         strongest_section(model),
         training_section(model.record),
@@ -45,9 +47,8 @@ def _heading(model: Model, name: str, version: int | None) -> Markup:
         "One-vs-rest logistic regression" if model.target.link == "ovr" else "Softmax regression"
     )
     target = "" if model.target.name is None else f" of {model.target.name}"
-    inputs = (
-        sum(map(len, model.design.measurements)) if len(schema.fields) == 1 else len(schema.fields)
-    )
+    inputs = schema.fields[0].size if len(schema.fields) == 1 else len(schema.fields)
+    inputs = inputs or sum(map(len, model.design.measurements))
     text = f"{method}: {len(model.classes):,} classes{target}"
     text += f", from {inputs:,} inputs" if inputs > 1 else f", from {schema.fields[0].name}"
     text += "." if record is None else f", trained on {record.rows:,} rows."

@@ -44,6 +44,9 @@ class Axis:
         low, high, value = map(math.log if self.log else float, (self.low, self.high, value))
         return round(start + (stop - start) * (value - low) / (high - low), 1)
 
+    def shown(self, tick: float) -> str:
+        return f"{tick:.7g}"
+
     def ticks(self) -> list[float]:
         """A few round values."""
         if self.log:
@@ -100,8 +103,8 @@ class Chart:
         for tick in self.x.ticks():
             x = self.x.place(tick, LEFT, RIGHT)
             yield tag("line", x1=x, x2=x, y1=TOP, y2=BOTTOM)
-            yield tag("text", f"{tick:.7g}", x=x, y=BOTTOM + 17, text_anchor="middle")
+            yield tag("text", self.x.shown(tick), x=x, y=BOTTOM + 17, text_anchor="middle")
         for tick in self.y.ticks():
             y = self.y.place(tick, BOTTOM, TOP)
             yield tag("line", x1=LEFT, x2=RIGHT, y1=y, y2=y)
-            yield tag("text", f"{tick:.7g}", x=LEFT - 6, y=y + 4, text_anchor="end")
+            yield tag("text", self.y.shown(tick), x=LEFT - 6, y=y + 4, text_anchor="end")

@@ -22,7 +22,8 @@ LONGEST_NAME = 20
 def region_sections(model: Model) -> Iterator[Markup]:
     if model.schema.matrix_width != 2:
         return
-    names = map(model.design.column_name, model.design.measurements[0])
+    vector = model.schema.vector
+    names = map(vector.element_name, (0, 1)) if vector else (f.name for f in model.schema.fields)
     chart = Chart(*map(_axis, names, *ColumnSummary.of(model.schema.measurements[0])))
     detail = min(1.0, (MOST_SCORES / (ACROSS * DOWN * len(model.classes))) ** 0.5)
     xs = np.linspace(chart.x.low, chart.x.high, int(ACROSS * detail))

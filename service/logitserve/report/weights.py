@@ -7,6 +7,7 @@ import numpy as np
 from markupsafe import Markup
 
 from logitserve.model.model import Model
+from logitserve.model.terms.binned import Binned
 from logitserve.model.terms.image_features import PictureTerm, Pixels
 from logitserve.report.markup import note, section, table, tag
 from logitserve.types import Floats
@@ -21,9 +22,10 @@ SPACE_IN_A_WORD = re.compile(f"(?<={UNSPACED}) (?={UNSPACED})")
 
 def strongest_section(model: Model) -> Markup:
     schema = model.schema
-    # A feature of a picture has no name that a reader could use.
+    # A feature of a picture has no name that a reader could use, and curves are drawn.
     named = [
-        type(term) is Pixels or not isinstance(term, PictureTerm) for term in model.design.terms
+        type(term) is Pixels or not isinstance(term, PictureTerm | Binned)
+        for term in model.design.terms
     ]
     if not any(named):
         return Markup()

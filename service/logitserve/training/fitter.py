@@ -52,7 +52,7 @@ class Fitter:
         self.memory = dataset.memory
         self.loss = loss_for(settings.method, classes)
         self.stats = data_stats_of(shards, classes)
-        self.class_factors = _class_factors(dataset, self.stats, settings)
+        self.class_factors = class_factors(dataset, self.stats, settings)
 
         auto = settings.scale == "auto"
         self.scales = learn_scales(design, shards) if auto else np.ones(design.width)
@@ -70,7 +70,7 @@ class Fitter:
             self.spreads, extents = map(self.merger.merge_sizes, (self.spreads, extents))
             self.scales = np.ones(len(extents))
         if settings.class_weight is not None:
-            shards = shards.map(partial(_scale_weights, self.class_factors))
+            shards = shards.map(partial(scale_weights, self.class_factors))
         if self.merger or settings.class_weight is not None:
             self.stats = data_stats_of(shards, classes)
         self.shards, self.sample = shards, thinned(shards, self.stats, self.loss.outputs)
@@ -119,7 +119,7 @@ class Fitter:
         return PreconditionerOption(0, DESCENT_SAFETY_FACTOR, lambda point, damping: steps)
 
 
-def _class_factors(dataset: Dataset, stats: DataStats, settings: Settings) -> Floats:
+def class_factors(dataset: Dataset, stats: DataStats, settings: Settings) -> Floats:
     classes, chosen = dataset.classes, settings.class_weight
     if chosen is None:
         return np.ones(len(classes))
@@ -134,7 +134,7 @@ def _class_factors(dataset: Dataset, stats: DataStats, settings: Settings) -> Fl
     return factors
 
 
-def _scale_weights(factors: Floats, shard: Shard) -> list[Block]:
+def scale_weights(factors: Floats, shard: Shard) -> list[Block]:
     def of(block: Block) -> Block:
         weights = factors.astype(block.features.dtype)[block.labels]
         return replace(block, weights=weights if block.weights is None else weights * block.weights)

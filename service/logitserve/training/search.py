@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from logitserve.execution.shards import Shards
 from logitserve.ingest.dataset import Dataset
 from logitserve.model.design import Design
 from logitserve.model.targets import AnyTarget
+from logitserve.optim.problem import Solution
 from logitserve.training.fitter import Fitter
 from logitserve.training.selection import Trial, Validator
 from logitserve.training.settings import Settings
@@ -30,6 +31,15 @@ class DesignMatrix:
         return self.encode()
 
 
+class Fitted(NamedTuple):
+    """A fit to all the rows. `means` are the centred columns', or None for the terms' own."""
+
+    design: Design
+    means: Floats | None
+    C: float
+    solution: Solution
+
+
 @dataclass(eq=False)
 class Candidate:
     """
@@ -37,6 +47,7 @@ class Candidate:
     by_fold: one matrix for each fold. They differ where a design is learned from labels.
     for_all: makes the matrix for the final fit.
     trial: its best held-out result, once `Search.validate` has found it.
+    fit_all: makes the final fit in place of `for_all`, for a design that has its own solver.
     """
 
     terms: str
@@ -45,6 +56,7 @@ class Candidate:
     trial: Trial | None = None
     path: dict[float, float] = field(default_factory=dict)
     passes: list[int] = field(default_factory=list)
+    fit_all: Callable[[], Fitted] | None = None
 
 
 class Search:

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -62,18 +62,14 @@ class Validator:
         self.tie = TIE * min(-float(shares @ np.log(shares)), math.log(2))
 
     def trial(self, C: float, before: Trial | None = None) -> Trial:
-        points: list[Floats] = []
-        results = []
-        for index, (fitter, judged) in enumerate(self.folds):
-            start = before.points[index] if before else None
-            points.append(fitter.fit(C, start, self.tolerance).point)
-            results.append(
-                judged.sum(partial(_losses, points[-1], self.target, fitter.class_factors))
-            )
-        losses, weight = total(results)
-        self.path[C] = float(losses.sum() / weight)
-        log.info("C = %g: held-out log-loss %.4f", C, self.path[C])
-        return Trial(C, self.path[C], losses / weight, points)
+        starts = before.points if before else [None] * len(self.folds)
+        fitters, judged = zip(*self.folds, strict=True)
+        points = [
+            f.fit(C, start, TOLERANCE).point for f, start in zip(fitters, starts, strict=True)
+        ]
+        trial = judge(C, points, judged, self.target, [each.class_factors for each in fitters])
+        self.path[C] = trial.log_loss
+        return trial
 
     def choose(self, near: Trial | None = None, first: float | None = None) -> Trial:
         """Walk from a strong penalty, or from `near` or `first`, in whichever direction helps,
@@ -120,6 +116,23 @@ class Validator:
         if curvature <= 0 or (below - above) ** 2 / (8 * curvature) < self.tie / 3:
             return best
         return _rounded(best * self.ratio ** ((below - above) / (2 * curvature)))
+
+
+def judge(
+    C: float,
+    points: list[Floats],
+    judged: Sequence[Shards],
+    target: AnyTarget,
+    class_factors: Sequence[Floats],
+) -> Trial:
+    """Each fold's point, on the rows that it has not seen."""
+    losses, weight = total(
+        shards.sum(partial(_losses, point, target, factors))
+        for point, shards, factors in zip(points, judged, class_factors, strict=True)
+    )
+    log_loss = float(losses.sum() / weight)
+    log.info("C = %g: held-out log-loss %.4f", C, log_loss)
+    return Trial(C, log_loss, losses / weight, points)
 
 
 def _rounded(C: float) -> float:

@@ -8,7 +8,7 @@ from os import PathLike
 from typing import Any, Literal
 
 from logitserve.errors import InputError
-from logitserve.options import OptionGroup, option
+from logitserve.options import OptionGroup, option, spell
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,13 @@ class Settings(OptionGroup):
             raise InputError(f"C must be above 0 (inf for no penalty), not {self.C!r}")
         if not (isinstance(self.l1_ratio, Real) and 0 <= self.l1_ratio <= 1):
             raise InputError(f"l1_ratio must be between 0 and 1, not {self.l1_ratio!r}")
+        plain = (self.l1_ratio, self.scale, self.solver) == (0, "auto", "auto")
+        if self.terms in ("curves", "pairs") and (not plain or math.inf == self.C):
+            raise InputError(
+                f"{spell('terms', self.terms)} has its own penalty and solver, so it takes only a "
+                f"finite {spell('C')}, and no {spell('l1_ratio')}, {spell('scale')} or "
+                f"{spell('solver')}"
+            )
         if isinstance(self.class_weight, Mapping):
             for label in (label for label, weight in self.class_weight.items() if weight == 0):
                 raise InputError(f"class_weight gives {label!r} the weight 0; leave its rows out")

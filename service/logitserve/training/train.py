@@ -21,12 +21,13 @@ from logitserve.model.record import Record
 from logitserve.model.targets import Multiclass
 from logitserve.model.targets.rules import AnyRule
 from logitserve.optim.problem import Solution, Termination
+from logitserve.training.data_stats import DataStats, data_stats_of
 from logitserve.training.fitter import penalties
 from logitserve.training.input_checks import learn_input_checks
 from logitserve.training.phrases import with_phrases
 from logitserve.training.preconditioner_builder import stiffness
 from logitserve.training.reference import reference_for
-from logitserve.training.search import Candidate, Search, carried_over
+from logitserve.training.search import Candidate, Fitted, Search, carried_over
 from logitserve.training.selection import held_out_metrics
 from logitserve.training.settings import Settings
 from logitserve.training.split_choice import Choice, choose_split
@@ -72,26 +73,14 @@ def _train(dataset: Dataset, settings: Settings, rule: AnyRule | None) -> Model:
         (search, best, quality), found = choose_split(dataset, choose)
     else:
         (search, best, quality), found = choose(Splitter(dataset.class_rows, wanted=False)), None
-    matrix, start = best.for_all(), None
-    if best.trial:
-        C = best.trial.C
-        start = carried_over(best.trial.points[0], best.by_fold[0].design, matrix.design)
-        best.by_fold, best.trial = (), None
-    measured = search.plain if dataset.schema.measurements else matrix  # Spares another reading.
+    measured = search.plain if dataset.schema.measurements else best.for_all()  # Spares a reading.
     input_checks = learn_input_checks(dataset.schema, measured.design, measured.shards)
-
-    log.info("Fitting all %s rows at C = %g", f"{dataset.rows:,}", C)
-    design, fitter = matrix.design, search.fitter(matrix.design, matrix.shards)
-    if not fitter.stats.class_weights.all():
-        label = dataset.classes[fitter.stats.class_weights.argmin()]
-        raise InputError(f"every row of the class {label!r} has weight 0; remove those rows")
-    fitter.history, means = best.passes, _means(design, matrix.shards, dataset.rows)
-    solution = fitter.fit(C, start)
-    dataset = replace(dataset, design=design)
-    if search.dtype == np.float32 and _rounding_may_matter(dataset, settings, C, solution):
-        del fitter, matrix.shards
-        search.dtype = np.float64
-        solution = search.fitter(design, search.matrix(design).shards).fit(C, solution.point)
+    if best.fit_all:
+        _check_weights(dataset, data_stats_of(measured.shards, len(dataset.classes)))
+        log.info("Fitting all %s rows", f"{dataset.rows:,}")
+        best.by_fold, best.trial = (), None
+        del measured.shards
+    design, means, C, solution = best.fit_all() if best.fit_all else _fit_all(search, best, C)
 
     weights, intercept = _weights(design, len(dataset.classes), solution.point)
     record = _record(dataset, settings, C, solution, best.path)
@@ -110,6 +99,33 @@ def _train(dataset: Dataset, settings: Settings, rule: AnyRule | None) -> Model:
         ),
         quality=quality,
     )
+
+
+def _fit_all(search: Search, best: Candidate, C: float) -> Fitted:
+    dataset, settings = search.dataset, search.settings
+    matrix, start = best.for_all(), None
+    if best.trial:
+        C = best.trial.C
+        start = carried_over(best.trial.points[0], best.by_fold[0].design, matrix.design)
+        best.by_fold, best.trial = (), None
+
+    log.info("Fitting all %s rows at C = %g", f"{dataset.rows:,}", C)
+    design, fitter = matrix.design, search.fitter(matrix.design, matrix.shards)
+    _check_weights(dataset, fitter.stats)
+    fitter.history, means = best.passes, _means(design, matrix.shards, dataset.rows)
+    solution = fitter.fit(C, start)
+    dataset = replace(dataset, design=design)
+    if search.dtype == np.float32 and _rounding_may_matter(dataset, settings, C, solution):
+        del fitter, matrix.shards
+        search.dtype = np.float64
+        solution = search.fitter(design, search.matrix(design).shards).fit(C, solution.point)
+    return Fitted(design, means, C, solution)
+
+
+def _check_weights(dataset: Dataset, stats: DataStats) -> None:
+    if not stats.class_weights.all():
+        label = dataset.classes[stats.class_weights.argmin()]
+        raise InputError(f"every row of the class {label!r} has weight 0; remove those rows")
 
 
 def _means(design: Design, shards: Shards, rows: int) -> Floats | None:

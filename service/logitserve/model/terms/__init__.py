@@ -2,6 +2,7 @@
 
 from typing import TypeAlias
 
+from logitserve.model.terms.binned import Curve, Pair
 from logitserve.model.terms.calendar import Calendar
 from logitserve.model.terms.elements import Elements
 from logitserve.model.terms.embedding import Embedding
@@ -18,6 +19,8 @@ AnyTerm: TypeAlias = (
     | Elements
     | Levels
     | Calendar
+    | Curve
+    | Pair
     | Words
     | Subwords
     | Phrases

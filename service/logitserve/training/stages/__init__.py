@@ -10,6 +10,7 @@ from logitserve.training.search import Candidate, Search
 from logitserve.training.stages.dates import drop_idle_dates
 from logitserve.training.stages.image_encoder import embed_pictures
 from logitserve.training.stages.images import add_image_features
+from logitserve.training.stages.tables import curves_and_pairs
 from logitserve.training.stages.texts import weigh_texts
 
 STAGES: tuple[Callable[[Search, Candidate], Candidate], ...] = (
@@ -17,6 +18,7 @@ STAGES: tuple[Callable[[Search, Candidate], Candidate], ...] = (
     add_image_features,
     weigh_texts,
     drop_idle_dates,
+    curves_and_pairs,
 )
 # A linear model still takes an encoder, and its texts still get their warning.
 LINEAR_STAGES = (embed_pictures, weigh_texts)

@@ -1,0 +1,1 @@
+"""Curves and pairs beside gradient boosting."""

@@ -1,0 +1,1 @@
+"""Fitting curves and pairs: logistic regression on bins, under a penalty on roughness."""

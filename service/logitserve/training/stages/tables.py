@@ -1,0 +1,149 @@
+"""A curve for each number, date, truth value and category, and then pairs of them."""
+
+import logging
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from logitserve.model.design import Design
+from logitserve.training.additive.binning import BinCodes, can_be_binned, differences, quantise
+from logitserve.training.additive.fitter import BinnedFitter, Fit
+from logitserve.training.additive.learner import Learner, Table
+from logitserve.training.additive.rows import BinnedRows
+from logitserve.training.additive.tuning import FINAL_TOLERANCE, TOLERANCE, Penalty, Tuned, Tuner
+from logitserve.training.data_stats import data_stats_of
+from logitserve.training.fitter import class_factors
+from logitserve.training.losses import loss_for
+from logitserve.training.scaling import learn_scales
+from logitserve.training.search import Candidate, DesignMatrix, Fitted, Search
+from logitserve.training.ties import ties_of
+from logitserve.types import Floats
+
+log = logging.getLogger("logitserve")
+
+FEWEST_BINS, MOST_BINS = 8, 255
+# The weights of all the terms, and the bytes that each takes while it is fitted and judged.
+MOST_WEIGHTS, BYTES_FOR_A_WEIGHT = 2**22, 100
+FIRST_CURVES_C, FIRST_PAIRS_C = 0.3, 0.4
+
+
+def curves_and_pairs(search: Search, best: Candidate) -> Candidate:
+    """It fits by its own solver, so no stage can follow it."""
+    settings = search.settings
+    forced = settings.terms != "auto"
+    if not (search.folds or forced) or (table := _table(search, best)) is None:
+        return best
+    if not search.folds:
+        penalties = [Penalty(settings.C or FIRST_CURVES_C, 0), Penalty(FIRST_PAIRS_C, 0)]
+        fit_all = partial(_fit_all, table, penalties[: 1 + (settings.terms == "pairs")])
+        return Candidate(settings.terms, [], best.for_all, fit_all=fit_all)
+
+    penalties = []
+    if not forced:
+        search.validate(best)
+
+    def offer(
+        terms: str, fitters: Sequence[BinnedFitter], starts: list[Fit], C: float, rival: float
+    ) -> tuple[Candidate, Tuned]:
+        log.info("Trying %s", terms)
+        judged = [fold.judged(each.cells) for fold, each in zip(search.folds, fitters, strict=True)]
+        tuner = Tuner(fitters, judged, search.target, table.factors)
+        if not penalties:
+            search.losses = {"class frequencies": tuner.loss_of(starts), **search.losses}
+        tuned = tuner.tune(C, starts, rival, fixed=settings.C is not None)
+        penalties.append(tuned.penalty)
+        matrices = [DesignMatrix(table.design(f), partial(getattr, f, "cells")) for f in fitters]
+        path = {} if settings.C else tuner.path
+        fit_all = partial(_fit_all, table, penalties.copy())
+        richer = Candidate(terms, matrices, best.for_all, tuned.trial, path, fit_all=fit_all)
+        if forced:
+            search.losses[terms] = tuned.loss
+        return richer if forced else search.better(best, richer), tuned
+
+    learners = [Learner(table, fold.fitted) for fold in search.folds]
+    curves = [learner.curves for learner in learners]
+    starts = [fitter.start(table.baseline) for fitter in curves]
+    best, tuned = offer("curves", curves, starts, settings.C or FIRST_CURVES_C, math.inf)
+    if settings.terms == "curves":
+        return best
+    # Pairs may pay where curves alone do not.
+    pairs = list(map(Learner.pairs, learners, tuned.fits))
+    if pairs == curves and not forced:
+        return best
+    starts = list(map(BinnedFitter.extend, pairs, tuned.fits))
+    return offer("pairs", pairs, starts, FIRST_PAIRS_C, math.inf if forced else tuned.loss)[0]
+
+
+def _fit_all(table: Table, penalties: Sequence[Penalty]) -> Fitted:
+    """The steps that each fold took, on all the rows."""
+    learner = Learner(table, lambda shards: shards)
+    fitter = learner.curves
+    tolerance = FINAL_TOLERANCE if len(penalties) == 1 else TOLERANCE
+    fit = penalties[0].fit(fitter, fitter.start(table.baseline), tolerance)
+    if len(penalties) > 1:
+        fitter = learner.pairs(fit)
+        del learner
+        fit = penalties[1].fit(fitter, fitter.extend(fit), FINAL_TOLERANCE)
+    assert fit.solution is not None
+    means = None
+    if table.others:
+        means = fitter.means.copy()
+        means[: fitter.basis.edges[-1]] = 0
+    solution = replace(fit.solution, point=fitter.weights(fit))
+    return Fitted(table.design(fitter), means, penalties[0].C, solution)
+
+
+def _table(search: Search, best: Candidate) -> Table | None:
+    """None if nothing can be binned, or there is no room for the bins' weights."""
+    dataset, settings, terms = search.dataset, search.settings, best.for_all().design.terms
+    binnable = [can_be_binned(term, vectors=settings.terms != "auto") for term in terms]
+    fields = [term.fields[0] for term, it_is in zip(terms, binnable, strict=True) if it_is]
+    others = [term for term, it_is in zip(terms, binnable, strict=True) if not it_is]
+    if not fields:
+        return None
+    loss = loss_for(settings.method, len(dataset.classes))
+    most_cells = min(MOST_WEIGHTS, dataset.memory // BYTES_FOR_A_WEIGHT) // loss.outputs
+    most_bins = min(most_cells // (2 * sum(field.size for field in fields)), MOST_BINS)
+    if most_bins < FEWEST_BINS and settings.terms == "auto":
+        return None
+    sample, most_bins = dataset.sample.features, max(most_bins, FEWEST_BINS)
+    curves = quantise(fields, sample, most_bins)
+    variables = curves + (
+        [] if settings.terms == "curves" else differences(fields, sample, most_bins)
+    )
+
+    codes = BinCodes(fields=tuple(fields), axes=tuple(each.bins for each in variables))
+    shards = dataset.encode(Design([codes, *others]), np.float32, search.splitter.keys)
+    stats = data_stats_of(shards, len(dataset.classes))
+    factors = class_factors(dataset, stats, settings)
+    shares = np.maximum(stats.class_weights * factors, 1e-12 * stats.weight)
+    # The priors are set for rows that weigh 1 on average.
+    unit = float(stats.class_weights @ factors) / stats.rows
+    plain = _plain_variances(search, best, binnable) * unit if others else np.empty(0)
+    ties = ties_of(Design(others))
+    return Table(
+        schema=dataset.schema,
+        variables=variables,
+        curves=len(curves),
+        others=others,
+        plain=plain,
+        ties=None if ties is None else ties.astype(np.float32),
+        binned=BinnedRows(shards, [each.bins.size for each in variables], stats.rows, loss.outputs),
+        loss=loss,
+        factors=factors if math.isclose(unit, 1) else factors / unit,
+        baseline=loss.baseline(shares / shares.sum()),
+        most_cells=most_cells,
+        memory=dataset.memory,
+    )
+
+
+def _plain_variances(search: Search, best: Candidate, binnable: list[bool]) -> Floats:
+    """The other terms keep the penalty that suited them beside the linear ones."""
+    matrix = best.for_all()
+    C = search.validate(best).C if search.folds else search.settings.C or 1.0
+    kept = ~np.repeat(binnable, np.diff(matrix.design.edges))
+    variances: Floats = C / learn_scales(matrix.design, matrix.shards)[kept] ** 2
+    return variances
