@@ -7,7 +7,8 @@ import orjson
 from logitserve.cli.drift import CLASS_MIX
 from logitserve.cli.text import columns
 from logitserve.evaluation import figures, json_figures
-from logitserve.model.quality import FEW_CLASSES
+from logitserve.model.quality import FEW_CLASSES, Quality
+from logitserve.types import Label
 from logitserve.workflows.evaluate import EvaluatedVersion
 
 MOST_LINES = 30
@@ -49,6 +50,17 @@ def as_text(result: EvaluatedVersion) -> str:
     return "\n\n".join(blocks)
 
 
+def _of_the_one_answer(
+    quality: Quality, classes: Sequence[Label]
+) -> Iterator[tuple[str, figures.Table]]:
+    if len(classes) <= FEW_CLASSES:
+        yield "Confusion", figures.confusion(quality, classes)
+    else:
+        yield "Commonest mistakes", figures.commonest_mistakes(quality, classes)
+    yield f"Calibration (mean error {quality.calibration_error:.3f})", figures.calibration(quality)
+    yield "Accuracy against coverage", figures.coverage(quality)
+
+
 def _sections(result: EvaluatedVersion) -> Iterator[tuple[str, Sequence[Sequence[object]]]]:
     evaluation, classes = result.evaluation, result.classes
     quality = evaluation.quality
@@ -57,13 +69,9 @@ def _sections(result: EvaluatedVersion) -> Iterator[tuple[str, Sequence[Sequence
     yield "By class", figures.by_class(quality, classes)
     for index in figures.threshold_classes(quality):
         yield f"Thresholds for {classes[index]!r}", figures.thresholds(quality, index)
-    if len(classes) <= FEW_CLASSES:
-        yield "Confusion", figures.confusion(quality, classes)
-    else:
-        yield "Commonest mistakes", figures.commonest_mistakes(quality, classes)
-    yield f"Calibration (mean error {quality.calibration_error:.3f})", figures.calibration(quality)
+    if not quality.multi_label:
+        yield from _of_the_one_answer(quality, classes)
     yield "Calibration by class", figures.calibration_by_class(quality, classes)
-    yield "Accuracy against coverage", figures.coverage(quality)
     if counts := evaluation.warnings.most_common():
         rows = [[field or "(whole row)", kind, f"{n:,}"] for (field, kind), n in counts]
         yield "Warnings", [["Field", "Kind", "Rows"], *rows]

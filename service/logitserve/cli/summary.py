@@ -132,7 +132,10 @@ def _fit(record: Record) -> str:
 def _quality(model: Model) -> str:
     if (quality := model.quality) is None:
         return "not measured: there are too few rows to hold any out"
-    return f"accuracy {quality.accuracy:.4f}, log-loss {quality.log_loss:.4f}, on {quality.source}"
+    right = f"accuracy {quality.accuracy:.4f}"
+    if quality.multi_label:
+        right = f"micro-F1 {quality.micro_f1:.4f}, macro-F1 {quality.macro_f1:.4f}"
+    return f"{right}, log-loss {quality.log_loss:.4f}, on {quality.source}"
 
 
 def _decisions(model: Model) -> list[tuple[str, str]]:

@@ -2,10 +2,11 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
+from zlib import crc32
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from logitserve.drift.detector import Drift, DriftDetector
 from logitserve.errors import InputError
 from logitserve.evaluation.accumulator import MetricsAccumulator
 from logitserve.evaluation.drift import Observed, observe
+from logitserve.evaluation.metrics import metrics_of
 from logitserve.ingest.scoring import NO_LABEL, Scorable, Scoring, open_scoring, read_batches
 from logitserve.ingest.shares import Share, share_out
 from logitserve.io.addresses import short_name
@@ -57,9 +59,8 @@ class Comparison:
         if "-" in map(str, paths):
             raise InputError("--against reads the data twice, so save standard input to a file")
         self.rows = self.changed = self.now_right = self.now_wrong = 0
-        indices = {str(label): index for index, label in enumerate(model.classes)}
-        renumbered = np.array([indices.get(str(label), -1) for label in other.classes])
-        self._batches = self._answers(other, renumbered, paths, reading)
+        batches = read_batches(other, paths, reading, labelled=True)
+        self._batches = (_outcomes(other, other.scores(b.rows), b.labels) for b in batches)
         self._ahead = np.zeros((3, 0))
         # Of the rows' differences in log-loss: their count, their sum, and that of their squares.
         self._moments = np.zeros(3)
@@ -75,8 +76,8 @@ class Comparison:
         spread = math.sqrt(max(squares - total**2 / max(rows, 1), 0))
         return bool(total > CHANCE * spread + ROUNDING * rows)
 
-    def add(self, predicted: Integers, labels: Integers, losses: Floats) -> None:
-        rows = len(labels)
+    def add(self, outcomes: Floats) -> None:
+        (predicted, right, losses), rows = outcomes, outcomes.shape[1]
         while self._ahead.shape[1] < rows:
             self._ahead = np.hstack([self._ahead, next(self._batches)])
         (earlier, was_right, lost), self._ahead = self._ahead[:, :rows], self._ahead[:, rows:]
@@ -84,24 +85,23 @@ class Comparison:
         changes = (losses - lost)[~np.isnan(losses - lost)]
         self._moments += len(changes), changes.sum(), changes @ changes
         self.changed += int(np.sum(predicted != earlier))
-        self.now_right += int(np.sum((predicted == labels) > was_right))
-        self.now_wrong += int(np.sum((predicted == labels) < was_right))
-
-    @staticmethod
-    def _answers(
-        other: Model, renumbered: Integers, paths: Sequence[Address | Source], reading: Reading
-    ) -> Iterator[Floats]:
-        for batch in read_batches(other, paths, reading, labelled=True):
-            scores = other.scores(batch.rows)
-            predicted = other.target.decide(other.target.probabilities(scores))
-            losses = _losses(other, scores, batch.labels)
-            yield np.stack([renumbered[predicted], predicted == batch.labels, losses])
+        self.now_right += int(np.sum(right > was_right))
+        self.now_wrong += int(np.sum(right < was_right))
 
 
-def _losses(model: Model, scores: Floats, labels: Integers) -> Floats:
-    """NaN for a row with no label. A class that the model lacks has next to no probability."""
-    losses = np.where(labels < 0, UNKNOWN_LOSS, model.target.losses(scores, np.maximum(labels, 0)))
-    return np.where(labels == NO_LABEL, np.nan, losses)
+def _outcomes(model: Model, scores: Floats, labels: Integers) -> Floats:
+    """(3, rows): a checksum of each prediction's names, whether it is right, and the log-loss.
+
+    The loss is NaN for a row with no label. A class that the model lacks gets next to nothing.
+    """
+    target = model.target
+    decisions = target.decide(target.probabilities(scores))
+    checksums = np.array([crc32(str(label).encode()) for label in target.classes], np.float64)
+    losses = target.losses(scores, np.maximum(labels, 0))
+    if labels.ndim > 1:
+        return np.stack([decisions @ checksums, (decisions == labels).all(axis=1), losses])
+    losses = np.where(labels == NO_LABEL, np.nan, np.where(labels < 0, UNKNOWN_LOSS, losses))
+    return np.stack([checksums[decisions], decisions == labels, losses])
 
 
 def evaluate_files(
@@ -114,11 +114,7 @@ def evaluate_files(
 
     def of(batch: Scorable) -> tuple[Integers, Observed, MetricsAccumulator]:
         seen = observe(detector, batch.rows)
-        return (
-            batch.labels,
-            seen,
-            _metrics(model, batch, model.target.log_probabilities(seen.scores)),
-        )
+        return (batch.labels, seen, _metrics(model, batch, seen.scores))
 
     metrics, counts, warnings = _no_rows(model), np.zeros(detector.size), Counter[Any]()
     with open_scoring(model, paths, reading, labelled=True) as scoring:
@@ -126,7 +122,7 @@ def evaluate_files(
             metrics, counts = metrics + part, counts + seen.counts
             warnings += seen.warnings
             if comparison is not None:
-                comparison.add(seen.decisions, labels, _losses(model, seen.scores, labels))
+                comparison.add(_outcomes(model, seen.scores, labels))
     quality, notes = _quality(metrics, paths)
     return Evaluation(quality, notes, detector.findings(counts, quality.support), warnings)
 
@@ -143,28 +139,20 @@ def quality_on_files(
         return _quality(sum(parts, _no_rows(model)), paths)
 
 
-def _score(scoring: Scoring, share: Share | None = None) -> MetricsAccumulator:
-    def of(batch: Scorable) -> MetricsAccumulator:
-        return _metrics(scoring.model, batch, _log_probabilities(scoring.model, batch))
+def _score(scoring: Scoring, share: Share | None = None) -> Any:
+    def of(batch: Scorable) -> Any:
+        return _metrics(scoring.model, batch, scoring.model.scores(batch.rows))
 
     return sum(scoring.map(of, share.batches() if share else None), _no_rows(scoring.model))
 
 
-def _log_probabilities(model: Model, batch: Scorable) -> Floats:
-    return model.target.log_probabilities(model.scores(batch.rows))
+def _no_rows(model: Model) -> Any:
+    return metrics_of(model.target, np.zeros((0, len(model.classes))), np.zeros(0, int))
 
 
-def _no_rows(model: Model) -> MetricsAccumulator:
-    return MetricsAccumulator.of(
-        np.zeros((0, len(model.classes))), np.zeros(0, int), None, model.target
-    )
-
-
-def _metrics(model: Model, batch: Scorable, log_probabilities: Floats) -> MetricsAccumulator:
-    labelled = batch.labels != NO_LABEL
-    metrics = MetricsAccumulator.of(
-        log_probabilities[labelled], batch.labels[labelled], None, model.target
-    )
+def _metrics(model: Model, batch: Scorable, scores: Floats) -> Any:
+    labelled = batch.labels != NO_LABEL if batch.labels.ndim == 1 else np.ones(len(scores), bool)
+    metrics = metrics_of(model.target, scores[labelled], batch.labels[labelled])
     return replace(metrics, unknown_labels=batch.unknown_labels, unlabelled=int(np.sum(~labelled)))
 
 
@@ -188,4 +176,6 @@ def _quality(
             f"Rows of {source} whose label the model lacks (such as {named}): {metrics.unknown:,}."
             " They count as wrong, and are left out of the log-loss."
         )
+    elif metrics.unknown_labels:
+        notes.append(f"Labels in {source} that the model lacks, such as {named}, are left out.")
     return metrics.quality(source=source), tuple(notes)

@@ -50,6 +50,12 @@ def headline(quality: Quality) -> Table:
         ["Accuracy", f"{quality.accuracy:.4f}", f"{quality.baseline_accuracy:.4f}"],
         ["Log-loss", f"{quality.log_loss:.4f}", f"{quality.baseline_log_loss:.4f}"],
     ]
+    if quality.multi_label:
+        rows[0][2], rows[1][0] = "Baseline", "All labels right"
+        rows[1:1] = [
+            ["Micro-F1", f"{quality.micro_f1:.4f}", "-"],
+            ["Macro-F1", f"{quality.macro_f1:.4f}", "-"],
+        ]
     if quality.expected_cost is not None:
         rows[0][2] = "Baseline"
         rows.append(
@@ -69,7 +75,8 @@ def by_class(quality: Quality, classes: Sequence[Label]) -> Table:
         else [f"{classes[k]} (no row to judge by)", *["-"] * shown, "0"]
         for k in (np.argsort(f1, kind="stable") if many else range(len(classes)))
     ]
-    if (unknown := quality.weight - quality.support.sum()) > 1e-9 * quality.weight:
+    unknown = 0 if quality.multi_label else quality.weight - quality.support.sum()
+    if unknown > 1e-9 * quality.weight:
         rows.insert(0 if many else len(rows), [UNKNOWN, *["-"] * shown, count(unknown)])
     names = ["Precision", "Recall", "F1", "AUC", "Average precision"][:shown]
     return [["Class (worst first)" if many else "Class", *names, unit(quality)], *rows]
@@ -118,12 +125,13 @@ def rare_classes(quality: Quality) -> list[int]:
     """The few rarest, if their thresholds are known."""
     shares = quality.shares
     rare = [k for k in np.argsort(shares).tolist() if 0 < shares[k] < RARE / len(shares)]
-    return [] if quality.by_probability is None else rare[:MOST_RARE]
+    return [] if quality.by_probability is None or quality.multi_label else rare[:MOST_RARE]
 
 
 def threshold_classes(quality: Quality) -> list[int]:
     """Two classes can always be given a threshold, so the smaller counts too."""
-    if quality.by_probability is not None and len(quality.support) == 2 and quality.support.all():
+    two = len(quality.support) == 2 and not quality.multi_label
+    if two and quality.by_probability is not None and quality.support.all():
         return [1 - int(quality.support.argmax())]
     return rare_classes(quality)
 

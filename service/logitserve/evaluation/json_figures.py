@@ -42,6 +42,8 @@ def thresholds(quality: Quality, classes: Sequence[Label]) -> list[dict[str, Any
 
 def for_decisions(quality: Quality, classes: Sequence[Label]) -> dict[str, Any]:
     return {
+        "micro_f1": quality.micro_f1,
+        "macro_f1": quality.macro_f1,
         "expected_cost": quality.expected_cost,
         "by_class": by_class(quality, classes),
         "thresholds": thresholds(quality, classes),

@@ -50,7 +50,7 @@ class Ranking:
             return
         logs, labels, weights = map(np.concatenate, zip(*self.kept, strict=True))
         for index, scores in enumerate(logs.T):
-            places, own = np.unique(-scores, return_inverse=True)[1], weights * (labels == index)
+            places, own = np.unique(-scores, return_inverse=True)[1], weights * _has(labels, index)
             yield np.bincount(places, weights - own), np.bincount(places, own)
 
     def _all_binned(self) -> Floats:
@@ -62,10 +62,14 @@ class Ranking:
             odds = logs - np.log(np.maximum(-np.expm1(logs), 1e-300))
             places = (np.arcsinh(odds / 4) / WIDEST + 1) * (bins / 2)
             cells = 2 * (places.clip(0, bins - 1).astype(np.intp) + bins * np.arange(classes))
-            cells += labels[:, None] == np.arange(classes)
+            cells += labels if labels.ndim > 1 else labels[:, None] == np.arange(classes)
             counts = np.bincount(cells.ravel(), np.repeat(weights, classes), 2 * bins * classes)
             binned = _sum(binned, np.asarray(counts, float).reshape(classes, bins, 2))
         return np.asarray(binned)
+
+
+def _has(labels: Integers, index: int) -> np.ndarray:
+    return labels[:, index] if labels.ndim > 1 else labels == index
 
 
 def _sum(left: Floats | float, right: Floats | float) -> Floats | float:

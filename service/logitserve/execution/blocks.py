@@ -17,7 +17,7 @@ class Block:
     """
     features: (rows, Design.width) less Design.offsets; a C-ordered array or a SciPy CSR array.
         The blocks of one data set are all dense or all sparse.
-    labels: each row's index into the classes.
+    labels: each row's index into the classes; for a multi-label target, a row of booleans.
     weights: each row's weight, or None when all are 1.
     start: how many of the data set's rows come before this block.
     keys: what decides each row's fold, where that is not the row itself.
@@ -31,6 +31,11 @@ class Block:
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    @property
+    def strata(self) -> Integers:
+        """Each row's class. Rows of several labels all count as one."""
+        return self.labels if self.labels.ndim == 1 else np.zeros(len(self), np.intp)
 
 
 def stack(blocks: Sequence[Block]) -> Block:

@@ -1,5 +1,6 @@
 """A Dataset from a NumPy array or a SciPy sparse matrix. The caller's data is only ever read."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
@@ -39,11 +40,15 @@ def array_dataset(
     weights: Any = None,
     first_index: int | None = None,
     keys: np.ndarray | None = None,
+    separator: str | None = None,
 ) -> Dataset:
-    """Rows of weight 0 are left out, as if they had never been given."""
+    """Rows of weight 0 are left out, as if they had never been given.
+
+    With a `separator`, `y` holds a cell of labels for each row.
+    """
     sparse = is_sparse(X)
     matrix, shape = _as_csr(X) if sparse else _as_matrix(X)
-    classes, labels = index_labels(y)
+    classes, labels = ((), np.array(y, object)) if separator else index_labels(y)
     if len(labels) != matrix.shape[0]:
         raise InputError(f"X has {matrix.shape[0]:,} rows, but y has {len(labels):,} labels")
     if weights is not None:
@@ -51,10 +56,19 @@ def array_dataset(
         if not (kept := weights > 0).all():
             matrix, weights = matrix[kept], weights[kept]
             keys = None if keys is None else keys[kept]
-            present, labels = np.unique(labels[kept], return_inverse=True)
-            classes = tuple(classes[index] for index in present)
-    class_rows = tuple(np.bincount(labels, minlength=len(classes)).tolist())
-    check_classes(classes, class_rows)
+            labels = labels[kept]
+            if not separator:
+                present, labels = np.unique(labels, return_inverse=True)
+                classes = tuple(classes[index] for index in present)
+    if separator:
+        from logitserve.ingest.learning.label_sets import learn_label_sets
+
+        found, _ = learn_label_sets("y", Counter(labels).items(), separator, "keep")
+        classes, class_rows, sets = found.labels, found.rows, found.sets
+        labels = np.array([found.indices[cell] for cell in labels.tolist()])
+    else:
+        class_rows, sets = tuple(np.bincount(labels, minlength=len(classes)).tolist()), None
+        check_classes(classes, class_rows)
 
     if sparse and matrix.nnz > DENSE_ENOUGH * matrix.shape[0] * matrix.shape[1]:
         matrix = matrix.toarray()
@@ -85,7 +99,7 @@ def array_dataset(
         return LocalShards(total(on_all_cores(lambda run: total(map(of, run)), spans)))
 
     sample = cache(lambda memory: rows_at(sampled_rows(len(labels), schema, memory)))
-    return Dataset(schema, plain, classes, class_rows, encode, sample)
+    return Dataset(schema, plain, classes, class_rows, encode, sample, label_sets=sets)
 
 
 def check_weights(weights: Any, rows: int) -> Floats:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias
 
 from numpy.typing import DTypeLike
 
@@ -21,11 +21,18 @@ class Encoder(Protocol):
     def __call__(self, design: Design, dtype: DTypeLike, keys: KeyRule | None = None) -> Shards: ...
 
 
+class LabelSets(NamedTuple):
+    """Of a multi-label target: what separates labels in a cell, and how many rows have each."""
+
+    separator: str
+    rows: tuple[int, ...]
+
+
 @dataclass(frozen=True)
 class Dataset:
     """Labelled rows that have been checked and profiled.
 
-    class_rows: how many rows each class has.
+    class_rows: how many rows each class has. With `label_sets`, just how many there are in all.
     design: the plain term of each field.
     encode: makes blocks of any design's columns, in the float type that training asks for.
     draw_sample: gives `sample` within so much memory, and remembers it.
@@ -44,6 +51,7 @@ class Dataset:
     notes: tuple[str, ...] = ()
     memory: int = MOST_SOLVER_MEMORY
     split: str | None = None
+    label_sets: LabelSets | None = None
 
     @property
     def sample(self) -> Block:

@@ -96,6 +96,7 @@ def table_dataset(
         learned.parsing.target,
         learned.notes,
         split=roles.split,
+        label_sets=classes.sets,
     )
 
 

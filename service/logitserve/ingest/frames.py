@@ -19,6 +19,7 @@ from logitserve.io.sources.base import Batch, Source
 from logitserve.io.sources.frame import Frame, MatrixSource
 from logitserve.io.sources.memory import MemorySource
 from logitserve.model.containers import is_frame
+from logitserve.model.label_sets import as_cells
 from logitserve.model.labels import check_classes, index_labels
 from logitserve.model.rows import Rows
 from logitserve.model.schema import Schema
@@ -53,17 +54,22 @@ def frame_dataset(
     if y is not None:
         if roles.target or roles.na_label:
             raise InputError("target= and na_label= are for labels in a column of X; leave out y")
-        classes, columns[LABELS] = _indexed(y, len(X))
-        if len(classes) < 2:
-            check_classes(classes, [len(X)])
+        if sets := as_cells(y, roles.multi_label):
+            _check_count(len(sets[0]), len(X))
+            columns[LABELS], roles = pa.array(sets[0]), replace(roles, multi_label=sets[1])
+        else:
+            classes, columns[LABELS] = _indexed(y, len(X))
+            if len(classes) < 2:
+                check_classes(classes, [len(X)])
         roles, target = replace(roles, target=LABELS), getattr(y, "name", None)
         target = target if isinstance(target, str) and target not in ("", *columns) else None
     dataset = table_dataset([MemorySource("X", pa.table(columns))], reading, roles, resources)
     ignored = [name for name in dataset.schema.ignored if name not in (LABELS, WEIGHTS, KEYS)]
-    if classes is not None:
+    if y is not None:
         ignored += filter(None, [target])
-        classes = tuple(classes[int(index)] for index in dataset.classes)
-        dataset = replace(dataset, classes=classes, target=target)
+        dataset = replace(dataset, target=target)
+    if classes is not None:
+        dataset = replace(dataset, classes=tuple(classes[int(index)] for index in dataset.classes))
     return replace(dataset, schema=Schema(dataset.schema.fields, tuple(ignored)))
 
 
@@ -97,12 +103,17 @@ def frame_ranges(schema: Schema, X: Any) -> tuple[list[slice], Callable[[slice],
     return [slice(start, start + step) for start in range(0, count or 1, step)], read_range
 
 
-def memory_source(name: str, X: Any, y: Any) -> Source:
+def memory_source(name: str, X: Any, y: Any, separator: str | None = None) -> Source:
     """A frame or a matrix, and any labels that are not among its columns."""
+    if sets := separator and as_cells(y, separator):
+        y = sets[0]
     if not is_frame(X):
         return MatrixSource(name, X, y)
     columns = _arrow_columns(X := Frame(X).table)
-    if y is not None:
+    if sets:
+        _check_count(len(y), len(X))
+        columns[LABELS] = pa.array(y)
+    elif y is not None:
         classes, indices = _indexed(y, len(X))
         columns[LABELS] = pa.array(classes).take(indices)
     source = MemorySource(name, pa.table(columns))
@@ -112,9 +123,13 @@ def memory_source(name: str, X: Any, y: Any) -> Source:
 
 def _indexed(y: Any, rows: int) -> tuple[tuple[Label, ...], Integers]:
     classes, labels = index_labels(y)
-    if len(labels) != rows:
-        raise InputError(f"X has {rows:,} rows, but y has {len(labels):,} labels")
+    _check_count(len(labels), rows)
     return classes, labels
+
+
+def _check_count(labels: int, rows: int) -> None:
+    if labels != rows:
+        raise InputError(f"X has {rows:,} rows, but y has {labels:,} labels")
 
 
 def _arrow_columns(X: Any) -> dict[str, Any]:

@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from logitserve.errors import BadRows, Fault, InputError
-from logitserve.ingest.cells import CellReader, CellType, ParsedColumn, Values, read_values
+from logitserve.ingest.cells import CellReader, CellType, ParsedColumn, Values
+from logitserve.ingest.label_cells import read_labels
 from logitserve.ingest.split_keys import read_keys
 from logitserve.io.options import Reading
 from logitserve.io.sources.base import Batch
@@ -24,6 +25,7 @@ class ParseOptions:
     features: each one's type, or None to let every batch take the type that its cells fit.
     unlabelled: the spellings, beside a blank, that mean a row has no label.
     split: "group" or "time", and its column.
+    separator: what stands between a row's labels, if it can have several, or none.
     missing_values: for some columns, numbers that mark a gap.
     remembered: the live version's decimal mark, order of dates or PixelFormat for a column.
     """
@@ -34,6 +36,7 @@ class ParseOptions:
     reading: Reading
     unlabelled: tuple[str, ...] = ()
     split: tuple[str, str] | None = None
+    separator: str | None = None
     missing_values: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     remembered: Mapping[str, Any] = field(default_factory=dict)
 
@@ -98,7 +101,8 @@ def parse(batch: Batch, parsing: ParseOptions) -> Parsed:
     names = dict(zip(wanted, given, strict=True))
     batch = batch.without_filler()
     rows = len(batch)
-    batch = _labelled(batch, names[parsing.target], parsing)
+    if not parsing.separator:
+        batch = _labelled(batch, names[parsing.target], parsing)
     labelled, weights = len(batch), None
     if parsing.weight:
         weights = _weights(batch, names[parsing.weight], parsing.reading)
@@ -120,7 +124,7 @@ def parse(batch: Batch, parsing: ParseOptions) -> Parsed:
         columns[name] = cells
         if reader.choice:
             choices[name] = reader.choice
-    labels = read_values(batch, names[parsing.target])
+    labels = read_labels(batch, names[parsing.target], several=bool(parsing.separator))
     keys = None
     if parsing.split:
         keys = read_keys(batch, parsing.split[0], names[parsing.split[1]], parsing.reading)
@@ -135,7 +139,7 @@ def override_advice(column: str) -> str:
 
 def _labelled(batch: Batch, target: str, parsing: ParseOptions) -> Batch:
     with batch.naming_lines():
-        labels = read_values(batch, target)
+        labels = read_labels(batch, target, several=False)
     blank = pc.equal(pc.utf8_trim_whitespace(labels.texts), "")
     marked = pc.is_in(labels.texts, pa.array(parsing.unlabelled, pa.string()))
     missing = pc.or_(blank, marked).to_numpy(zero_copy_only=False)

@@ -142,7 +142,7 @@ def _decoded(batch: Parsed, schema: Schema) -> Parsed:
 def labelled_rows(batch: Parsed, learned: Learned, start: int = 0) -> Block:
     rows = read_cells(learned.schema, [batch.columns[f.name] for f in learned.schema.fields])
     indices = [learned.classes.indices[spelling] for spelling in batch.labels.texts.to_pylist()]
-    labels = np.array(indices, np.intp)[batch.labels.codes]
+    labels = np.array(indices)[batch.labels.codes]
     return Block(rows, labels, batch.weights, start, batch.keys)
 
 

@@ -12,8 +12,8 @@ import pyarrow as pa
 
 from logitserve.errors import InputError
 from logitserve.execution.threads import ordered_map
-from logitserve.ingest.cells import read_values
 from logitserve.ingest.encoding import field_columns, read_elements, read_fields
+from logitserve.ingest.label_cells import read_labels
 from logitserve.ingest.learning.target import label_text
 from logitserve.ingest.pictures import picture_rows
 from logitserve.io.inputs import Address
@@ -23,11 +23,13 @@ from logitserve.io.sources.base import Batch, LazyBatch, Source, batch_rows
 from logitserve.io.sources.pictures import PictureFiles
 from logitserve.io.sources.registry import open_sources
 from logitserve.model.fields.spelling import MISSING_QUANTITY, is_number
+from logitserve.model.label_sets import labels_in
 from logitserve.model.labels import index_labels
 from logitserve.model.model import Model
 from logitserve.model.names import find_columns
-from logitserve.model.rows import Rows
+from logitserve.model.rows import Rows, numbered
 from logitserve.model.schema import Schema
+from logitserve.model.targets import Multilabel
 from logitserve.options import spell
 from logitserve.progress import Progress
 from logitserve.types import Integers, Label
@@ -40,7 +42,8 @@ NO_LABEL, UNKNOWN_LABEL = -1, -2
 class Scorable:
     """
     batch: the rows as they were saved. Those of a bare array have no columns.
-    labels: class indices, NO_LABEL or UNKNOWN_LABEL; empty unless they were asked for.
+    labels: class indices, NO_LABEL or UNKNOWN_LABEL; empty unless they were asked for. For a
+        multi-label model, (rows, classes) of booleans.
     """
 
     batch: Batch
@@ -80,6 +83,23 @@ class ClassIndex:
         return self.exact.get(name, self.folded.get(name.casefold(), absent))
 
 
+class LabelSetIndex(ClassIndex):
+    """Finds the labels in cells that hold several. One that the model lacks is left out."""
+
+    def __init__(self, target: Multilabel) -> None:
+        super().__init__(target.classes)
+        self.target = target
+
+    def find(self, labels: Sequence[Label], codes: Integers) -> tuple[Integers, tuple[str, ...]]:
+        members, unknown = np.zeros((len(labels), len(self.target.classes)), bool), list[str]()
+        for row, cell in zip(members, labels, strict=True):
+            parts = labels_in(str(cell), self.target.separator)
+            indices, lacking = super().find(parts, np.arange(len(parts)))
+            row[indices[indices >= 0]] = True
+            unknown += lacking
+        return members[codes], tuple(dict.fromkeys(unknown))
+
+
 @contextmanager
 def open_scoring(
     model: Model, data: Sequence[Address | Source], reading: Reading, *, labelled: bool = False
@@ -106,7 +126,11 @@ class Scoring:
     ) -> None:
         self.model, self.sources, self.reading, self.labelled = model, sources, reading, labelled
         self._columns = {source: self._match(source) for source in sources if source.columns}
-        self._classes = ClassIndex(model.classes)
+        target = model.target
+        self._several = isinstance(target, Multilabel)
+        self._classes = (
+            LabelSetIndex(target) if isinstance(target, Multilabel) else ClassIndex(target.classes)
+        )
 
     def map(
         self, function: Callable[[Scorable], T], batches: Iterable[LazyBatch] | None = None
@@ -162,7 +186,7 @@ class Scoring:
             rows = read(schema, batch, names, self.reading)
             if label is None:
                 return Scorable(batch, rows, np.empty(0, np.intp), ())
-            labels = read_values(batch, label)
+            labels = read_labels(batch, label, several=self._several)
         return Scorable(batch, rows, *self._classes.find(labels.texts.to_pylist(), labels.codes))
 
     def _array_jobs(self, source: ArraySource) -> Iterator[Callable[[], Scorable]]:
@@ -172,7 +196,8 @@ class Scoring:
                 f"{source.name} holds bare numbers, and this model needs a table with named columns"
             )
         X, y = source.load(labelled=self.labelled, schema=schema)
-        classes, codes = index_labels(y) if self.labelled else ((), np.empty(0, np.intp))
+        index = numbered if self._several else index_labels
+        classes, codes = index(y) if self.labelled and y is not None else ((), np.empty(0, np.intp))
         labels, unknown = self._classes.find(classes, codes)
         step = batch_rows(X.size / max(X.shape[0], 1))
 

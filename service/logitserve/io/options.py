@@ -57,6 +57,12 @@ class Roles(OptionGroup):
         str | None,
     )
     time: Any = option(None, "Hold out the latest rows by this column.", "COLUMN", str | None)
+    multi_label: Any = option(
+        None,
+        "Split each target cell into labels here; none keeps it whole. A list needs no option.",
+        "SEPARATOR",
+        str | None,
+    )
     drop: Sequence[str] = option((), "Leave a column out. Repeatable.", "COLUMN")
     kinds: Mapping[str, Kind] = option(
         None, f"Read a column as: {', '.join(KINDS)}. Repeatable.", "COLUMN=KIND"
@@ -86,6 +92,10 @@ class Roles(OptionGroup):
         super().__post_init__()
         if self.time is not None and self.split == "group":
             raise InputError(f"rows are split one way: pass {spell('group')} or {spell('time')}")
+        if isinstance(self.multi_label, bool):
+            object.__setattr__(self, "multi_label", "," if self.multi_label else "none")
+        if not isinstance(self.multi_label, str | None) or self.multi_label == "":
+            raise InputError(f"{spell('multi_label')} takes a separator such as ',', or none")
         # A DataFrame's columns may have numbers for names.
         drop = [self.drop] if isinstance(self.drop, str) else map(str, self.drop)
         object.__setattr__(self, "drop", tuple(drop))

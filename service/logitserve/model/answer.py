@@ -14,6 +14,7 @@ from logitserve.model.explain import Explanation, explain
 from logitserve.model.input_checks import Counts
 from logitserve.model.model import Model
 from logitserve.model.rows import Rows, RowWarning
+from logitserve.model.targets import Multiclass
 from logitserve.types import Floats, Integers, Label, Method
 
 # Up to this many classes, plain Python turns one row's scores into probabilities faster than NumPy.
@@ -39,7 +40,7 @@ class Ranked(msgspec.Struct, frozen=True, gc=False, rename={"label": "class"}):
 class Answer(msgspec.Struct, gc=False):
     """One entry for each row, but for `warnings`. What was not asked for is None.
 
-    decisions: the index of the class that the target's rule chooses.
+    decisions: the index of the class that the target's rule chooses, or a boolean for each label.
     predictions: None where that class's probability is below `min_confidence`.
     raw_scores: σ(z) of each class's own classifier, before one-vs-rest normalises them.
     """
@@ -47,7 +48,7 @@ class Answer(msgspec.Struct, gc=False):
     probabilities: Floats
     argmax: Integers | list[int]
     decisions: Integers | list[int]
-    predictions: list[Label | None]
+    predictions: list[Any]
     warnings: list[RowWarning]
     top_k: list[list[Ranked]] | None = None
     explanations: list[Explanation] | None = None
@@ -69,17 +70,22 @@ def answer(
     scores = model.scores(rows, warnings)
     classes = (target := model.target).classes
     argmax: Integers | list[int]
-    if scores.size == len(classes) <= FEW_CLASSES and (row := _one_row(scores, target.link)):
+    single = type(target) is Multiclass
+    if (
+        single
+        and scores.size == len(classes) <= FEW_CLASSES
+        and (row := _one_row(scores, target.link))
+    ):
         probabilities = np.array(row, ndmin=2)
         argmax = [row.index(max(row))]
         decisions = argmax if target.rule is None else target.decide(probabilities)
-        predictions: list[Label | None] = [classes[decisions[0]]]
+        predictions: list[Any] = [classes[decisions[0]]]
     else:
         _check_finite(scores)
         probabilities = model.target.probabilities(scores)
         argmax = probabilities.argmax(axis=1)
-        decisions = chosen = argmax if target.rule is None else target.decide(probabilities)
-        predictions = [classes[index] for index in chosen.tolist()]
+        decisions = chosen = argmax if single and not target.rule else target.decide(probabilities)
+        predictions = target.predictions(chosen)
     warnings = model.input_checks.check(
         model.schema, rows, warnings, most_warnings, counts, options.strict
     )
@@ -123,7 +129,10 @@ def _check_finite(scores: Floats) -> None:
 def _add_options(
     result: Answer, model: Model, rows: Rows, scores: Floats, options: Options
 ) -> None:
-    if options.min_confidence is not None:
+    if options.min_confidence is not None and np.ndim(result.decisions) > 1:
+        sure = result.probabilities >= options.min_confidence
+        result.predictions = model.target.predictions(sure & result.decisions)
+    elif options.min_confidence is not None:
         unsure = (
             result.probabilities[np.arange(len(rows)), result.decisions] < options.min_confidence
         )

@@ -40,11 +40,12 @@ class Contribution(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
 class Explanation(msgspec.Struct, frozen=True, gc=False):
     """`baseline` plus the contributions is `difference`: the winner's score less the runner-up's.
 
-    The baseline is the difference for the average training row.
+    The baseline is the difference for the average training row. Of several labels, the likeliest
+    is explained against its own absence, so there is no runner-up.
     """
 
     winner: Label
-    runner_up: Label
+    runner_up: Label | None
     difference: float
     baseline: float
     contributions: list[Contribution]
@@ -93,19 +94,21 @@ def explain(model: Model, rows: Rows, scores: Floats) -> list[Explanation]:
         model.__dict__["layout"] = Layout(model)
     layout, each = model.__dict__["layout"], np.arange(len(rows))
     winners = model.target.decide(model.target.probabilities(scores))
+    contested = float(winners.ndim == 1)
+    winners = winners if contested else scores.argmax(axis=1)
     others = scores.copy()
     others[each, winners] = -np.inf
     runners_up = others.argmax(axis=1)
 
     def margins(at: Integers, columns: Integers) -> Floats:
         result: Floats = (
-            model.weights[winners[at], columns] - model.weights[runners_up[at], columns]
+            model.weights[winners[at], columns] - contested * model.weights[runners_up[at], columns]
         )
         return result
 
     dense, sparse = model.design.columns(rows)
     dense_effects = margins(each[:, None], model.design.dense_columns) * (dense - layout.average)
-    totals = layout.usual[runners_up] - layout.usual[winners]
+    totals = contested * layout.usual[runners_up] - layout.usual[winners]
     totals[:, layout.dense_fields] += np.add.reduceat(dense_effects, layout.starts, axis=1)
     effects = [_largest(dense_effects[:, s], model.design.dense_columns[s]) for s in layout.wide]
     if sparse is not None:
@@ -124,13 +127,13 @@ def explain(model: Model, rows: Rows, scores: Floats) -> list[Explanation]:
             _add_part(contributions[row], term.name, Part(name, float(amount)))
     for term, span in layout.pictures:
         _add_pictures(contributions, term, rows, dense_effects[:, span])
-    baselines = layout.baseline[winners] - layout.baseline[runners_up]
+    baselines = layout.baseline[winners] - contested * layout.baseline[runners_up]
     return list(
         map(
             Explanation,
             [model.classes[index] for index in winners.tolist()],
-            [model.classes[index] for index in runners_up.tolist()],
-            (scores[each, winners] - scores[each, runners_up]).tolist(),
+            [model.classes[index] if contested else None for index in runners_up.tolist()],
+            (scores[each, winners] - contested * scores[each, runners_up]).tolist(),
             baselines.tolist(),
             contributions,
         )

@@ -69,7 +69,10 @@ def _as_vector(y: Any) -> np.ndarray:
         hot = labels == 1
         sound = (hot.sum(axis=1) == 1) & (hot | (labels == 0)).all(axis=1)
         if not sound.all():
-            raise InputError(f"row {np.argmin(sound)} of y is not one-hot: one 1, and 0 elsewhere")
+            raise InputError(
+                f"row {np.argmin(sound)} of y is not one-hot: one 1, and 0 elsewhere; "
+                "for several labels, pass multi_label=True"
+            )
         return np.asarray(hot.argmax(axis=1))
     if labels.ndim != 1:
         raise InputError(f"y must hold labels or one-hot rows, but its shape is {labels.shape}")

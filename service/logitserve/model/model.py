@@ -118,8 +118,11 @@ class Model(
         return self._from_scores(X, self.target.probabilities, strict)
 
     def predict(self, X: Any, *, strict: Strict = False) -> np.ndarray:
-        probabilities = self._from_scores(X, self.target.probabilities, strict)
-        predictions: np.ndarray = np.asarray(self.classes)[self.target.decide(probabilities)]
+        """A class for each row, or a list of labels."""
+        decisions = self.target.decide(self._from_scores(X, self.target.probabilities, strict))
+        if decisions.ndim > 1:
+            return np.fromiter(self.target.predictions(decisions), object, len(decisions))
+        predictions: np.ndarray = np.asarray(self.classes)[decisions]
         return predictions
 
     def _from_scores(self, X: Any, finish: Callable[[Floats], Floats], strict: Strict) -> Floats:

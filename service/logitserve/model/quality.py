@@ -35,6 +35,8 @@ class Quality(msgspec.Struct, frozen=True, kw_only=True, eq=False, forbid_unknow
         sum, and those of them that are of the class. None with more than FEW_CLASSES.
     ranking: (2, classes): the area under the ROC curve, and the average precision.
     expected_cost, baseline_cost: for a row, by the model's costs; and of the best fixed answer.
+    multi_label: for such a target, the weight of all rows, and of those with no label. `accuracy`
+        is then that of whole sets, `log_loss` a sum over the labels, and `mistakes` empty.
     class_losses: (2, classes): the sums of each class's log-losses, and of their squares.
     """
 
@@ -51,11 +53,12 @@ class Quality(msgspec.Struct, frozen=True, kw_only=True, eq=False, forbid_unknow
     ranking: np.ndarray | None = None
     expected_cost: float | None = None
     baseline_cost: float | None = None
+    multi_label: tuple[float, float] | None = None
     class_losses: np.ndarray | None = None
 
     @property
     def weight(self) -> float:
-        return float(self.by_class[1].sum())
+        return self.multi_label[0] if self.multi_label else float(self.by_class[1].sum())
 
     @property
     def weighted(self) -> bool:
@@ -72,14 +75,27 @@ class Quality(msgspec.Struct, frozen=True, kw_only=True, eq=False, forbid_unknow
 
     @property
     def baseline_accuracy(self) -> float:
-        """That of always answering the commonest class."""
-        return float(self.shares.max())
+        """That of always answering the commonest class, or no label."""
+        return self.multi_label[1] / self.weight if self.multi_label else float(self.shares.max())
 
     @property
     def baseline_log_loss(self) -> float:
         """That of always answering with each class's share of the rows."""
-        shares = self.support[self.support > 0] / self.support.sum()
+        shares = self.support / self.support.sum() if not self.multi_label else self.shares
+        shares = np.append(shares, 1 - shares) if self.multi_label else shares
+        shares = shares[shares > 0]
         return float(shares @ np.log(1 / shares))
+
+    @property
+    def micro_f1(self) -> float:
+        actual, predicted, right = self.by_class.sum(axis=1)
+        return float(2 * right / (actual + predicted or 1))
+
+    @property
+    def macro_f1(self) -> float:
+        """The mean over the classes that occur or are predicted."""
+        f1 = self.class_figures()[:, 2]
+        return float(np.nansum(f1) / max(np.sum(~np.isnan(f1)), 1))
 
     def class_figures(self) -> Floats:
         """(classes, 5): precision, recall, F1, AUC and average precision."""

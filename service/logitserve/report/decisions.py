@@ -7,12 +7,18 @@ from markupsafe import Markup
 from logitserve.evaluation import figures
 from logitserve.model.model import Model
 from logitserve.model.quality import FEW_CLASSES, Quality
+from logitserve.model.targets import Multilabel
 from logitserve.report.chart import Axis, Chart
 from logitserve.report.markup import note, section, side_by_side, table, tag
 
 
 def decision_sections(model: Model) -> Iterator[Markup]:
     target, quality, parts = model.target, model.quality, []
+    if isinstance(target, Multilabel):
+        text = "A label is predicted from this probability, chosen for micro-F1 on held-out rows."
+        pairs = zip(target.classes, map("{:g}".format, target.thresholds), strict=True)
+        yield section("Decisions", tag("p", text), table([("Label", "Threshold"), *pairs]))
+        return
     if target.costs is not None and len(names := list(map(str, target.classes))) <= FEW_CLASSES:
         rows = [
             [name, *map("{:g}".format, row)] for name, row in zip(names, target.costs, strict=True)

@@ -44,6 +44,9 @@ def quality_sections(model: Model) -> Iterator[Markup]:
         table(figures.by_class(quality, classes)),
     )
     yield from decision_sections(model)
+    if quality.multi_label:
+        yield section("Calibration", _calibration_by_class(quality, classes))
+        return
     yield section("Confusion", *_confusion(quality, classes))
     yield section("Calibration", _calibration(quality), _calibration_by_class(quality, classes))
     yield section("Accuracy against coverage", _coverage(quality))

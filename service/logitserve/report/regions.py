@@ -7,6 +7,7 @@ from markupsafe import Markup
 
 from logitserve.model.input_checks.limits import ColumnSummary
 from logitserve.model.model import Model
+from logitserve.model.targets import Multilabel
 from logitserve.report import png
 from logitserve.report.chart import Axis, Chart, css, palette
 from logitserve.report.markup import legend, section, side_by_side
@@ -20,7 +21,7 @@ LONGEST_NAME = 20
 
 
 def region_sections(model: Model) -> Iterator[Markup]:
-    if model.schema.matrix_width != 2:
+    if isinstance(model.target, Multilabel) or model.schema.matrix_width != 2:
         return
     vector = model.schema.vector
     names = map(vector.element_name, (0, 1)) if vector else (f.name for f in model.schema.fields)

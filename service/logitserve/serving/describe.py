@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from logitserve.model.fields import AnyField, Image, Vector
+from logitserve.model.targets import Multilabel
 from logitserve.serving.codecs.kserve import label_datatype
 from logitserve.serving.served import ServedModel
 from logitserve.types import Label, Method
@@ -28,6 +29,7 @@ class ModelDescription(BaseModel):
     method: Method
     target: str | None
     classes: list[Label]
+    multi_label: bool
     fields: list[dict[str, Any]]
     ignored: list[str]
     example: dict[str, Any]
@@ -54,6 +56,7 @@ def describe(served: ServedModel) -> ModelDescription:
         method=model.target.link,
         target=model.target.name,
         classes=list(model.classes),
+        multi_label=isinstance(model.target, Multilabel),
         fields=[_field(field) for field in model.schema.fields],
         ignored=list(model.schema.ignored),
         example={"instances": [model.schema.example()]},
@@ -62,6 +65,7 @@ def describe(served: ServedModel) -> ModelDescription:
 
 def v2_metadata(served: ServedModel) -> dict[str, Any]:
     model = served.model
+    several = isinstance(model.target, Multilabel)
     if served.numeric_forms.shapes:
         inputs = [_tensor("input", "FP64", *served.numeric_forms.shapes[0])]
     else:
@@ -75,7 +79,7 @@ def v2_metadata(served: ServedModel) -> dict[str, Any]:
         "platform": "logitserve",
         "inputs": inputs,
         "outputs": [
-            _tensor("predict", label_datatype(model.classes[0])),
+            _tensor("predict", "BYTES" if several else label_datatype(model.classes[0])),
             _tensor("predict_proba", "FP64", len(model.classes)),
         ],
         "classes": model.classes,

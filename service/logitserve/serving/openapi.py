@@ -29,7 +29,7 @@ class Prediction(msgspec.Struct, kw_only=True):
     model: str
     version: int
     classes: list[Label] | msgspec.UnsetType = msgspec.UNSET
-    predictions: list[Label | None]
+    predictions: list[Label | list[Label] | None]
     argmax: list[int]
     probabilities: list[list[float]] | msgspec.UnsetType = msgspec.UNSET
     warnings: list[RowWarning]

@@ -33,7 +33,7 @@ def _count(classes: int, shard: Shard) -> tuple[int, int, int, int, Floats, list
     class_weights, least = np.zeros(classes), math.inf
     for block in shard:
         weights = block.weights
-        class_weights += np.bincount(block.labels, weights, classes)
+        class_weights += np.bincount(block.strata, weights, classes)
         least = min(least, 1.0) if weights is None else weights[weights > 0].min(initial=least)
     cells = sum(block.features.size for block in shard)
     sparse = sum(not isinstance(block.features, np.ndarray) for block in shard)

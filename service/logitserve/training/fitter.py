@@ -15,7 +15,7 @@ from logitserve.optim.minimise import minimise
 from logitserve.optim.preconditioners import Diagonal
 from logitserve.optim.problem import PreconditionerOption, Solution
 from logitserve.training.data_stats import DataStats, data_stats_of
-from logitserve.training.losses import loss_for
+from logitserve.training.losses import loss_of
 from logitserve.training.merging import Merger, find_merger
 from logitserve.training.objective import Objective
 from logitserve.training.preconditioner_builder import PreconditionerBuilder
@@ -46,11 +46,12 @@ class Fitter:
     """`history` holds the passes made by each fit so far, which later fits take into account."""
 
     def __init__(self, dataset: Dataset, shards: Shards, settings: Settings, dtype: Any) -> None:
-        design, classes = dataset.design, len(dataset.classes)
+        design, classes = dataset.design, len(dataset.class_rows)
         self.settings, self.dtype = settings, dtype
         self.history: list[int] = []
         self.memory = dataset.memory
-        self.loss = loss_for(settings.method, classes)
+        self.loss = loss_of(dataset, settings.method)
+        self.dataset = dataset
         self.stats = data_stats_of(shards, classes)
         self.class_factors = class_factors(dataset, self.stats, settings)
 
@@ -82,8 +83,7 @@ class Fitter:
         """Without `start`, begin from a model that knows only how common each class is."""
         if start is None:
             start = np.zeros((len(self.extents), self.loss.outputs), self.dtype)
-            shares = np.maximum(self.stats.class_weights / self.stats.weight, 1e-12)
-            start[-1] = self.loss.baseline(shares / shares.sum())
+            start[-1] = self.baseline()
         elif self.merger:
             start = self.merger.merge_point(start)
         solution = self._solve(C, start.astype(self.dtype, copy=False), tolerance)
@@ -91,6 +91,13 @@ class Fitter:
         if self.merger:
             return replace(solution, point=self.merger.split_point(solution.point))
         return solution
+
+    def baseline(self) -> Floats:
+        """The intercept of a model that knows only how common each class is."""
+        if sets := self.dataset.label_sets:
+            return self.loss.baseline((np.array(sets.rows) + 0.5) / (self.dataset.rows + 1))
+        shares = np.maximum(self.stats.class_weights / self.stats.weight, 1e-12)
+        return self.loss.baseline(shares / shares.sum())
 
     def _solve(self, C: float, start: Floats, tolerance: float) -> Solution:
         l2, l1 = penalties(self.scales, C, self.settings.l1_ratio, self.dtype)
@@ -122,7 +129,7 @@ class Fitter:
 def class_factors(dataset: Dataset, stats: DataStats, settings: Settings) -> Floats:
     classes, chosen = dataset.classes, settings.class_weight
     if chosen is None:
-        return np.ones(len(classes))
+        return np.ones(len(dataset.class_rows))
     if chosen == "balanced":
         present = np.where(stats.class_weights > 0, stats.class_weights, np.inf)
         return np.asarray(stats.weight / (len(classes) * present))
@@ -136,7 +143,7 @@ def class_factors(dataset: Dataset, stats: DataStats, settings: Settings) -> Flo
 
 def scale_weights(factors: Floats, shard: Shard) -> list[Block]:
     def of(block: Block) -> Block:
-        weights = factors.astype(block.features.dtype)[block.labels]
+        weights = factors.astype(block.features.dtype)[block.strata]
         return replace(block, weights=weights if block.weights is None else weights * block.weights)
 
     return [of(block) for block in shard]

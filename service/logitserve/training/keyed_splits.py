@@ -32,7 +32,7 @@ class ByGroup(Splitter):
         super().__init__(class_rows)
         self.group_of, groups = group_of, group_of(sample)
         self.known, firsts, codes, sizes = np.unique(groups, True, True, True)
-        order = np.lexsort((-sizes, sample.labels[firsts]))
+        order = np.lexsort((-sizes, sample.strata[firsts]))
         self.turns = np.argsort(order)
         if self.known[0]:
             if len(sizes) < 2:
@@ -40,7 +40,7 @@ class ByGroup(Splitter):
             self.parts = min(self.parts, len(sizes))
             # A class that lies in one part could only be judged by a fit that never saw it.
             seen = np.zeros((len(class_rows), self.parts), bool)
-            seen[sample.labels, self.turns[codes] % self.parts] = True
+            seen[sample.strata, self.turns[codes] % self.parts] = True
             self.can_be_judged &= seen.sum(axis=1) > 1
         if self.judged > 1 or (self.judged and len(sizes) < FEW_GROUPS and self.known[0]):
             self.judged = self.parts
@@ -83,8 +83,8 @@ class ByTime(Splitter):
             raise InputError(f"{spell('time')} needs at least two different times")
         self.first_held_out = max(known[-len(known) // self.parts], known[known > known[0]][0])
         late = times >= self.first_held_out
-        self.can_be_judged &= np.bincount(sample.labels[~late], minlength=len(class_rows)) > 0
-        self.judged = min(self.judged, int(self.can_be_judged[sample.labels[late]].any()))
+        self.can_be_judged &= np.bincount(sample.strata[~late], minlength=len(class_rows)) > 0
+        self.judged = min(self.judged, int(self.can_be_judged[sample.strata[late]].any()))
 
     def keys(self, batch: Block) -> Integers:
         early = ~(np.asarray(batch.keys) >= self.first_held_out)

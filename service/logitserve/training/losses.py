@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
+from logitserve.ingest.dataset import Dataset
 from logitserve.types import Floats, Integers, Method
 
 
@@ -85,9 +86,19 @@ def loss_for(method: Method, classes: int) -> Loss:
     return Softmax(classes) if method == "softmax" else OneVsRest(classes)
 
 
+def loss_of(dataset: Dataset, method: Method) -> Loss:
+    classes = len(dataset.classes)
+    return OneVsRest(classes) if dataset.label_sets else loss_for(method, classes)
+
+
 def own_cells(scores: Floats, labels: Integers) -> tuple[Floats, Integers]:
-    """The scores as one flat view, and where each row's own class lies in it."""
+    """The scores as one flat view, and where each row's own class, or labels, lie in it."""
     outputs, rows = scores.shape
+    if labels.ndim > 1:
+        by_output = scores.flags.c_contiguous
+        return (scores if by_output else scores.T).ravel(), np.flatnonzero(
+            labels.T if by_output else labels
+        )
     if outputs == 1:
         return scores[0], labels.nonzero()[0]
     if scores.flags.c_contiguous:

@@ -102,7 +102,8 @@ def _agreement(values: np.ndarray, labels: Integers) -> float:
     """In standard errors, how much more equal values share a class than adjacent ones do."""
     shuffled = np.random.default_rng(0).permutation(len(values))  # Rows may be sorted by class.
     order = shuffled[values[shuffled].argsort(kind="stable")]
-    equal, same = np.diff(values[order]) == 0, np.diff(labels[order]) == 0
+    equal, ordered = np.diff(values[order]) == 0, labels[order].reshape(len(order), -1)
+    same = (ordered[1:] == ordered[:-1]).mean(axis=1)
     variance = same.var() * (1 / equal.sum() + 1 / (~equal).sum()) if 0 < equal.mean() < 1 else 0
     return (
         float((same[equal].mean() - same[~equal].mean()) / math.sqrt(variance)) if variance else 0

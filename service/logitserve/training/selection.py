@@ -5,10 +5,11 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from logitserve.evaluation.accumulator import MetricsAccumulator
+from logitserve.evaluation.metrics import metrics_of
 from logitserve.execution.shards import Shard, Shards
 from logitserve.execution.threads import total
 from logitserve.model.targets import AnyTarget
@@ -59,7 +60,7 @@ class Validator:
         self.path: dict[float, float] = {}
         stats = folds[0][0].stats
         shares = stats.class_weights[stats.class_weights > 0] / stats.weight
-        self.tie = TIE * min(-float(shares @ np.log(shares)), math.log(2))
+        self.tie = TIE * min(-float(shares @ np.log(shares)) or 1, math.log(2))
 
     def trial(self, C: float, before: Trial | None = None) -> Trial:
         starts = before.points if before else [None] * len(self.folds)
@@ -142,7 +143,7 @@ def _rounded(C: float) -> float:
 def held_out(
     point: Floats, target: AnyTarget, shard: Shard
 ) -> Iterator[tuple[Floats, Integers, Floats, Integers]]:
-    """Of each block's weighted rows: log-probabilities, labels, weights and buckets."""
+    """Of each block's weighted rows: scores, labels, weights and buckets."""
     for block in shard:
         weights = np.ones(len(block)) if block.weights is None else block.weights
         rows = weights.nonzero()[0]
@@ -152,13 +153,11 @@ def held_out(
         buckets = block.start + rows
         if block.keys is not None:
             buckets = np.where(block.keys[rows] < 0, buckets, block.keys[rows])
-        yield target.log_probabilities(scores), block.labels[rows], weights[rows], buckets % BUCKETS
+        yield scores, block.labels[rows], weights[rows], buckets % BUCKETS
 
 
-def held_out_metrics(point: Floats, target: AnyTarget, shard: Shard) -> MetricsAccumulator:
-    return total(
-        MetricsAccumulator.of(*rows[:3], target) for rows in held_out(point, target, shard)
-    )
+def held_out_metrics(point: Floats, target: AnyTarget, shard: Shard) -> Any:
+    return total(metrics_of(target, *rows[:3]) for rows in held_out(point, target, shard))
 
 
 def _losses(
@@ -166,8 +165,8 @@ def _losses(
 ) -> tuple[Floats, float]:
     """The loss in each bucket, and the total weight, with the classes weighted as in training."""
     losses, weight = np.zeros(BUCKETS), 0.0
-    for logs, labels, weights, buckets in held_out(point, target, shard):
-        counted = weights * factors[labels]
-        losses -= np.bincount(buckets, counted * logs[np.arange(len(labels)), labels], BUCKETS)
+    for scores, labels, weights, buckets in held_out(point, target, shard):
+        counted = weights * (factors[labels] if labels.ndim == 1 else 1)
+        losses += np.bincount(buckets, counted * target.losses(scores, labels), BUCKETS)
         weight += counted.sum()
     return losses, weight

@@ -68,7 +68,7 @@ class Fold:
         """The blocks, with no weight on the rows that lie on the other side of the fold."""
 
         def of(block: Block) -> Block:
-            judged = (parts(block) == self.part) & self.splitter.can_be_judged[block.labels]
+            judged = (parts(block) == self.part) & self.splitter.can_be_judged[block.strata]
             kept = (judged == held_out).astype(block.features.dtype)
             return replace(block, weights=kept if block.weights is None else kept * block.weights)
 
@@ -76,12 +76,12 @@ class Fold:
 
 
 def _class_counts(classes: int, shard: Shard) -> list[tuple[int, Integers]]:
-    return [(b.start, np.bincount(b.labels, minlength=classes)) for b in shard if len(b)]
+    return [(b.start, np.bincount(b.strata, minlength=classes)) for b in shard if len(b)]
 
 
 def _dealt_by_class(by_start: dict[int, Integers], parts: int, block: Block) -> Integers:
     """Deal each class's rows out in turn, so that the parts do not depend on the blocks' edges."""
-    labels, earlier = block.labels, by_start[block.start]
+    labels, earlier = block.strata, by_start[block.start]
     counts = np.bincount(labels, minlength=len(earlier))
     order = np.argsort(labels.astype(np.min_scalar_type(len(earlier))), kind="stable")
     ranks = np.empty(len(labels), np.int64)

@@ -18,9 +18,10 @@ from logitserve.model.fields import Vector
 from logitserve.model.model import Model
 from logitserve.model.quality import Quality
 from logitserve.model.record import Record
-from logitserve.model.targets import Multiclass
+from logitserve.model.targets import AnyTarget, Multiclass, Multilabel
 from logitserve.model.targets.rules import AnyRule
 from logitserve.optim.problem import Solution, Termination
+from logitserve.options import spell
 from logitserve.training.data_stats import DataStats, data_stats_of
 from logitserve.training.fitter import penalties
 from logitserve.training.input_checks import learn_input_checks
@@ -54,8 +55,7 @@ def train(dataset: Dataset, settings: Settings, rule: AnyRule | None = None) -> 
 
 
 def _train(dataset: Dataset, settings: Settings, rule: AnyRule | None) -> Model:
-    link: Method = "softmax" if len(dataset.classes) == 2 else settings.method
-    target = Multiclass(name=dataset.target, classes=dataset.classes, link=link, rule=rule)
+    target = _target(dataset, settings, rule)
     C = settings.C or DEFAULT_C
     # A bare matrix is taken as features already made.
     made = all(isinstance(f, Vector) and len(f.shape) == 1 for f in dataset.schema.fields)
@@ -69,7 +69,7 @@ def _train(dataset: Dataset, settings: Settings, rule: AnyRule | None) -> Model:
             best = stage(search, best)
         return Choice(search, best, _quality(search, best) if search.folds else None)
 
-    if settings.C is None or settings.assess or not linear:
+    if settings.C is None or settings.assess or not linear or dataset.label_sets:
         (search, best, quality), found = choose_split(dataset, choose)
     else:
         (search, best, quality), found = choose(Splitter(dataset.class_rows, wanted=False)), None
@@ -88,7 +88,7 @@ def _train(dataset: Dataset, settings: Settings, rule: AnyRule | None) -> Model:
     return Model(
         schema=dataset.schema,
         design=design,
-        target=target,
+        target=search.target,
         weights=weights,
         centred_intercept=intercept,
         means=means,
@@ -128,6 +128,20 @@ def _check_weights(dataset: Dataset, stats: DataStats) -> None:
         raise InputError(f"every row of the class {label!r} has weight 0; remove those rows")
 
 
+def _target(dataset: Dataset, settings: Settings, rule: AnyRule | None) -> AnyTarget:
+    name, classes = dataset.target, dataset.classes
+    if (sets := dataset.label_sets) is None:
+        link: Method = "softmax" if len(classes) == 2 else settings.method
+        return Multiclass(name=name, classes=classes, link=link, rule=rule)
+    if rule or settings.class_weight:
+        raise InputError(
+            f"each label gets a threshold of its own, so {spell('costs')}, {spell('threshold')} "
+            f"and {spell('class_weight')} are only for one class in each row"
+        )
+    even = np.full(len(classes), 0.5)
+    return Multilabel(name=name, classes=classes, separator=sets.separator, thresholds=even)
+
+
 def _means(design: Design, shards: Shards, rows: int) -> Floats | None:
     """None if the fields' own summaries give them."""
     if sum(map(len, design.measurements)) == design.width:
@@ -140,12 +154,19 @@ def _column_sums(shard: Shard) -> Any:
 
 
 def _quality(search: Search, best: Candidate) -> Quality:
-    folds = zip(search.folds, best.by_fold, search.validate(best).points, strict=True)
-    metrics = total(
-        fold.judged(matrix.shards).sum(partial(held_out_metrics, point, search.target))
-        for fold, matrix, point in folds
-    )
-    return metrics.quality(source=search.splitter.source)
+    """A multi-label target also gets its thresholds here."""
+
+    def measure() -> Any:
+        folds = zip(search.folds, best.by_fold, search.validate(best).points, strict=True)
+        return total(
+            fold.judged(matrix.shards).sum(partial(held_out_metrics, point, search.target))
+            for fold, matrix, point in folds
+        )
+
+    if isinstance(search.target, Multilabel):
+        search.target = structs.replace(search.target, thresholds=measure().best_thresholds())
+    quality: Quality = measure().quality(source=search.splitter.source)
+    return quality
 
 
 def _precision(dataset: Dataset, settings: Settings, C: float) -> Any:
@@ -189,14 +210,14 @@ def _record(
     trace = solution.trace[:: -math.ceil(len(solution.trace) / MOST_TRACE_POINTS)][::-1]
     weighting = settings.class_weight
     return Record(
-        method=settings.method,
+        method="ovr" if dataset.label_sets else settings.method,
         C=None if math.inf == C else float(C),
         l1_ratio=float(settings.l1_ratio),
         scale=settings.scale,
         class_weight=weighting if weighting is None or weighting == "balanced" else "custom",
         solver=settings.solver,
         rows=dataset.rows,
-        class_rows=dataset.class_rows,
+        class_rows=dataset.label_sets.rows if dataset.label_sets else dataset.class_rows,
         converged=solution.termination is Termination.CONVERGED,
         outcome=solution.termination.value,
         objective=solution.value,

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 
 from msgspec import structs
 
+from logitserve.errors import InputError
 from logitserve.evaluation.evaluate import Comparison, Evaluation, evaluate_files
 from logitserve.io.inputs import Address
 from logitserve.io.options import Reading
 from logitserve.io.sources.registry import open_sources
 from logitserve.model.model import Model
+from logitserve.model.targets import Multilabel
 from logitserve.model.targets.rules import AnyRule
 from logitserve.store import StorePath, current_version, load
 from logitserve.types import Label
@@ -54,5 +56,9 @@ def evaluate_version(
 def _deciding_by(rule: AnyRule, model: Model) -> Model:
     """The mix of classes that training predicted came from another rule, so it is no guide."""
     reference = model.reference and structs.replace(model.reference, predicted=None)
+    if isinstance(model.target, Multilabel):
+        raise InputError(
+            "each of this model's labels has a threshold of its own, so it takes no rule"
+        )
     target = structs.replace(model.target, rule=rule)
     return structs.replace(model, target=target, reference=reference)

@@ -21,8 +21,10 @@ from logitserve.io.inputs import Address
 from logitserve.io.options import Reading, Roles
 from logitserve.model.containers import check_aligned, is_frame
 from logitserve.model.fields.spelling import fold
+from logitserve.model.label_sets import USUAL_SEPARATORS, as_cells, refuse_joined_labels
 from logitserve.model.model import Model
 from logitserve.model.pictures.files import stands_for_picture
+from logitserve.model.targets import Multilabel
 from logitserve.options import spell
 from logitserve.training.train import train
 from logitserve.workflows.options import Limits, TrainOptions
@@ -110,10 +112,11 @@ def _inheriting(options: TrainOptions, name: str, store: str) -> TrainOptions:
             vector, reading = live.schema.vector, options.reading
             if vector and vector.first_index == 0 and reading.first_index is None:
                 reading = replace(reading, first_index=0)  # Though no row may now use that index.
+            multi_label = options.roles.multi_label or _multi_label_of(live)
             return replace(
                 options,
                 reading=reading,
-                roles=replace(options.roles, live=live.schema),
+                roles=replace(options.roles, live=live.schema, multi_label=multi_label),
                 decisions=replace(options.decisions, inherited=getattr(live.target, "rule", None)),
             )
     return options
@@ -128,6 +131,13 @@ def _with_pictures_named(X: Any) -> Any:
     from logitserve.io.sources.frame import picture_column
 
     return pa.table({"image": picture_column(X)})
+
+
+def _multi_label_of(live: Model) -> str | None:
+    if isinstance(live.target, Multilabel):
+        return live.target.separator
+    joined = any(mark in str(label) for label in live.classes for mark in USUAL_SEPARATORS)
+    return "none" if joined else None
 
 
 def _files(X: Any) -> list[Any]:
@@ -148,7 +158,7 @@ def _dataset_in_memory(
         keys, others = None, roles
         if roles.split == "rows" or not isinstance(roles.split_column, str | None):
             others = replace(roles, group=None, time=None)
-        for group in (others, reading):
+        for group in (replace(others, multi_label=None), reading):
             for name in group.given():
                 raise InputError(f"{spell(name)} is for a DataFrame or files, and X is an array")
         if y is None:
@@ -157,7 +167,11 @@ def _dataset_in_memory(
             from logitserve.ingest.frames import matrix_keys
 
             keys = matrix_keys(roles, np.shape(X)[0])
-        dataset = replace(array_dataset(X, y, weights, keys=keys), split=roles.split)
+        y, separator = as_cells(y, roles.multi_label) or (y, None)
+        dataset = array_dataset(X, y, weights, keys=keys, separator=separator)
+        dataset = replace(dataset, split=roles.split)
+    if roles.multi_label is None and not dataset.label_sets:
+        refuse_joined_labels(dataset.classes)
     return replace(dataset, memory=resources.solver_memory)
 
 
@@ -186,7 +200,8 @@ def _tested(
     if not (data := _files(test)):
         X, y = test if isinstance(test, tuple) and len(test) == 2 else (test, labels)
         check_aligned(X=X, y=y)
-        data, labels, resources = [memory_source("the test rows", X, y)], None, UNBOUNDED
+        separator = getattr(trained.model.target, "separator", None)
+        data, labels, resources = [memory_source("the test rows", X, y, separator)], None, UNBOUNDED
     reading = replace(reading, labels=labels, query=options.test_query)
     quality, notes = quality_on_files(trained.model, data, reading, resources.cluster)
     return Trained(structs.replace(trained.model, quality=quality), trained.notes + notes)

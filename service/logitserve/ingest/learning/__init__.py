@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 from logitserve.errors import InputError
 from logitserve.ingest.cells import CellType
+from logitserve.ingest.label_cells import LISTS
 from logitserve.ingest.learning.cell_types import (
     CELL_TYPES,
     choose_type,
@@ -17,13 +18,16 @@ from logitserve.ingest.learning.cell_types import (
 )
 from logitserve.ingest.learning.fields import is_id, make_term
 from logitserve.ingest.learning.inheritance import Inheritance
+from logitserve.ingest.learning.label_sets import learn_label_sets
 from logitserve.ingest.learning.target import Classes, learn_classes, missing_labels
 from logitserve.ingest.parsing import ParseOptions
 from logitserve.ingest.profile import Profile
+from logitserve.ingest.profile.counts import MOST_TEXTS
 from logitserve.io.options import Kind, Reading, Roles
 from logitserve.io.sources.base import Source
 from logitserve.model.design import Design
 from logitserve.model.fields.spelling import fold, shown
+from logitserve.model.label_sets import LIST_SEPARATOR, refuse_joined_labels
 from logitserve.model.names import find_columns, listed
 from logitserve.model.schema import Schema
 from logitserve.options import spell
@@ -50,11 +54,8 @@ def learn(sources: Sequence[Source], reading: Reading, roles: Roles, scan: Scan)
     parsing, kinds = _first_parsing(columns, sources[0].name, reading, roles)
     inherited = Inheritance(roles.live, columns, kinds)
     parsing, wanted = inherited.parsing(parsing), {*kinds, *inherited.fields}
-    profile = scan(parsing)
-    if unlabelled := missing_labels(parsing.target, profile.labels, roles.na_label):
-        parsing = replace(parsing, unlabelled=unlabelled)
-        profile = scan(parsing)
-    classes, notes = learn_classes(parsing.target, profile.labels, roles.case)
+    parsing = replace(parsing, separator=_separator(sources[0], parsing.target, roles))
+    parsing, profile, classes, notes = _learn_target(parsing, roles, scan)
 
     usable = {name: column for name, column in profile.columns.items() if not is_blank(column)}
     unusable = [name for name in profile.columns if name not in usable]
@@ -96,6 +97,34 @@ def learn(sources: Sequence[Source], reading: Reading, roles: Roles, scan: Scan)
     return Learned(
         schema, Design(terms), classes, replace(parsing, features=features), tuple(notes)
     )
+
+
+def _separator(source: Source, target: str, roles: Roles) -> str | None:
+    if roles.multi_label is not None:
+        return None if roles.multi_label == "none" else str(roles.multi_label)
+    is_list = target in source.columns and isinstance(source.schema.field(target).type, LISTS)
+    return LIST_SEPARATOR if is_list else None
+
+
+def _learn_target(
+    parsing: ParseOptions, roles: Roles, scan: Scan
+) -> tuple[ParseOptions, Profile, Classes, list[str]]:
+    profile = scan(parsing)
+    if parsing.separator:
+        if profile.labels.forgotten:
+            raise InputError(f"the target has over {MOST_TEXTS:,} different sets of labels")
+        cells = profile.labels.items()
+        return (
+            parsing,
+            profile,
+            *learn_label_sets(parsing.target, cells, parsing.separator, roles.case),
+        )
+    if roles.multi_label is None:
+        refuse_joined_labels(profile.labels.merged[0][:5000].to_pylist())
+    if unlabelled := missing_labels(parsing.target, profile.labels, roles.na_label):
+        parsing = replace(parsing, unlabelled=unlabelled)
+        profile = scan(parsing)
+    return parsing, profile, *learn_classes(parsing.target, profile.labels, roles.case)
 
 
 def _all_columns(sources: Sequence[Source]) -> list[str]:

@@ -2,10 +2,12 @@
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from logitserve.errors import InputError
+from logitserve.ingest.dataset import LabelSets
 from logitserve.ingest.learning.spellings import merge_spellings
 from logitserve.ingest.profile.counts import Counts
 from logitserve.model.fields.spelling import (
@@ -26,11 +28,12 @@ DRESSED_INTEGER = re.compile(r"\+[0-9]{1,15}|-?[0-9]\.[0-9]+e\+0[0-9]")
 
 @dataclass(frozen=True)
 class Classes:
-    """`indices` gives the class of each spelling in the files."""
+    """`indices` gives the class of each spelling in the files or, with `sets`, its labels."""
 
     labels: tuple[Label, ...]
     rows: tuple[int, ...]
-    indices: dict[str, int]
+    indices: dict[str, Any]
+    sets: LabelSets | None = None
 
 
 def label_text(spelling: str) -> str:

@@ -14,6 +14,7 @@ from logitserve.model.answer import Answer, Options
 from logitserve.model.model import Model
 from logitserve.model.names import match_names
 from logitserve.model.rows import RowWarning
+from logitserve.model.targets import Multilabel
 
 
 class Layout:
@@ -25,7 +26,8 @@ class Layout:
         self.classes, self.options, self.warnings = pa.array(model.classes), options, warnings
         self.ranks = min(options.top_k or 0, len(model.classes))
         label, number = self.classes.type, pa.float64()
-        added = {"prediction": label} | {f"p_{name}": number for name in model.classes}
+        self.predicted = pa.list_(label) if isinstance(model.target, Multilabel) else label
+        added = {"prediction": self.predicted} | {f"p_{name}": number for name in model.classes}
         for rank in range(1, self.ranks + 1):
             added |= {f"top_{rank}": label, f"top_{rank}_probability": number}
         if options.raw_scores:
@@ -45,7 +47,7 @@ class Layout:
             as_type(batch.column(given[name]), kind) if name in given else pa.nulls(size, kind)
             for name, kind in self.inputs.items()
         ]
-        columns += [pa.array(answer.predictions, self.classes.type), *answer.probabilities.T]
+        columns += [pa.array(answer.predictions, self.predicted), *answer.probabilities.T]
         for ranked in [[row[rank] for row in answer.top_k or []] for rank in range(self.ranks)]:
             columns += [[each.label for each in ranked], [each.probability for each in ranked]]
         if answer.raw_scores is not None:

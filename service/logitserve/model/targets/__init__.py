@@ -3,5 +3,6 @@
 from typing import TypeAlias
 
 from logitserve.model.targets.multiclass import Multiclass
+from logitserve.model.targets.multilabel import Multilabel
 
-AnyTarget: TypeAlias = Multiclass
+AnyTarget: TypeAlias = Multiclass | Multilabel

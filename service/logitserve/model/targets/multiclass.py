@@ -1,6 +1,7 @@
 """One class for each row."""
 
 from functools import cached_property
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -54,6 +55,9 @@ class Multiclass(
     def decide(self, probabilities: Floats) -> Integers:
         """The index of the class to predict for each row."""
         return self._decide(probabilities)
+
+    def predictions(self, decisions: Integers) -> list[Any]:
+        return [self.classes[index] for index in decisions.tolist()]
 
     def counts(self, decisions: Integers) -> Floats:
         """How many rows were given each class."""

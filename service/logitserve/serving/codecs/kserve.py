@@ -203,6 +203,8 @@ def _is_matrix(served: ServedModel, tensors: Sequence[Tensor]) -> bool:
 def _output(name: str, answer: Answer) -> dict[str, Any]:
     if name == "predict":
         labels = answer.predictions
+        if isinstance(labels[0], list):  # A tensor cannot be ragged, so each list is JSON text.
+            labels = [dumps(each).decode() for each in labels]
         datatype = label_datatype(labels[0])
         return {"name": name, "datatype": datatype, "shape": [len(labels)], "data": labels}
     array = answer.probabilities

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -44,17 +45,22 @@ class ModelMetrics:
         values[duration] += seconds
 
     def count_answer(self, answer: Answer, warnings: Counts) -> None:
-        values, first, winners = self._counters.values, self._confidence, answer.decisions
+        values, first = self._counters.values, self._confidence
+        winners: Any = answer.decisions
         values[self._rows] += len(winners)
-        if len(winners) == 1:
+        several = type(winners) is np.ndarray and winners.ndim > 1
+        if len(winners) == 1 and not several:
             confidence = answer.probabilities.item(winners[0])
             values[self._classes[winners[0]]] += 1
             values[first + 1 + bisect_left(CONFIDENCES, confidence)] += 1
             values[first] += confidence
         else:
-            confidences = answer.probabilities[np.arange(len(winners)), winners]
+            chosen = answer.argmax if several else winners
+            confidences = answer.probabilities[np.arange(len(chosen)), chosen]
             array = np.asarray(values)
-            array[self._classes] += np.bincount(winners, minlength=len(self._classes))
+            array[self._classes] += np.bincount(
+                np.nonzero(winners)[1] if several else winners, minlength=len(self._classes)
+            )
             buckets = np.bincount((confidences > CONFIDENCE_COLUMN).sum(axis=0, dtype=np.uint8))
             array[first + 1 : first + 1 + len(buckets)] += buckets
             array[first] += confidences.sum()
