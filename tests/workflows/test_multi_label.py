@@ -70,6 +70,14 @@ def test_every_way_of_giving_labels_makes_one_model(form, model, tmp_path):
     np.testing.assert_allclose(other.weights, model.weights, atol=1e-6)
 
 
+def test_labels_get_curves_and_pairs():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(3000, 3)), columns=list("abc"))
+    has = pd.DataFrame({"far": X["a"].abs() > 1, "alike": X["b"] * X["c"] > 0})
+    model = logitserve.fit(X, has, multi_label=True)
+    assert (model.classes, model.record.terms) == (("alike", "far"), "pairs")
+    assert model.quality.micro_f1 > 0.9
+
+
 def test_a_threshold_follows_the_held_out_rows():
     """A rare, weakly marked label never reaches a half, so a half would never predict it."""
     rng = np.random.default_rng(0)

@@ -15,7 +15,7 @@ from logitserve.optim.minimise import minimise
 from logitserve.optim.preconditioners import Diagonal
 from logitserve.optim.problem import PreconditionerOption, Solution
 from logitserve.training.data_stats import DataStats, data_stats_of
-from logitserve.training.losses import loss_of
+from logitserve.training.losses import baseline_of, loss_of
 from logitserve.training.merging import Merger, find_merger
 from logitserve.training.objective import Objective
 from logitserve.training.preconditioner_builder import PreconditionerBuilder
@@ -83,7 +83,7 @@ class Fitter:
         """Without `start`, begin from a model that knows only how common each class is."""
         if start is None:
             start = np.zeros((len(self.extents), self.loss.outputs), self.dtype)
-            start[-1] = self.baseline()
+            start[-1] = baseline_of(self.loss, self.dataset, self.stats.class_weights)
         elif self.merger:
             start = self.merger.merge_point(start)
         solution = self._solve(C, start.astype(self.dtype, copy=False), tolerance)
@@ -91,13 +91,6 @@ class Fitter:
         if self.merger:
             return replace(solution, point=self.merger.split_point(solution.point))
         return solution
-
-    def baseline(self) -> Floats:
-        """The intercept of a model that knows only how common each class is."""
-        if sets := self.dataset.label_sets:
-            return self.loss.baseline((np.array(sets.rows) + 0.5) / (self.dataset.rows + 1))
-        shares = np.maximum(self.stats.class_weights / self.stats.weight, 1e-12)
-        return self.loss.baseline(shares / shares.sum())
 
     def _solve(self, C: float, start: Floats, tolerance: float) -> Solution:
         l2, l1 = penalties(self.scales, C, self.settings.l1_ratio, self.dtype)

@@ -91,6 +91,14 @@ def loss_of(dataset: Dataset, method: Method) -> Loss:
     return OneVsRest(classes) if dataset.label_sets else loss_for(method, classes)
 
 
+def baseline_of(loss: Loss, dataset: Dataset, class_weights: Floats) -> Floats:
+    """The intercept of a model that knows only how common each class is."""
+    if sets := dataset.label_sets:
+        return loss.baseline((np.array(sets.rows) + 0.5) / (dataset.rows + 1))
+    shares = np.maximum(class_weights / class_weights.sum(), 1e-12)
+    return loss.baseline(shares / shares.sum())
+
+
 def own_cells(scores: Floats, labels: Integers) -> tuple[Floats, Integers]:
     """The scores as one flat view, and where each row's own class, or labels, lie in it."""
     outputs, rows = scores.shape

@@ -16,7 +16,7 @@ from logitserve.training.additive.rows import BinnedRows
 from logitserve.training.additive.tuning import FINAL_TOLERANCE, TOLERANCE, Penalty, Tuned, Tuner
 from logitserve.training.data_stats import data_stats_of
 from logitserve.training.fitter import class_factors
-from logitserve.training.losses import loss_for
+from logitserve.training.losses import baseline_of, loss_of
 from logitserve.training.scaling import learn_scales
 from logitserve.training.search import Candidate, DesignMatrix, Fitted, Search
 from logitserve.training.ties import ties_of
@@ -104,7 +104,7 @@ def _table(search: Search, best: Candidate) -> Table | None:
     others = [term for term, it_is in zip(terms, binnable, strict=True) if not it_is]
     if not fields:
         return None
-    loss = loss_for(settings.method, len(dataset.classes))
+    loss = loss_of(dataset, settings.method)
     most_cells = min(MOST_WEIGHTS, dataset.memory // BYTES_FOR_A_WEIGHT) // loss.outputs
     most_bins = min(most_cells // (2 * sum(field.size for field in fields)), MOST_BINS)
     if most_bins < FEWEST_BINS and settings.terms == "auto":
@@ -117,9 +117,8 @@ def _table(search: Search, best: Candidate) -> Table | None:
 
     codes = BinCodes(fields=tuple(fields), axes=tuple(each.bins for each in variables))
     shards = dataset.encode(Design([codes, *others]), np.float32, search.splitter.keys)
-    stats = data_stats_of(shards, len(dataset.classes))
+    stats = data_stats_of(shards, len(dataset.class_rows))
     factors = class_factors(dataset, stats, settings)
-    shares = np.maximum(stats.class_weights * factors, 1e-12 * stats.weight)
     # The priors are set for rows that weigh 1 on average.
     unit = float(stats.class_weights @ factors) / stats.rows
     plain = _plain_variances(search, best, binnable) * unit if others else np.empty(0)
@@ -134,7 +133,7 @@ def _table(search: Search, best: Candidate) -> Table | None:
         binned=BinnedRows(shards, [each.bins.size for each in variables], stats.rows, loss.outputs),
         loss=loss,
         factors=factors if math.isclose(unit, 1) else factors / unit,
-        baseline=loss.baseline(shares / shares.sum()),
+        baseline=baseline_of(loss, dataset, stats.class_weights * factors),
         most_cells=most_cells,
         memory=dataset.memory,
     )
