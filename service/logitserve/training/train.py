@@ -76,7 +76,7 @@ def _train(dataset: Dataset, settings: Settings, rule: AnyRule | None) -> Model:
     measured = search.plain if dataset.schema.measurements else best.for_all()  # Spares a reading.
     input_checks = learn_input_checks(dataset.schema, measured.design, measured.shards)
     if best.fit_all:
-        _check_weights(dataset, data_stats_of(measured.shards, len(dataset.classes)))
+        _check_weights(dataset, data_stats_of(measured.shards, len(dataset.class_rows)))
         log.info("Fitting all %s rows", f"{dataset.rows:,}")
         best.by_fold, best.trial = (), None
         del measured.shards
