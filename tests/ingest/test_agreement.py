@@ -22,7 +22,16 @@ from logitserve.model.fields.spelling import parse_number
 from logitserve.model.rows import Distinct
 from logitserve.model.schema import Schema
 from tests.servers import serving
-from tests.tables import WORDS, as_matrix, dataset_of, scored, tickets, train_on, training_matrix
+from tests.tables import (
+    WORDS,
+    as_matrix,
+    dataset_of,
+    scored,
+    tickets,
+    train_on,
+    training_matrix,
+    write_columns,
+)
 
 TEXTS = st.lists(st.sampled_from([*WORDS, "NA", ",", "\n", " ", " "]) | st.text(max_size=2)).map(
     "".join
@@ -151,3 +160,17 @@ def test_penguins_need_no_option_but_the_target(cli, tmp_path):
     with serving(tmp_path / "model_store") as server:
         predictions = server.predict(json_rows(penguins))["predictions"]
     assert np.mean(penguins["species"] == predictions) >= 0.99
+
+
+@pytest.mark.parametrize(
+    "odd", ["1.5", "", "None", "007", "1,5", "1,234.5", "12%", "a", "2024-01-31"]
+)
+def test_a_wide_table_is_read_as_its_columns_would_be(odd, tmp_path, monkeypatch):
+    cells = np.random.default_rng(0).integers(99, size=(140, 8)).astype(str).astype(object)
+    cells[3, 1:], cells[70] = odd, odd
+    cells[3, 0] = odd if odd in ("a", "2024-01-31") else "4"
+    path = write_columns(tmp_path / "t.csv", **{f"c{i}": column for i, column in enumerate(cells)})
+    model = train_on(path)
+    together = model.weights, scored(model, path)
+    monkeypatch.setattr("logitserve.ingest.wide.MOST_ROWS", 0)
+    np.testing.assert_equal((train_on(path).weights, scored(model, path)), together)

@@ -10,6 +10,7 @@ from logitserve.errors import InputError
 from logitserve.ingest.cells import CellReader, ParsedColumn, Values
 from logitserve.ingest.pictures import Pictures
 from logitserve.ingest.vectors import is_list
+from logitserve.ingest.wide import plain_columns
 from logitserve.ingest.words import tokens_of
 from logitserve.io.options import Reading
 from logitserve.io.sources.base import Batch
@@ -38,17 +39,26 @@ def field_columns(schema: Schema, columns: list[str], table: str) -> list[str] |
 
 def read_fields(schema: Schema, batch: Batch, names: Sequence[str], reading: Reading) -> Rows:
     warnings: list[RowWarning] = []
-    pairs = zip(schema.fields, names, strict=True)
-    rows = read_cells(schema, [_parse(f, batch, name, reading, warnings) for f, name in pairs])
+    pairs = list(zip(schema.fields, names, strict=True))
+    numbers = [name for field, name in pairs if isinstance(field, Number) and not field.decimal]
+    plain = plain_columns(batch, numbers, reading)
+    columns = [
+        plain[name] if name in plain else _parse(field, batch, name, reading, warnings)
+        for field, name in pairs
+    ]
+    rows = read_cells(schema, columns)
     if warnings:
         rows.warnings = sorted([*rows.warnings, *warnings], key=attrgetter("row"))
     return rows
 
 
 def read_elements(schema: Schema, batch: Batch, names: Sequence[str], reading: Reading) -> Rows:
-    readers = [CellReader(batch, name, reading) for name in names]
-    numbers = [r.numbers() if (truths := r.truths()) is None else truths for r in readers]
-    return schema.read_matrix(np.stack(numbers).T)
+    columns = plain_columns(batch, names, reading)
+    for name in names:
+        if name not in columns:
+            reader = CellReader(batch, name, reading)
+            columns[name] = reader.numbers() if (truths := reader.truths()) is None else truths
+    return schema.read_matrix(np.stack([columns[name] for name in names]).T)
 
 
 def read_cells(schema: Schema, columns: Sequence[Any]) -> Rows:

@@ -12,6 +12,7 @@ from logitserve.errors import BadRows, Fault, InputError
 from logitserve.ingest.cells import CellReader, CellType, ParsedColumn, Values
 from logitserve.ingest.label_cells import read_labels
 from logitserve.ingest.split_keys import read_keys
+from logitserve.ingest.wide import plain_columns
 from logitserve.io.options import Reading
 from logitserve.io.sources.base import Batch
 from logitserve.model.names import find_columns
@@ -108,8 +109,20 @@ def parse(batch: Batch, parsing: ParseOptions) -> Parsed:
         weights = _weights(batch, names[parsing.weight], parsing.reading)
         if not weights.all():
             batch, weights = batch.take(np.flatnonzero(weights)), weights[weights > 0]
-    columns, choices, zoned = {}, {}, {}
+    maybe_numbers = [
+        names[name]
+        for name, cell_type in parsing.features.items()
+        if cell_type in (None, "number")
+        and name not in parsing.missing_values
+        and not parsing.remembered.get(name)
+    ]
+    plain = plain_columns(batch, maybe_numbers, parsing.reading)
+    columns: dict[str, ParsedColumn | None] = {}
+    choices, zoned = {}, {}
     for name, cell_type in parsing.features.items():
+        if names[name] in plain:
+            columns[name] = plain[names[name]]
+            continue
         reader = CellReader(batch, names[name], parsing.reading, parsing.remembered.get(name))
         try:
             with batch.naming_lines():

@@ -1,6 +1,7 @@
 """The few numbers that are far larger than all the rest, as 99999999 is when it marks a gap."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -20,7 +21,7 @@ class Peaks:
     """`rows` counts each value whose magnitude is above `rest`."""
 
     rest: float = 0.0
-    rows: Counter[float] = field(default_factory=Counter)
+    rows: Mapping[float, int] = field(default_factory=dict)
 
     @classmethod
     def of(cls, values: Floats, largest: float) -> "Peaks":
@@ -32,15 +33,15 @@ class Peaks:
         found, rows = np.unique(values[large], return_counts=True)
         if len(found) > MOST_PEAKS:
             return cls(largest)
-        peaks = cls(0.0, Counter(dict(zip(found.tolist(), rows.tolist(), strict=True))))
+        peaks = cls(0.0, dict(zip(found.tolist(), rows.tolist(), strict=True)))
         return peaks + cls.of(values[~large], float(sizes.max(where=~large, initial=0)))
 
     def __add__(self, other: "Peaks") -> "Peaks":
         if not (self.rows or other.rows):
             return self if self.rest > other.rest else other
-        rows = self.rows + other.rows
+        rows = Counter(self.rows) + Counter(other.rows)
         rest = max(self.rest, other.rest, *sorted(map(abs, rows))[:-MOST_PEAKS])
-        return Peaks(rest, Counter({value: n for value, n in rows.items() if abs(value) > rest}))
+        return Peaks(rest, {value: n for value, n in rows.items() if abs(value) > rest})
 
     def outliers(self, count: int) -> tuple[float, ...]:
         """Those that stand apart from the others, of `count` values in all."""

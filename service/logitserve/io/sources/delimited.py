@@ -21,7 +21,8 @@ from logitserve.io.sources.quotes import Quotes, with_doubled_quotes
 from logitserve.io.sources.text import CHUNK_BYTES, TextSource, last_line_end
 
 # Work on a column has a fixed cost in each batch, so a wide table gets longer chunks.
-ROWS_IN_A_WIDE_CHUNK = 8192
+ROWS_IN_A_WIDE_CHUNK, FEWEST_ROWS = 8192, 1024
+LONGEST_CHUNK = 2**28
 
 
 class Delimited(TextSource):
@@ -46,7 +47,8 @@ class Delimited(TextSource):
         wide_chunk = ROWS_IN_A_WIDE_CHUNK * min(len(lines[-1]), 4 * layout.width)
         size = sum(map(len, lines)) // len(lines)
         affordable = size * affordable_rows(reading.batch_memory, layout.width, size)
-        self.chunk_bytes = min(max(CHUNK_BYTES, wide_chunk), 4 * CHUNK_BYTES, affordable)
+        most = min(max(4 * CHUNK_BYTES, FEWEST_ROWS * min(size, 16 * layout.width)), LONGEST_CHUNK)
+        self.chunk_bytes = min(max(CHUNK_BYTES, wide_chunk), most, affordable)
 
     def rows_end(self, data: bytes, offset: int, final: bool) -> int:
         end = super().rows_end(data, offset, final)

@@ -7,6 +7,8 @@ from typing import NamedTuple
 from logitserve.model.fields.spelling import fold, is_number
 
 HEAD_ROWS = 50
+# In a row of this many cells, a quicker match of names is enough to tell the header.
+WIDE = 1000
 
 
 class Header(NamedTuple):
@@ -19,7 +21,7 @@ class Header(NamedTuple):
 
 def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str], present: bool) -> Header:
     """The row with most of the wanted names; among equals, the first that looks like a header."""
-    filled = [sum(1 for cell in row if cell.strip()) for row in rows]
+    filled = [sum(map(bool, map(str.strip, row))) for row in rows]
     if not any(filled):
         return Header(0, len(rows), [])
     usual = median_high(count for count in filled if count)
@@ -27,7 +29,8 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str], present:
 
     def merit(index: int) -> tuple[int, bool, bool, bool]:
         row = rows[index]
-        matches = len(keys.intersection(map(fold, row)))
+        folded = map(fold, row) if len(row) < WIDE else map(str.casefold, map(str.strip, row))
+        matches = len(keys.intersection(folded))
         wordy = bool(matches) and not any(map(is_number, row))
         # An index column has no name.
         full = filled[index] + (not row[0].strip()) >= usual

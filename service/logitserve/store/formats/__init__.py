@@ -73,7 +73,8 @@ def encode(model: Model) -> dict[str, bytes]:
         **parts,
     }
     manifest["manifest_checksum"] = _checksum(manifest)
-    text = json.dumps(manifest, indent=1).encode() + b"\n"
+    indent = 1 if len(model.schema.fields) < 1000 else None  # Indenting is many times slower.
+    text = json.dumps(manifest, indent=indent).encode() + b"\n"
     return {WEIGHTS: weights, MANIFEST: text, **files}
 
 
