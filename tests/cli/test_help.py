@@ -20,6 +20,13 @@ def test_each_commands_help_has_examples_that_parse(name):
         COMMANDS[name].make_context(name, shlex.split(example)[2:])
 
 
+def test_trains_options_are_grouped():
+    sections = CliRunner().invoke(app, ["train", "--help"]).output.split("\n\n")
+    titled = {section.partition(":")[0]: section for section in sections}
+    for title, option in (("Columns", "--target"), ("Model", "--C"), ("Large data", "--memory")):
+        assert f"  {option} " in titled[title]
+
+
 def test_help_loads_no_heavy_library(cli):
     log = cli("--help", env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"}).stderr
     loaded = {line.rpartition("|")[2].strip() for line in log.splitlines()}

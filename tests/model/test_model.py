@@ -52,3 +52,13 @@ def test_a_table_of_texts_and_vectors(table):
 def test_a_models_weights_cannot_be_changed(iris_model):
     with pytest.raises(ValueError, match="read-only"):
         iris_model.coef[0, 0] = 1
+
+
+@pytest.mark.parametrize("gaps", [False, True])
+def test_levels_and_dates_are_looked_up_as_each_row_is_scored(gaps):
+    moments = pd.date_range("1969-12-20", periods=300, freq="5h")
+    table = pd.DataFrame({"at": moments, "name": ["a", "b", "c"] * 100, "n": np.arange(300) % 7})
+    new = table.assign(name=["a", None, "new"] * 100, at=moments.where(table["n"] > 0))
+    model = logitserve.fit(new[20:] if gaps else table[20:], np.arange(280) % 4, C=1)
+    alone = [model.predict_proba(new[row : row + 1])[0] for row in range(300)]
+    np.testing.assert_allclose(model.predict_proba(new), alone, atol=1e-14)

@@ -11,6 +11,7 @@ import typer
 
 from logitserve.cli.drift import drift
 from logitserve.cli.evaluate import evaluate
+from logitserve.cli.help import GroupedHelp
 from logitserve.cli.models import models
 from logitserve.cli.predict import predict
 from logitserve.cli.promote import promote
@@ -30,7 +31,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for command in (train, serve, predict, evaluate, drift, models, promote, rollback):
-    app.command()(command)
+    app.command(cls=GroupedHelp)(command)
 
 
 def _show_version(wanted: bool) -> None:

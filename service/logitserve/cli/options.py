@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import Field
 from functools import wraps
 from inspect import Parameter, Signature, signature
+from itertools import starmap
 from typing import Annotated, Any, get_origin
 
 import typer
@@ -29,9 +30,10 @@ def reads_files(command: Callable[..., None]) -> Callable[..., None]:
     """Show each parameter that is an OptionGroup as the options in it."""
     own = signature(command).parameters.values()
     groups = {each.name: each.annotation for each in own if is_group(each.annotation)}
-    options = [option for group in groups.values() for _, option in group.options()]
+    titled = [(owner.title, option) for each in groups.values() for owner, option in each.options()]
+    options = [option for _, option in titled]
     parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in own if each.name not in groups]
-    parameters += map(_parameter, options)
+    parameters += starmap(_parameter, titled)
 
     @wraps(command)
     def run(**given: Any) -> None:
@@ -45,14 +47,16 @@ def reads_files(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def _parameter(option: Field[Any]) -> Parameter:
+def _parameter(title: str, option: Field[Any]) -> Parameter:
     name, default, facts = option.name, option.default, option.metadata
     kind, spelling = facts["typed"] or option.type, flag(name)
     if get_origin(kind) in (Sequence, Mapping):
         kind, default = list[str] | None, None
     elif default is True:
         spelling, default = flag(f"no_{name}"), False
-    described = typer.Option(spelling, help=facts["help"], metavar=facts["metavar"])
+    described = typer.Option(
+        spelling, help=facts["help"], metavar=facts["metavar"], rich_help_panel=title
+    )
     annotation = Annotated[kind, described]  # type: ignore[valid-type]
     return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 

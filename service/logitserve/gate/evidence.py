@@ -17,7 +17,7 @@ from logitserve.model.model import Model
 from logitserve.model.quality import Quality
 from logitserve.model.rows import Distinct, Rows
 from logitserve.model.schema import Schema
-from logitserve.types import Floats, Integers
+from logitserve.types import Floats
 
 SAMPLE_MEMORY = 2**26
 # A share of the rows is scored, so that the gate stays cheap beside the fit.
@@ -81,7 +81,7 @@ class Evidence:
             chances = np.maximum(chances, even / 2)
         chosen = np.flatnonzero(np.random.default_rng(0).random(len(sample)) < chances)
         weights = (1.0 if sample.weights is None else sample.weights) / np.minimum(chances, 1)
-        return Block(_take(sample.features, chosen), sample.labels[chosen], weights[chosen], 0)
+        return Block(sample.features.take(chosen), sample.labels[chosen], weights[chosen], 0)
 
     def rows_for(self, schema: Schema) -> Rows:
         """The judged rows, as a model with the same names and kinds of fields would read them."""
@@ -123,18 +123,6 @@ def _read(field: AnyField, value: object) -> Any:
         return field.read(value)
     except Substitute as substitute:
         return substitute.value
-
-
-def _take(rows: Rows, chosen: Integers) -> Rows:
-    def take(column: Any) -> Any:
-        if isinstance(column, Distinct):
-            used, codes = np.unique(column.codes[chosen], return_inverse=True)
-            return Distinct([column.values[code] for code in used.tolist()], codes)
-        return column.take(chosen) if isinstance(column, Entries) else column[chosen]
-
-    objects = {name: take(column) for name, column in rows.objects.items()}
-    gaps = None if rows.gaps is None else rows.gaps[chosen]
-    return Rows(rows.places, rows.numbers[chosen], objects, gaps)
 
 
 def _parts(column: Any) -> list[Any]:

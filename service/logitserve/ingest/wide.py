@@ -20,7 +20,7 @@ PLAIN = r"^(-?\d+(\.\d+)?([eE][-+]?\d+)?|NA|NaN|nan|)$"
 
 
 def plain_columns(batch: Batch, names: Sequence[str], reading: Reading) -> dict[str, Floats]:
-    """What a CellReader would make of some columns of text. Any that are in doubt are left to it."""
+    """What a CellReader would make of some columns of text. Any in doubt are left to it."""
     if len(names) < GROUP_COLUMNS or not 0 < len(batch) <= MOST_ROWS or reading.decimal == "comma":
         return {}
     given = dict(zip(batch.rows.column_names, batch.rows.columns, strict=True))

@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from logitserve.errors import Fault
+from logitserve.model.entries import Entries
 from logitserve.types import Floats, Integers
 
 
@@ -88,6 +89,19 @@ class Rows:
         if name in self.objects:
             return self.objects[name]
         return self.numbers[:, self.places[name].span]
+
+    def take(self, chosen: Integers) -> "Rows":
+        """Some of the rows, without what was said of them while reading."""
+
+        def take(column: Any) -> Any:
+            if isinstance(column, Distinct):
+                used, codes = np.unique(column.codes[chosen], return_inverse=True)
+                return Distinct([column.values[code] for code in used.tolist()], codes)
+            return column.take(chosen) if isinstance(column, Entries) else column[chosen]
+
+        objects = {name: take(column) for name, column in self.objects.items()}
+        gaps = None if self.gaps is None else self.gaps[chosen]
+        return Rows(self.places, self.numbers[chosen], objects, gaps)
 
     def missing(self, name: str) -> np.ndarray:
         if self.gaps is None:

@@ -1,5 +1,6 @@
 """Builds each kind of preconditioner from sums over the rows."""
 
+import math
 from functools import partial
 from typing import Any
 
@@ -17,6 +18,8 @@ from logitserve.types import Floats
 # Above this ratio of a column's curvature to its penalty, float32 cannot tell the penalty is there.
 STIFF = 1e6
 FAMILY_CLOSENESS = 0.25
+# Finding families takes these bytes for each pair of classes, and time for each triple.
+FAMILY_BYTES, MOST_CLASSES_FOR_FAMILIES = 48, 2000
 # With fewer non-zeros than this share, a sparse product XᵀX beats a dense one.
 SPARSE_ENOUGH = 0.05
 
@@ -139,7 +142,8 @@ class PreconditionerBuilder:
 
         Moving such a group together costs far less than its classes' own blocks say.
         """
-        if not (self.objective.loss.coupled and self.smooth and self.outputs > 3):
+        most = min(MOST_CLASSES_FOR_FAMILIES, math.isqrt(self.memory // FAMILY_BYTES))
+        if not (self.objective.loss.coupled and self.smooth and 3 < self.outputs <= most):
             return np.empty((self.outputs, 0), curvature.point.dtype)
         links = (self.objective.sample or self.objective.shards).sum(curvature.confusion)
         np.fill_diagonal(links, 0)

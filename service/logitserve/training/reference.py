@@ -3,9 +3,12 @@
 import numpy as np
 
 from logitserve.drift.histograms import learn_reference, reference_of
+from logitserve.execution.threads import total
 from logitserve.ingest.dataset import Dataset
 from logitserve.model.model import Model
 from logitserve.model.reference import Reference
+
+MOST_SCORES = 2**20
 
 
 def reference_for(model: Model, dataset: Dataset) -> Reference:
@@ -17,6 +20,8 @@ def reference_for(model: Model, dataset: Dataset) -> Reference:
         return reference_of(dataset.rows, np.zeros(1), {}, predicted)
     rows = dataset.sample.features
     if predicted is None:
-        target = model.target
-        predicted = target.counts(target.decide(target.probabilities(model.scores(rows))))
+        target, step = model.target, max(MOST_SCORES // len(model.classes), 1)
+        parts = (rows.take(np.arange(len(rows))[i : i + step]) for i in range(0, len(rows), step))
+        probabilities = (target.probabilities(model.scores(part)) for part in parts)
+        predicted = total(target.counts(target.decide(each)) for each in probabilities)
     return learn_reference(model.schema, rows, predicted)

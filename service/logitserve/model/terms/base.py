@@ -146,6 +146,10 @@ class SparseTerm(Term, frozen=True, kw_only=True):
         """One row of `columns`, in plain Python."""
         raise NotImplementedError
 
+    def looked_up(self, rows: Rows, weights: Floats) -> Floats | None:
+        """`columns(rows)` times `weights`, if the term can find that with no product."""
+        return None
+
     def warning_if_blank(self) -> tuple[str, str] | None:
         """The kind and message for a value that touches no column."""
         return None
@@ -177,9 +181,14 @@ class SparseTerm(Term, frozen=True, kw_only=True):
                 return of_row(rows, 0, warnings)
             if 0 < len(rows) <= FEW_ROWS:
                 return np.concatenate([of_row(rows, row, warnings) for row in range(len(rows))])
-            parts = [term.columns(rows) for term in terms]
-            for term, part in zip(terms, parts, strict=True):
+            scores, parts, moved = np.zeros((len(rows), weights.shape[1])), [], []
+            for term, shift in zip(terms, shifts, strict=True):
+                if (found := term.looked_up(rows, weights[shift : shift + term.width])) is not None:
+                    scores += found
+                    continue
+                parts.append(part := term.columns(rows))
+                moved.append(shift)
                 warn(term, rows, np.flatnonzero(np.diff(part.starts) == 0).tolist(), warnings)
-            return Entries.side_by_side(parts, shifts).dot(weights)
+            return scores + Entries.side_by_side(parts, moved).dot(weights) if parts else scores
 
         return score

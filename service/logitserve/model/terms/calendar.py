@@ -7,6 +7,7 @@ from logitserve.model.fields import Date
 from logitserve.model.fields.date_spelling import DAY, EPOCH, MONTHS, SECOND
 from logitserve.model.rows import Rows
 from logitserve.model.terms.base import SparseTerm
+from logitserve.types import Floats
 
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 MONTH, WEEKDAY, HOUR = 1, 13, 20  # The first column of each part.
@@ -51,6 +52,23 @@ class Calendar(SparseTerm, frozen=True, kw_only=True, tag="calendar"):
             np.insert(columns[:, :parts].ravel(), places, self.width - 1),
             np.insert(numbers.ravel(), places, 1.0),
         )
+
+    def looked_up(self, rows: Rows, weights: Floats) -> Floats | None:
+        """The month and the weekday are found once for each day in the rows' span."""
+        (field,), seconds = self.fields, rows[self.name][:, 0]
+        days, clock = np.divmod(seconds.astype(np.int64), DAY)
+        if not len(days) or np.ptp(days) > len(days):
+            return None
+        span = np.arange(days.min(), days.max() + 1)
+        by_day = weights[MONTH + span.view("M8[D]").astype("M8[M]").view(np.int64) % 12]
+        by_day += weights[WEEKDAY + (span + EPOCH.weekday()) % 7]
+        scores: Floats = by_day.take(days - span[0], axis=0)
+        trend = (seconds.clip(field.low, field.high) - field.mean) / (field.spread or 1.0)
+        scores += trend[:, None] @ weights[:1]
+        if field.timed:
+            scores += weights.take(HOUR + clock // 3600, axis=0)
+        scores[np.flatnonzero(rows.missing(self.name))] = weights[-1] * field.gaps
+        return scores
 
     def column_name(self, column: int) -> str:
         if self.fields[0].gaps and column == self.width - 1:

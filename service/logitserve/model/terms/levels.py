@@ -6,6 +6,7 @@ from logitserve.model.entries import Entries, SparseRow, starts_of
 from logitserve.model.fields.category import UNSEEN, Category
 from logitserve.model.rows import Rows
 from logitserve.model.terms.base import SparseTerm
+from logitserve.types import Floats
 
 
 class Levels(SparseTerm, frozen=True, kw_only=True, tag="levels"):
@@ -25,6 +26,12 @@ class Levels(SparseTerm, frozen=True, kw_only=True, tag="levels"):
         codes = rows[self.name][:, 0].astype(np.int32)
         seen = codes != UNSEEN
         return Entries(starts_of(seen), codes[seen], np.ones(np.count_nonzero(seen)))
+
+    def looked_up(self, rows: Rows, weights: Floats) -> Floats:
+        codes = rows[self.name][:, 0].astype(np.intp)
+        scores = weights.take(codes, axis=0)
+        scores[np.flatnonzero(codes == UNSEEN)] = 0
+        return scores
 
     def column_name(self, column: int) -> str:
         (field,) = self.fields
