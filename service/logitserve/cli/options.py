@@ -38,6 +38,7 @@ def reads_files(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def run(**given: Any) -> None:
         given |= {option.name: _value(option, given[option.name]) for option in options}
+        given["logged_model"] = given.get("logged_model") or given.get("name")
         made = {name: group.take(given) for name, group in groups.items()}
         _spare_arrow_pandas()
         command(**given, **made)

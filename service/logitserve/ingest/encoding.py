@@ -1,12 +1,15 @@
 """From a batch's cells to Rows, whether they come from a file or a frame."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from operator import attrgetter
 from typing import Any
 
 import numpy as np
+import orjson
+import pyarrow as pa
 
-from logitserve.errors import InputError
+from logitserve.errors import BadRows, InputError
 from logitserve.ingest.cells import CellReader, ParsedColumn, Values
 from logitserve.ingest.pictures import Pictures
 from logitserve.ingest.vectors import is_list
@@ -17,6 +20,7 @@ from logitserve.io.sources.base import Batch
 from logitserve.io.sources.pictures import PictureFiles
 from logitserve.model.column_reader import Column
 from logitserve.model.fields import AnyField, Date, Image, Number, Text, Vector
+from logitserve.model.fields.spelling import MISSING_QUANTITY, fold
 from logitserve.model.names import find_columns, match_names
 from logitserve.model.rows import Distinct, Rows, RowWarning
 from logitserve.model.schema import Schema
@@ -85,7 +89,14 @@ def _parse(
         return reader.read("vector") if is_list(reader.column.type) else reader.pictures()
     if isinstance(field, Vector) and field.pixels and not _holds_lists(reader):
         return reader.pictures()
-    return reader.read("vector" if isinstance(field, Vector) else "values")
+    if not isinstance(field, Vector):
+        return reader.read("values")
+    try:
+        return reader.read("vector")
+    except BadRows:  # As text, rows may differ in form, as they may over HTTP.
+        if not pa.types.is_string(reader.column.type):
+            raise
+        return reader.read("values")
 
 
 def _holds_lists(reader: CellReader) -> bool:
@@ -99,5 +110,13 @@ def _column(field: AnyField, cells: ParsedColumn) -> Column:
         return Distinct(cells.tolist(), np.arange(len(cells)))
     if not isinstance(cells, Values):
         return cells
+    if isinstance(field, Vector):
+        return Distinct(list(map(_from_json, cells.texts.to_pylist())), cells.codes)
     tokens = tokens_of(cells.texts, field.tokeniser) if isinstance(field, Text) else None
     return Distinct(cells.texts.to_pylist(), cells.codes, tokens)
+
+
+def _from_json(text: str | None) -> object:
+    with suppress(ValueError):
+        return orjson.loads(text or "")
+    return None if fold(text or "") in MISSING_QUANTITY else text

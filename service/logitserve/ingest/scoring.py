@@ -105,6 +105,8 @@ def open_scoring(
     model: Model, data: Sequence[Address | Source], reading: Reading, *, labelled: bool = False
 ) -> Iterator["Scoring"]:
     wanted = [*(field.name for field in model.schema.fields), *model.schema.ignored]
+    if labelled and model.target.name:
+        wanted.insert(0, model.target.name)
     with open_sources(data, reading, wanted) as sources:
         for note in (note for source in sources for note in source.notes):
             logging.getLogger("logitserve").warning("%s", note)

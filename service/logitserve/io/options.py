@@ -32,6 +32,10 @@ class Reading(OptionGroup):
         None, "The number of a LibSVM file's first feature.", typed=Literal[0, 1] | None
     )
     labels: str | Path | None = option(None, "The labels of IDX images.", "FILE", str | None)
+    outcomes: str | Path | None = option(
+        None, "Labels for a prediction log: id, row if needed, and the target.", "FILE", str | None
+    )
+    logged_model: str | None = option(None, "Whose rows to read, in a log of several.", "NAME")
     batch_memory: int = sys.maxsize
     pixels: Any = None
 

@@ -27,6 +27,11 @@ JSON = re.compile(r'\s*(\{\s*"|\[\s*(\{|\[|\]\s*$))')
 ARFF = re.compile(r"(?i)(?:\s*+%.*+)*+\s*+@relation\s")
 FASTTEXT = re.compile(r"\s*+(__label__|[^\r\n]*\s__label__\S+[ \t]*+([\r\n]|$))")
 WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+LOG_FILE = re.compile(r"predictions-\d{8}T[\d.]+-[0-9a-f]+\.jsonl")
+
+
+def is_log_file(file: Input) -> bool:
+    return bool(LOG_FILE.fullmatch(plain_name(file.name).name))
 
 
 class Probe(NamedTuple):
@@ -53,6 +58,9 @@ SOURCES: dict[str, Callable[[Probe], object]] = {
     "delta:Delta": lambda it: it.input.is_folder() and it.input.has("_delta_log"),
     "pictures:PictureFiles": lambda it: (
         (is_picture(it.head) and b"\0" in it.head) or pictures.holds_pictures(it.input)
+    ),
+    "prediction_log:PredictionLog": lambda it: any(
+        map(is_log_file, it.input.files() if it.input.is_folder() else [it.input])
     ),
     "npz:Npz": lambda it: it.suffix == ".npz" or any(n.endswith(".npy") for n in it.members[:1]),
     "parquet:Parquet": lambda it: re.match(rb"(?s)PAR1.*[\0\x15]", it.head),
@@ -95,6 +103,10 @@ def open_sources(
                 raise InputError(f"{source.name} is a table, and takes no {spell('labels')}")
             if reading.query and not source.takes_query:
                 raise InputError(f"{source.name} is no database, and takes no {spell('query')}")
+        if reading.outcomes and not any(is_log_file(f) for each in sources for f in each.files):
+            sources[0].notes += (
+                f"{sources[0].name} is no prediction log, so it is not joined to the outcomes.",
+            )
         yield sources
 
 
