@@ -42,8 +42,14 @@ def encoder(X, longest_phrase=2):
     return ColumnTransformer(parts)
 
 
+def read(data):
+    if not data.startswith("postgresql://"):
+        return pd.read_csv(data, engine="pyarrow")
+    return pd.read_sql("SELECT * FROM million", data.replace("://", "+psycopg://", 1))
+
+
 def main(command, data, model, output=None):
-    frame = pd.read_csv(data, engine="pyarrow")
+    frame = read(data)
     X = features(frame)
     if command == "train":
         pipeline = make_pipeline(encoder(X), LogisticRegression(C=1, solver="newton-cg"))

@@ -293,3 +293,16 @@ def test_merged_cells_in_opendocument(save):
             )
 
     assert cells_of(save(written(write))) == {"x": ["p", "q"], "y": ["a", "a"]}
+
+
+def test_a_far_cell_in_a_workbook_matters_only_if_it_has_a_value(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["x", "grade"], [1, "a"]):
+        book.active.append(row)
+    book.active["KN100000"].number_format = "0.0"
+    book.save(tmp_path / "a.xlsx")
+    assert cells_of(tmp_path / "a.xlsx") == {"x": [1], "grade": ["a"]}
+    book.active["KN100000"] = "oops"
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(InputError, match="reach to the cell KN100000"):
+        cells_of(tmp_path / "a.xlsx")

@@ -1,5 +1,6 @@
 """One sheet of an Excel or OpenDocument workbook."""
 
+import re
 import zipfile
 from collections.abc import Collection, Iterator
 from typing import IO, Any, TypeAlias
@@ -23,6 +24,8 @@ from logitserve.model.names import listed, match_names
 from logitserve.options import spell
 
 ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+# The reader holds every cell up to the last with a value, at 32 bytes each.
+MOST_EMPTY_CELLS = 10**7
 # The row and column of its first cell and of its last, from 0.
 Merge: TypeAlias = tuple[tuple[int, int], tuple[int, int]]
 
@@ -33,7 +36,11 @@ class Sheet(MemorySource):
     is_sheet = True
 
     def __init__(self, file: Input, reading: Reading, wanted: Collection[str]) -> None:
-        with file.seekable().open(CalamineError, ElementTree.ParseError) as stream:
+        damage = CalamineError, ElementTree.ParseError, zipfile.BadZipFile
+        with file.seekable().open(*damage) as stream:
+            if stream.read(2) == b"PK":
+                _refuse_stray_cells(file.name, zipfile.ZipFile(stream))
+            stream.seek(0)
             try:
                 book = CalamineWorkbook.from_filelike(stream)
             except PasswordError:
@@ -77,6 +84,31 @@ def _chosen_sheet(
             f"{name} has the sheets {listed(titles)}; choose one with {spell('sheet')}"
         )
     return sheets[titles[0]]
+
+
+def _refuse_stray_cells(name: str, archive: zipfile.ZipFile) -> None:
+    """A sheet that claims far more cells than it has bytes is searched for its true extent."""
+    for member in archive.infolist():
+        if not re.fullmatch(r"xl/worksheets/[^/]+\.xml", member.filename):
+            continue
+        limit = MOST_EMPTY_CELLS + member.file_size
+        with archive.open(member) as sheet:
+            claimed = re.findall(rb'dimension ref="\w+:([A-Z]+)(\d+)"', start := sheet.read(4096))
+            if _extent(claimed)[0] > limit:
+                filled = re.findall(rb'<c r="([A-Z]+)(\d+)"[^>]*[^/]><[^/]', start + sheet.read())
+                if (extent := _extent(filled))[0] > limit:
+                    raise InputError(
+                        f"{name} has a sheet whose few values reach to the cell {extent[1]}; "
+                        "delete what lies far outside the table"
+                    )
+
+
+def _extent(cells: list[tuple[bytes, bytes]]) -> tuple[int, str]:
+    """The size and far corner of the range from A1 that holds them."""
+    letters = max((column for column, _ in cells), key=lambda c: (len(c), c), default=b"")
+    rows = max((int(row) for _, row in cells), default=0)
+    columns = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
+    return rows * columns, f"{letters.decode()}{rows}"
 
 
 def _titles(name: str, book: CalamineWorkbook, sheet: str | None) -> list[str]:
