@@ -13,7 +13,7 @@ from logitserve.execution.threads import total
 from logitserve.model.design import Design
 from logitserve.model.fields import Text
 from logitserve.model.terms import Words
-from logitserve.model.terms.text_scores import familiarity, leads_of
+from logitserve.model.terms.text_scores import familiarity, known_share, leads_of
 from logitserve.training.search import Candidate, DesignMatrix, Search
 from logitserve.types import Floats
 
@@ -72,6 +72,6 @@ def _familiarities(
         features = block.features[np.flatnonzero(block.weights)]  # type: ignore[arg-type]
         has = (features[:, words] != 0).astype(np.float32)
         distinct = has @ np.ones(len(seen))
-        known = has @ seen.astype(float) / np.maximum(distinct, 1)
+        known = known_share(has @ seen.astype(float), distinct)
         found.append(familiarity(leads_of(features @ weights), known, classes)[distinct > 0])
     return found

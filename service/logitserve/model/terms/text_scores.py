@@ -14,14 +14,22 @@ NO_KNOWN_WORD = "no_known_word", "the text has no word that was seen in training
 UNFAMILIAR = "unfamiliar", "the text is unlike those seen in training, so it may fit no class"
 
 
+def known_share(known: Any, distinct: Any) -> Any:
+    """Of a text's distinct words, and one more, as one unknown word says little of a short text.
+
+    Negative if none is known.
+    """
+    return (known + 1) / (distinct + 1) * (2 * (known > 0) - 1)
+
+
 def familiarity(lead: Any, known: Any, classes: int) -> Any:
     """Low for a text that has many unknown words, and speaks for no class in particular.
 
     lead: by how much the text's best score exceeds its average one. Between two classes, an even
         score only shows doubt, so the lead counts for more as the classes grow in number.
-    known: the share of its distinct words that training saw.
+    known: its `known_share`.
     """
-    return lead ** (1 - 2 / max(classes, 2)) * known**0.5
+    return lead ** (1 - 2 / max(classes, 2)) * abs(known) ** 0.5
 
 
 def score_texts(
@@ -45,7 +53,7 @@ def _of_field(weighted: list[tuple[Any, Floats]]) -> Scorer:
         scores, shares = words.evidence(rows, weights)
         for embedding, its_weights in embeddings:
             scores += embedding.columns(rows) @ its_weights
-        odd = [] if all(shares) else [(r, NO_KNOWN_WORD) for r, s in enumerate(shares) if not s]
+        odd = [(row, NO_KNOWN_WORD) for row, share in enumerate(shares) if share < 0]
         if least and len(shares) == 1:
             (row,) = scores.tolist()
             if familiarity(abs(max(row) - sum(row) / classes), shares[0], classes) < least:

@@ -12,7 +12,7 @@ from logitserve.model.entries import Entries, starts_of
 from logitserve.model.fields import Text
 from logitserve.model.rows import Rows, Tokens
 from logitserve.model.terms.base import FEW_ROWS, Term
-from logitserve.model.terms.text_scores import score_texts
+from logitserve.model.terms.text_scores import known_share, score_texts
 from logitserve.model.terms.tokenising import TOKENISERS, split_at_spaces, words_in
 from logitserve.types import Floats, Integers
 
@@ -99,7 +99,7 @@ class Words(Term, frozen=True, kw_only=True, tag="words"):
         return self._of_texts(rows)[0]
 
     def evidence(self, rows: Rows, weights: Floats) -> tuple[Floats, Sequence[float]]:
-        """The scores, and the share of each text's distinct words that are known."""
+        """The scores, and each text's `known_share`."""
         if not 0 < len(rows) <= FEW_ROWS:
             entries, known = self._of_texts(rows)
             return entries.dot(weights), known.tolist()
@@ -111,7 +111,7 @@ class Words(Term, frozen=True, kw_only=True, tag="words"):
         return scores[0] if len(scores) == 1 else np.concatenate(scores), shares
 
     def of_text(self, text: str) -> tuple[list[int], list[float], float]:
-        """Columns, which may repeat, their values, and the share of distinct words known."""
+        """Columns, which may repeat, their values, and its `known_share`."""
         words = self.split(text)
         found = [self.word_columns.get(word) or self.column_of(word) for word in words]
         counts: dict[int, int] = {}
@@ -121,7 +121,7 @@ class Words(Term, frozen=True, kw_only=True, tag="words"):
                 pieces[word] = pieces.get(word, 0) + 1
             else:
                 counts[column] = counts.get(column, 0) + 1
-        known = len(counts) / (len(counts) + len(pieces) or 1)
+        known = known_share(len(counts), len(counts) + len(pieces))
         size, pair_column = len(self.words), self._pair_columns.get
         square = 0.0
         for first, second in pairwise(found):
@@ -181,7 +181,7 @@ class Words(Term, frozen=True, kw_only=True, tag="words"):
             entries = Entries.side_by_side(parts, [0] * len(parts))
         scales = self.length / np.sqrt(np.where(squares > 0, squares, 1))
         entries.values *= np.repeat(scales, np.diff(entries.starts))
-        return entries.take(texts.codes), (known / np.maximum(distinct, 1))[texts.codes]
+        return entries.take(texts.codes), known_share(known, distinct)[texts.codes]
 
     def _of_pieces(self, tokens: Tokens, texts: int) -> tuple[Entries, Floats]:
         """Each text's sum of its pieces' columns, and of their squares."""
