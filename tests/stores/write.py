@@ -12,11 +12,14 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import logitserve
 from logitserve.store.formats import FORMAT_VERSION
 from tests.checkout import ROOT
+from tests.picture_encoder import write_picture_encoder
 from tests.pictures import b64, digits, textures, write_classes
+from tests.texts import requests, write_encoder
 
 STORE = Path(__file__).parent / f"format-{FORMAT_VERSION}"
 # The SHA-256 of each released format's samples, which never change.
@@ -65,7 +68,7 @@ def train_samples(folder):
     (folder / "sparse.svm").write_text("\n".join([*pairs, "1 40:1"]))
     train(STORE, folder / "sparse.svm", "--l1-ratio=0.5")
 
-    speckles, patterns = textures(160, 0)
+    speckles, patterns = textures(400, 0)
     pictures = [b64(picture) for picture in speckles]
     lines = [
         json.dumps({"scan": p, "kind": int(k)}) for p, k in zip(pictures, patterns, strict=True)
@@ -75,7 +78,15 @@ def train_samples(folder):
     write_classes(folder / "digits", *digits(50))
     train(STORE, folder / "digits", "--method=ovr")
 
+    train(STORE, folder / "digits", "--name=pixels", "--terms=linear")
+    encoder = write_picture_encoder(folder / "pictures-encoder")
+    train(STORE, folder / "digits", "--name=photographs", f"--encoder={encoder}")
+    train(STORE, folder / "tickets.jsonl", "--target=queue", "--name=linear", "--terms=linear")
+
     return {
+        **fit_samples(folder, tickets, kinds),
+        "linear": [*tickets[:3], odd],
+        **{name: [b64(digits(1, seed=1)[0][0])] for name in ("pixels", "photographs")},
         "textures": pictures[:3],
         "digits": [b64(picture) for picture in digits(3, seed=1)[0]],
         "softmax": [*tickets[:3], odd],
@@ -83,6 +94,28 @@ def train_samples(folder):
         "images": images[:3].tolist(),
         "sparse": np.eye(3, 40).tolist(),
     }
+
+
+def fit_samples(folder, tickets, kinds):
+    """The terms, targets and rules that need an option, or rows of their own."""
+    table = pd.DataFrame(tickets).drop(columns=["message", "embedding"])
+    rows = [{name: ticket[name] for name in table} for ticket in tickets[:3]]
+    crossed = (table["seen_at"] > table["seen_at"].median()) == table["member"]
+    costs = {a: {b: float(abs(a - b)) for b in range(3)} for a in range(3)}
+    tags = [["late"] * (kind > 0) + ["angry"] * (kind > 1) for kind in kinds.tolist()]
+    texts, topics = requests(60)
+    phrases = pd.DataFrame({"subject": np.array(WORDS[:3])[kinds]})
+    encoder = write_encoder(folder / "sentence-encoder")
+    samples = {
+        "pairs": (logitserve.fit(table, crossed, terms="pairs", threshold={1: 0.3}), rows),
+        "costs": (logitserve.fit(table, kinds, terms="curves", costs=costs), rows),
+        "labels": (logitserve.fit(table, tags), rows),
+        "phrases": (logitserve.fit(phrases, kinds), [["late parcel"], ["late invoice"]]),
+        "sentences": (logitserve.fit(texts, topics, encoder=encoder), [["my lorry, please"]]),
+    }
+    for name, (model, _) in samples.items():
+        logitserve.publish(model, name, STORE)
+    return {name: instances for name, (_, instances) in samples.items()}
 
 
 def main():

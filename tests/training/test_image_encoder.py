@@ -3,40 +3,21 @@
 import json
 
 import numpy as np
-import onnx
 import pytest
 from PIL import Image
 
 import logitserve
 from logitserve.io.image_encoder import pixels_for
+from tests.picture_encoder import PREPROCESSING, WEIGHTS, write_picture_encoder
 from tests.pictures import digits, file_of
 
 X, y = digits(60)
 FILES = list(map(file_of, X))
-WEIGHTS = np.random.default_rng(0).normal(size=(3 * 16 * 16, 40)).astype(np.float32)
-PREPROCESSING = {
-    "size": {"shortest_edge": 20},
-    "crop_size": {"height": 16, "width": 16},
-    "image_mean": [0.4, 0.5, 0.6],
-    "image_std": [0.2, 0.3, 0.4],
-    "resample": 3,
-}
-NETWORK = """
-<ir_version: 8, opset_import: ["" : 17]>
-encoder (float[N, 3, 16, 16] pixel_values) => (float[N, 768] flat, float[N, 40] pooler_output) {
-    flat = Flatten(pixel_values)
-    pooler_output = MatMul(flat, weights)
-}"""
 
 
 @pytest.fixture
 def encoder(tmp_path):
-    graph, folder = onnx.parser.parse_model(NETWORK), tmp_path / "encoder"
-    graph.graph.initializer.append(onnx.numpy_helper.from_array(WEIGHTS, "weights"))
-    folder.mkdir()
-    onnx.save(graph, folder / "model.onnx")
-    (folder / "preprocessor_config.json").write_text(json.dumps(PREPROCESSING))
-    return folder
+    return write_picture_encoder(tmp_path / "encoder")
 
 
 def test_a_picture_is_prepared_as_the_encoders_file_says(encoder):
