@@ -157,7 +157,7 @@ def gate_seconds(model, store):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("names", nargs="*", metavar="DATA", help=", ".join(DATA))
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=2)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     markdown([measure(name, options.repeats, options.seed) for name in options.names or DATA])

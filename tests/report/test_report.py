@@ -89,6 +89,14 @@ def test_chinese_evidence_is_words_and_not_single_characters():
     assert min(map(len, evidence)) > 1
 
 
+def test_evidence_is_left_out_when_curves_show_it_all():
+    x = np.linspace(-3, 3, 600)
+    table = pd.DataFrame(
+        {"x": x, "plan": np.resize(["basic monthly plan", "basic yearly plan"], 600)}
+    )
+    assert ALWAYS[0] not in headings(logitserve.fit(table, np.abs(x) > 1, terms="curves"))
+
+
 def test_no_training_row_is_in_the_report():
     rng = np.random.default_rng(0)
     notes = [f"{'good' if row % 2 else 'bad'} service for patient{row} today" for row in range(200)]

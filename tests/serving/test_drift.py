@@ -1,3 +1,5 @@
+import json
+
 import httpx
 import numpy as np
 import pytest
@@ -101,3 +103,30 @@ def test_darker_pictures_drift(tmp_path):
         assert state(client) == (60, [])
         send(client, [b64(picture // 3) for picture in new])
         assert "in mean brightness" in client.get("/models/m/drift").text
+
+
+def test_the_log_and_the_route_tell_the_same_drift(store, cli, tmp_path_factory):
+    log = tmp_path_factory.mktemp("log")
+    with serving(store, "m", "--log-predictions", log) as server:
+        send(server.client, instances(customers(500, 1).assign(age=None, plan="pro")))
+        live = server.client.get("/models/m/drift").json()
+        server.process.terminate()
+        server.process.wait()
+    assert [each["field"] for each in live["drift"]] == ["age", "plan"]
+    assert json.loads(cli("drift", "m", log, "--store", store, "--json").stdout) == live
+
+
+def test_the_labels_of_a_multi_label_model_drift(tmp_path):
+    def labels(table):
+        return [["old"] * (row.age > 45) + ["keen"] * (row.score > 0) for row in table.itertuples()]
+
+    table, new = customers(1500, 0), customers(600, 1)
+    model = logitserve.fit(table.assign(tags=labels(table)), target="tags", C=1)
+    logitserve.publish(model, "m", tmp_path)
+    with hosted(create_app(["m"], tmp_path)) as client:
+        for row in instances(new[:50]):
+            send(client, [row])
+        send(client, instances(new[50:]))
+        assert state(client) == (600, [])
+        send(client, instances(new.eval("age = age + 30")))
+        assert state(client) == (1200, ["age", None])

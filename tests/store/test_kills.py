@@ -16,7 +16,7 @@ from logitserve.store.writing import promote, rollback
 # Each command, and what has been live after it: now, then what each rollback would reach.
 BEFORE = [4, 2, 1]
 COMMANDS = {
-    "train": (["train", "--example", "iris"], [6, 4, 2, 1]),
+    "train": (["train", "--example", "iris", "--terms", "linear"], [6, 4, 2, 1]),
     "promote": (["promote", "iris", "5"], [5, 4, 2, 1]),
     "rollback": (["rollback", "iris"], [2, 1]),
 }
@@ -34,7 +34,7 @@ for step in itertools.count():
     if os.fork() == 0:
         calls = itertools.count()
         def die(event, arguments):
-            reads = event == "open" and arguments[1] == "r"
+            reads = event == "open" and not arguments[2] & (os.O_WRONLY | os.O_RDWR)
             if event in WRITES and not reads and store in str(arguments[0]) and next(calls) == step:
                 os.kill(os.getpid(), signal.SIGKILL)
         sys.addaudithook(die)
@@ -48,7 +48,7 @@ sys.exit(status)
 
 @pytest.fixture(scope="module")
 def model():
-    return logitserve.fit(IRIS, target="species")
+    return logitserve.fit(IRIS, target="species", terms="linear")
 
 
 def prepare(model, place):

@@ -27,10 +27,10 @@ def strongest_section(model: Model) -> Markup:
         type(term) is Pixels or not isinstance(term, PictureTerm | Binned)
         for term in model.design.terms
     ]
-    if not any(named):
-        return Markup()
     spreads = model.design.spreads * np.repeat(named, np.diff(model.design.edges))
     spreads *= np.concatenate([np.arange(term.width) < term.listed for term in model.design.terms])
+    if not spreads.any():
+        return Markup()
     obvious = f"{schema.fields[0].name}: " if len(schema.fields) == 1 else ""
 
     def chips(effects: Floats, most: int, sign: str) -> Markup:
