@@ -66,7 +66,7 @@ class Validator:
         starts = before.points if before else [None] * len(self.folds)
         fitters, judged = zip(*self.folds, strict=True)
         points = [
-            f.fit(C, start, TOLERANCE).point for f, start in zip(fitters, starts, strict=True)
+            f.fit(C, start, self.tolerance).point for f, start in zip(fitters, starts, strict=True)
         ]
         trial = judge(C, points, judged, self.target, [each.class_factors for each in fitters])
         self.path[C] = trial.log_loss
