@@ -45,14 +45,15 @@ def test_the_figures_are_those_of_the_stored_model(evaluate, store, penguins):
     assert result["log_loss"] == pytest.approx(expected)
     assert result["baseline"]["accuracy"] == pytest.approx(152 / 344)
     assert [each["rows"] for each in result["by_class"]] == [152, 68, 124]
-    assert (result["drift"], result["warnings"], result["against"]) == ([], [], None)
+    assert (result["drift"], result["against"]) == ([], None)
+    assert {(each["kind"], each["rows"]) for each in result["warnings"]} == {("unexpected_gap", 2)}
 
 
 def test_a_field_in_another_unit_is_named(evaluate, penguins):
     text = evaluate(
         penguins.assign(body_mass_g=penguins.body_mass_g / 1000), "--fail-on", "drift", status=3
     ).stdout
-    assert "body_mass_g  out_of_range  342" in text
+    assert "body_mass_g out_of_range 342" in " ".join(text.split())
     field, mix = text.partition("Drifted from training\n")[2].splitlines()
     assert field == "  body_mass_g       100% of rows are below 2700, against 0% in training"
     assert mix.startswith("  (mix of classes)  ")
@@ -100,7 +101,10 @@ def test_against_counts_changes_across_batches_fields_and_classes(evaluate, stor
     table = penguins.sample(150_000, replace=True, random_state=0)
     now, before = (logitserve.load("penguins", store, v).predict(table) for v in (1, 2))
     right, was_right = now == table.species, before == table.species
-    assert json.loads(evaluate(table, "--against", 2, "--json").stdout)["against"] == {
+    against = json.loads(evaluate(table, "--against", 2, "--json").stdout)["against"]
+    assert against.pop("log_loss_change") < 0
+    assert against == {
+        "worse": False,
         "version": 2,
         "rows": 150_000,
         "changed": np.sum(now != before),

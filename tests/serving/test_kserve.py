@@ -137,7 +137,7 @@ def test_warnings_come_as_a_parameter(client):
         ([tensor(bytes(31))], {}, "does not match"),
         ([tensor(datatype="FP128")], {}, "FP64"),
         ([tensor([1, True, 1, 1])], {}, "0.sepal_width"),
-        ([tensor(np.array([1, np.nan, 1, 1]).tobytes())], {}, "0.sepal_width"),
+        ([tensor(np.array([1, np.inf, 1, 1]).tobytes())], {}, "0.sepal_width"),
         ([tensor(None)], {}, "expected a list"),
         ([tensor([1], [1], "sepal_width")], {}, "sepal_length"),
         ([tensor([1], [1], "sepal_width")] * 2, {}, "different names"),

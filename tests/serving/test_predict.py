@@ -179,7 +179,7 @@ def test_npy_takes_any_numeric_layout(shared_server, iris, dtype, order):
         saved(np.array(ROW)),
         saved(np.ones((1, 5))),
         saved(np.ones((0, 4))),
-        saved(np.array([[1, np.nan, 1, 1]])),
+        saved(np.array([[1, np.inf, 1, 1]])),
         saved(np.full((1, 4), 0x7FA00000, np.uint32).view(np.float32)),  # Signalling NaNs.
         saved(np.array([ROW]))[:-1],
         saved(np.array([ROW])).replace(b"(1, 4), }" + b" " * 11, b"(100000000000, 4), }"),
@@ -197,8 +197,8 @@ def test_null_is_the_trained_gap_alone_or_in_a_batch(client):
     alone = predict(client, "birds", [gap])["probabilities"][0]
     among = predict(client, "birds", [BIRD] * 99 + [gap])["probabilities"][99]
     assert among == pytest.approx(alone, abs=1e-12)
-    response = client.post("/models/birds/predict", json={"instances": [BIRD | {"bill": None}]})
-    assert faults(response)[0]["loc"][2:] == [0, "bill"]
+    (warning,) = predict(client, "birds", [BIRD | {"bill": None}])["warnings"]
+    assert (warning["field"], warning["kind"]) == ("bill", "unexpected_gap")
 
 
 @pytest.mark.parametrize("change", [{"island": "dream"}, {"island": " Dream "}, {"id": "}, [x"}])

@@ -57,4 +57,8 @@ def test_a_class_with_no_weight_is_left_out_and_the_others_keep_their_names(iris
     kept = y != "setosa"
     expected = LogisticClassifier().fit(X[kept], y[kept]).predict(X).tolist()
     assert LogisticClassifier().fit(X, y, sample_weight=kept * 1.0).predict(X).tolist() == expected
-    assert LogisticClassifier(class_weight={"setosa": 0}).fit(X, y).predict(X).tolist() == expected
+
+
+def test_a_class_weight_of_zero_is_refused_by_name(iris):
+    with pytest.raises(ValueError, match="setosa the weight 0"):
+        LogisticClassifier(class_weight={"setosa": 0}).fit(*iris)

@@ -68,7 +68,7 @@ def train_samples(folder):
     (folder / "sparse.svm").write_text("\n".join([*pairs, "1 40:1"]))
     train(STORE, folder / "sparse.svm", "--l1-ratio=0.5")
 
-    speckles, patterns = textures(400, 0)
+    speckles, patterns = textures(160, 0)
     pictures = [b64(picture) for picture in speckles]
     lines = [
         json.dumps({"scan": p, "kind": int(k)}) for p, k in zip(pictures, patterns, strict=True)
@@ -104,13 +104,13 @@ def fit_samples(folder, tickets, kinds):
     costs = {a: {b: float(abs(a - b)) for b in range(3)} for a in range(3)}
     tags = [["late"] * (kind > 0) + ["angry"] * (kind > 1) for kind in kinds.tolist()]
     texts, topics = requests(60)
-    phrases = pd.DataFrame({"subject": np.array(WORDS[:3])[kinds]})
+    phrases = pd.DataFrame({"subject": np.array(["late parcel", "lost parcel", "log in"])[kinds]})
     encoder = write_encoder(folder / "sentence-encoder")
     samples = {
         "pairs": (logitserve.fit(table, crossed, terms="pairs", threshold={1: 0.3}), rows),
         "costs": (logitserve.fit(table, kinds, terms="curves", costs=costs), rows),
         "labels": (logitserve.fit(table, tags), rows),
-        "phrases": (logitserve.fit(phrases, kinds), [["late parcel"], ["late invoice"]]),
+        "phrases": (logitserve.fit(phrases, kinds), [["late parcel"], ["late reply"]]),
         "sentences": (logitserve.fit(texts, topics, encoder=encoder), [["my lorry, please"]]),
     }
     for name, (model, _) in samples.items():

@@ -90,7 +90,9 @@ def _select(search: Search, edges: Design, learners: Mapping[str, FeatureLearner
         before, price = _trial(chosen), share * _blind_loss(search)
         if MOST_GAIN * before.log_loss > price:
             design = _changed(chosen.for_all().design, learners, add)
-            after = _trial(rival := _tried(search, design, before.C, chosen))
+            # Where the columns so far tell nothing, their C is too small to let others speak.
+            blind = before.log_loss > _blind_loss(search) - price
+            after = _trial(rival := _tried(search, design, FIRST_C if blind else before.C, chosen))
             if after.beats(before) and before.log_loss - after.log_loss > price:
                 chosen = rival
     if chosen is not first:
