@@ -24,9 +24,11 @@ from benchmarks.timing import best_time
 
 SMALL, LARGE = 1_000, 100_000
 # At full size, the plain way takes minutes over these.
-SMALLER_LARGE = dict.fromkeys(("images", "l1", "choose-c"), 10_000)
-FIXED = {"C": 1.0}
-NUMBERS = ("number",)
+SMALLER_LARGE = dict.fromkeys(("images", "l1", "choose-c", "characters", "pictures"), 10_000)
+FIXED, CHOSEN = {"C": 1.0}, {"terms": "linear"}
+NUMBERS, PLAIN = ("number",), data.MIXED[:4]
+FORMATS = ("csv.gz", "csv.zst", "zip", "parquet", "feather", "jsonl", "json", "xlsx", "sqlite")
+ARRAYS = ("npz", "svm", "idx")
 # The kinds of field, the file's format, and the options of training.
 FEATURES = {
     "numbers": (NUMBERS, "csv", FIXED),
@@ -35,67 +37,87 @@ FEATURES = {
     "text": (("text",), "csv", FIXED),
     "vectors": (("vector",), "parquet", FIXED),
     "mixed": (data.MIXED, "csv", FIXED),
-    **{
-        suffix: (data.MIXED[:4], suffix, FIXED) for suffix in ("csv.gz", "parquet", "jsonl", "xlsx")
-    },
+    **{suffix: (PLAIN, suffix, FIXED) for suffix in (*FORMATS, "delta")},
+    "arff": (NUMBERS, "arff", FIXED),
+    "fasttext": (("text",), "fasttext", FIXED),
     "dense": (("dense",), "npz", FIXED),
     "sparse": (("sparse",), "svm", FIXED),
     "images": (("images",), "idx", FIXED),
     "ovr": (NUMBERS, "csv", {"C": 1.0, "method": "ovr"}),
     "l1": (NUMBERS, "csv", {"C": 0.1, "l1_ratio": 1.0}),
-    "choose-c": (NUMBERS, "csv", {}),
+    "choose-c": (NUMBERS, "csv", CHOSEN),
+    "group": (("number", "patient"), "csv", CHOSEN | {"group": "patient"}),
+    "curves": (PLAIN, "csv", {}),
+    "characters": (("text",), "csv", {}),
+    "pictures": (("images",), "pictures", {}),
+    "multi-label": (("text", "tags"), "csv", FIXED | {"multi_label": ","}),
 }
+# The others are scored as one of these is.
+SCORED = (FIXED, {}, FEATURES["multi-label"][2])
+MEASURED = dict.fromkeys(("mixed", "images", "curves"), ("evaluate",))
+MEASURED["numbers"] = "evaluate", "drift"
+OUTPUTS = "ours.csv", "plain.csv"
 
 
 def in_python(name, rows):
     kinds, suffix, options = FEATURES[name]
     if name == suffix:
         return
-    if suffix in ("npz", "svm", "idx"):
+    own = {}
+    if suffix in ARRAYS:
         X, y = data.arrays(*kinds, rows)
-        X = X / np.float32(255) if suffix == "idx" else X
-        options = {**options, "scale": "none"}
+        X, own = X / np.float32(255) if suffix == "idx" else X, {"scale": "none"}
     else:
         X = data.table(kinds, rows).copy()
         y = X.pop("label")
-    ours, model = best_time(partial(logitserve.fit, X, y, **options), runs=2)
-    options = {key: value for key, value in options.items() if key != "scale"}
+    ours, model = best_time(partial(logitserve.fit, X, y, **options, **own), runs=2)
     theirs, pipeline = best_time(partial(plain.fit, X, y, **options))
     yield "fit", ours, theirs
-    if options == FIXED:
+    if options in SCORED:
         yield (
             "predict_proba",
             *(best_time(partial(m.predict_proba, X))[0] for m in (model, pipeline)),
         )
-    check(model.predict(X), pipeline.predict(X), y)
+    if suffix not in ARRAYS:
+        X = data.table(kinds, rows, later=True).copy()
+        y = X.pop("label")
+    if "multi_label" in options:
+        found = [",".join(labels) for labels in model.predict(X)]
+        check(found, plain.joined(pipeline.predict(X)), y)
+    else:
+        check(model.predict(X), pipeline.predict(X), y)
 
 
 def on_command_line(name, rows):
     kinds, suffix, options = FEATURES[name]
     path = data.file(kinds, suffix, rows)
-    labels = ["--labels", path.with_suffix(".labels")] if suffix == "idx" else []
-    target = labels if suffix in ("npz", "svm", "idx") else ["--target", "label"]
+    reading = {
+        "idx": ["--labels", path.with_suffix(".labels")],
+        "sqlite": ["--query", plain.QUERY],
+    }.get(suffix, [])
+    target = [] if suffix in (*ARRAYS, "pictures", "fasttext") else ["--target", "label"]
     flags = [f"--{key.replace('_', '-')}={value}" for key, value in options.items()]
     with TemporaryDirectory() as folder:
         ours = partial(run, folder, "logitserve")
         theirs = partial(run, folder, "benchmarks.interfaces.plain")
         yield (
             "train",
-            ours("train", path, "--name=m", *target, *flags)[0],
+            ours("train", path, "--name=m", *target, *reading, *flags)[0],
             theirs("train", path, *flags)[0],
         )
         extras = [[], ["--top-k=3"], ["--explain"]] if name == "numbers" else [[]]
-        for extra in extras if options == FIXED else ():
-            seconds = ours("predict", "m", path, "--output=ours.csv", *extra)[0]
+        for extra in extras if options in SCORED else ():
+            query = reading * (suffix == "sqlite")
+            seconds = ours("predict", "m", "--version=1", path, "--output=ours.csv", *query, *extra)[0]
             yield " ".join(["predict", *extra]), seconds, theirs("predict", path, *extra)[0]
-            answers = (
-                pd.read_csv(Path(folder, file))["prediction"] for file in ("ours.csv", "plain.csv")
-            )
-            check(*answers, plain.read(path)[1])
-        if name in ("numbers", "mixed", "images"):
-            seconds, figures = ours("evaluate", "m", path, "--json", *labels)
+            if name not in ("curves", "characters", "multi-label"):  # Checked on other rows, above.
+                answers = (pd.read_csv(Path(folder, file))["prediction"] for file in OUTPUTS)
+                check(*answers, plain.read(path)[1])
+        for command in MEASURED.get(name, ()):
+            labels = reading * (command == "evaluate")
+            seconds, figures = ours(command, "m", "--version=1", path, "--json", *labels)
             assert json.loads(figures)["rows"] == rows
-            yield "evaluate", seconds, theirs("evaluate", path)[0]
+            yield command, seconds, theirs(command, path)[0]
 
 
 def run(folder, module, *arguments):

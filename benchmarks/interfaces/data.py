@@ -1,10 +1,15 @@
 """Six-class data with each kind of field, and the files that hold it."""
 
+import sqlite3
 import struct
+from contextlib import closing
 from functools import cache
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from deltalake import write_deltalake
+from PIL import Image
 from sklearn.datasets import dump_svmlight_file
 from sklearn.feature_extraction.text import TfidfVectorizer
 
@@ -15,18 +20,21 @@ MIXED = ("number", "category", "boolean", "date", "text")
 
 
 @cache
-def table(kinds, rows):
-    """A few columns of each of `kinds`, which all say something of the label."""
-    rng = np.random.default_rng(9)
+def table(kinds, rows, *, later=False):
+    """A few columns of each of `kinds`, which all say something of the label.
+
+    later: other rows of the same problem, to test on.
+    """
+    rng, problem = np.random.default_rng([9, later]), np.random.default_rng(8)
     y = rng.choice(len(CLASSES), rows, p=[0.35, 0.25, 0.15, 0.12, 0.08, 0.05])
 
     def hints(width, strength):
-        centres = strength * rng.normal(size=(len(CLASSES), width))
+        centres = strength * problem.normal(size=(len(CLASSES), width))
         return centres[y] + rng.normal(size=(rows, width))
 
     columns = {}
     if "number" in kinds:
-        mixed = hints(30, 0.3) @ (np.eye(30) + 0.2 * rng.normal(size=(30, 30)))
+        mixed = hints(30, 0.3) @ (np.eye(30) + 0.2 * problem.normal(size=(30, 30)))
         columns |= {f"n{i}": np.round(v * 10 ** (i % 3) + i, 3) for i, v in enumerate(mixed.T)}
     if "category" in kinds:
         for levels, hint in zip((4, 9, 30, 80, 400), hints(5, 0.7).T, strict=True):
@@ -43,7 +51,13 @@ def table(kinds, rows):
         columns["text"] = [" ".join(f"w{word}" for word in row) for row in words.tolist()]
     if "vector" in kinds:
         columns["vector"] = list(hints(96, 0.15).astype(np.float32))
-    return pd.DataFrame(columns).assign(label=CLASSES[y])
+    if "patient" in kinds:
+        columns["patient"] = rng.integers(rows // 10, size=rows)
+    labels = CLASSES[y]
+    if "tags" in kinds:
+        urgent = ["w1 w" in text for text in columns["text"]]
+        labels = np.where(urgent, np.char.add(labels, ",urgent"), labels)
+    return pd.DataFrame(columns).assign(label=labels)
 
 
 @cache
@@ -67,6 +81,8 @@ def file(kinds, suffix, rows):
         draft = path.with_name(f"draft-{path.name}")
         if suffix in ("npz", "svm", "idx"):
             _write_arrays(*arrays(*kinds, rows), draft, path.with_suffix(".labels"))
+        elif suffix == "pictures":
+            _write_pictures(*arrays(*kinds, rows), draft)
         else:
             _write_table(table(kinds, rows), draft)
         draft.rename(path)
@@ -74,14 +90,39 @@ def file(kinds, suffix, rows):
 
 
 def _write_table(frame, path):
-    if path.suffix == ".parquet":
-        frame.to_parquet(path)
-    elif path.suffix == ".jsonl":
-        frame.to_json(path, orient="records", lines=True)
-    elif path.suffix == ".xlsx":
-        frame.to_excel(path, index=False)
-    else:
-        frame.to_csv(path, index=False)
+    match path.suffix:
+        case ".parquet":
+            frame.to_parquet(path)
+        case ".feather":
+            frame.to_feather(path)
+        case ".delta":
+            write_deltalake(path, frame)
+        case ".jsonl" | ".json":
+            frame.to_json(path, orient="records", lines=path.suffix == ".jsonl")
+        case ".xlsx":
+            frame.to_excel(path, index=False)
+        case ".sqlite":
+            with closing(sqlite3.connect(path)) as connection:
+                frame.to_sql("rows", connection, index=False)
+        case ".zst":
+            with pa.output_stream(path) as stream:
+                stream.write(frame.to_csv(index=False).encode())
+        case ".arff":
+            head = [f"@attribute {name} real" for name in frame if name != "label"]
+            head = ["@relation rows", *head, f"@attribute label {{{','.join(CLASSES)}}}", "@data\n"]
+            path.write_text("\n".join(head) + frame.to_csv(index=False, header=False))
+        case ".fasttext":
+            path.write_text("".join("__label__" + frame["label"] + " " + frame["text"] + "\n"))
+        case ".zip":
+            frame.to_csv(path, index=False, compression={"method": "zip", "archive_name": "a.csv"})
+        case _:
+            frame.to_csv(path, index=False)
+
+
+def _write_pictures(X, y, folder):
+    for index, (pixels, label) in enumerate(zip(X, y, strict=True)):
+        (folder / str(label)).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(pixels.reshape(28, 28)).save(folder / str(label) / f"{index:06}.png")
 
 
 def _write_arrays(X, y, path, labels):

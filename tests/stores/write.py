@@ -123,7 +123,7 @@ def main():
         sys.exit(f"Format {FORMAT_VERSION} is released, so its samples are frozen.")
     for folder in (STORE, ROOT / "model_store" / "iris"):
         shutil.rmtree(folder, ignore_errors=True)
-    train(ROOT / "model_store", "--example=iris")
+    train(ROOT / "model_store", "--example=iris", "--terms=linear")
     with tempfile.TemporaryDirectory() as scratch:
         samples = train_samples(Path(scratch))
     for name, instances in samples.items():
