@@ -108,7 +108,9 @@ def on_command_line(name, rows):
         extras = [[], ["--top-k=3"], ["--explain"]] if name == "numbers" else [[]]
         for extra in extras if options in SCORED else ():
             query = reading * (suffix == "sqlite")
-            seconds = ours("predict", "m", "--version=1", path, "--output=ours.csv", *query, *extra)[0]
+            seconds = ours(
+                "predict", "m", "--version=1", path, "--output=ours.csv", *query, *extra
+            )[0]
             yield " ".join(["predict", *extra]), seconds, theirs("predict", path, *extra)[0]
             if name not in ("curves", "characters", "multi-label"):  # Checked on other rows, above.
                 answers = (pd.read_csv(Path(folder, file))["prediction"] for file in OUTPUTS)

@@ -23,7 +23,6 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.tables.peer import encoder, features
 
-
 QUERY = "SELECT * FROM rows"
 TAGS = np.array(["billing", "delivery", "fault", "other", "refund", "sales", "urgent"])
 

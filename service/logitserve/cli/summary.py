@@ -105,7 +105,7 @@ def _stages(model: Model) -> list[str]:
     record = model.record
     assert record is not None
     if model.is_linear or not any(each.importance for each in model.term_effects):
-        return []
+        return [f"image features, in {model.design.width:,} columns"] * (record.terms == "image")
     pairs = len({term.name for term in model.design.terms if len(term.fields) > 1})
     lines = [f"curves, and {pairs:,} pair{'s' * (pairs > 1)}" if pairs else record.terms]
     if len(record.stages) > 1:
