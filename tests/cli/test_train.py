@@ -112,3 +112,8 @@ def test_bad_input_gets_one_message_and_stores_nothing(cli, tmp_path, arguments,
 )
 def test_the_name_comes_from_the_files_stem(path, name):
     assert _default_name(Path(path)) == name
+
+
+def test_a_first_row_of_data_gets_the_hint_to_say_so(cli, tmp_path):
+    (tmp_path / "rows.csv").write_text("5.1,setosa\n6.3,virginica\n")
+    assert "add --no-header" in cli("train", "rows.csv", status=2).stderr

@@ -26,11 +26,13 @@ from logitserve.ingest.profile.counts import MOST_TEXTS
 from logitserve.io.options import Kind, Reading, Roles
 from logitserve.io.sources.base import Source
 from logitserve.model.design import Design
-from logitserve.model.fields.spelling import fold, shown
+from logitserve.model.fields.spelling import fold, is_number, shown
 from logitserve.model.label_sets import LIST_SEPARATOR, refuse_joined_labels
 from logitserve.model.names import find_columns, listed
 from logitserve.model.schema import Schema
 from logitserve.options import spell
+
+LONG_NAME = 50
 
 # A pass over all the rows, wherever they are: the sum of each `Profile.of(parse(batch, parsing))`.
 Scan: TypeAlias = Callable[[ParseOptions], Profile]
@@ -141,7 +143,9 @@ def _first_parsing(
 ) -> tuple[ParseOptions, Mapping[str, Kind]]:
     if roles.target is None:
         advice = f"name the column to predict with {spell('target')}"
-        raise InputError(f"{advice}; {table} has {listed(columns)}")
+        unnamed = f". If that is a row and not a header, add {spell('header', value=False)}"
+        unnamed *= reading.header and any(is_number(c) or len(c) > LONG_NAME for c in columns)
+        raise InputError(f"{advice}; {table} has {listed(columns)}{unnamed}")
 
     def column(name: str) -> str:
         return find_columns([name], columns, table)[0]
