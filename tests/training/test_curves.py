@@ -221,3 +221,14 @@ def test_a_stored_model_gives_the_same_probabilities(model, tmp_path):
     report = (tmp_path / "mixed" / "1" / "report.html").read_text()
     for shown in ("Terms by importance", "weekday of joined", "income × plan, for 2", "Missing in"):
         assert shown in report
+
+
+@pytest.mark.parametrize("options", [{}, {"terms": "curves", "C": 1e5}])
+def test_many_classes_that_curves_separate_converge_under_a_weak_penalty(options):
+    random = np.random.default_rng(0)
+    y, centres = np.arange(900) % 20, random.uniform(-2, 2, (20, 12))
+    X = pd.DataFrame(np.exp(3 * (centres[y] + random.normal(0, 0.15, (900, 12))))).add_prefix("x")
+    model = logitserve.fit(X[:600], y[:600], **options)
+    assert model.converged
+    assert model.record.passes < 300
+    assert log_loss(model, X[600:], y[600:]) < 0.02

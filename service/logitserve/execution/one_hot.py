@@ -1,6 +1,6 @@
 """Indicator columns, held in a quarter of the memory of a sparse matrix."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, ClassVar
 
@@ -21,8 +21,8 @@ class OneHot:
     def size(self) -> int:
         return self.codes.size
 
-    def __getitem__(self, rows: Any) -> "OneHot":
-        return replace(self, codes=self.codes[rows])
+    def __getitem__(self, rows: Integers) -> "OneHot":
+        return OneHot(self.codes.take(rows, axis=0), self.edges)
 
     def __matmul__(self, weights: Floats) -> Any:
         return self.tocsr() @ weights

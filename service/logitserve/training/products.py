@@ -16,6 +16,8 @@ from logitserve.types import Floats
 STRIP_WORK = 600_000
 FEWEST_STRIP_ROWS = 8
 MANY_OUTPUTS = 48
+# Up to this many, SciPy multiplies a sparse matrix by one vector at a time faster than by all.
+FEW_OUTPUTS = 6
 
 
 def scores_of(features: Any, coefficients: Floats) -> Floats:
@@ -26,6 +28,10 @@ def scores_of(features: Any, coefficients: Floats) -> Floats:
         product = np.empty((len(features), outputs), features.dtype)
         np.matmul(_strips(features, strip), weights, out=_strips(product, strip))
         np.matmul(features[whole:], weights, out=product[whole:])
+    elif (
+        1 < outputs <= FEW_OUTPUTS and coefficients.flags.f_contiguous and sparse.issparse(features)
+    ):
+        product = np.array([features @ each for each in weights.T]).T
     else:
         product = features @ weights
     scores: Floats = product.T if outputs >= MANY_OUTPUTS else np.ascontiguousarray(product.T)

@@ -6,16 +6,19 @@ same way. So a row costs the same however fine the grid.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from logitserve.training.additive.margins import Margin
 from logitserve.types import Floats, Integers
+
+SMALL = 400
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +33,14 @@ class Smooth:
         return math.prod(margin.bins.size for margin in self.margins)
 
     @property
+    def sources(self) -> tuple[int, ...]:
+        return tuple(margin.source for margin in self.margins)
+
+    @property
+    def ranks(self) -> tuple[int, ...]:
+        return tuple(len(margin.variances) for margin in self.margins)
+
+    @property
     def informed(self) -> Any:
         return reduce(np.logical_and.outer, [margin.informed for margin in self.margins]).ravel()
 
@@ -40,17 +51,13 @@ def truncated(margin: Margin, rank: int) -> Margin:
     return replace(margin, basis=basis, variances=margin.variances[:rank])
 
 
-def reduced(bases: Sequence[Any], by_cell: Floats) -> Floats:
-    """From sums over the rows in each cell, the sums over each column."""
-    if bases[0] is None:
-        return by_cell
-    sums: Floats = bases[0].T @ by_cell.reshape(len(bases[0]), -1)
-    if len(bases) > 1:
-        single = by_cell.shape[1] == 1
-        sums = (
-            sums @ bases[1] if single else bases[1].T @ sums.reshape(len(sums), len(bases[1]), -1)
-        )
-    return sums.reshape(-1, by_cell.shape[1])
+def _reduced(bases: Sequence[Any], by_cell: Floats) -> Floats:
+    """From sums over the rows in each cell, the sums over each column. Outputs come first."""
+    if len(bases) == 1:
+        return by_cell @ bases[0]  # type: ignore[no-any-return]
+    grids = by_cell.reshape(len(by_cell), len(bases[0]), -1)
+    sums: Floats = bases[0].T @ grids @ bases[1]
+    return sums.reshape(len(by_cell), -1)
 
 
 class Basis:
@@ -67,35 +74,53 @@ class Basis:
         ]
         self._cells = [slice(*ends) for ends in pairwise(self.edges.tolist())]
         self._columns = [slice(*ends) for ends in pairwise(self.starts)]
+        # A call for each term would cost more than its sums, so the small share a sparse matrix.
+        self._large: list[tuple[list[Any], slice, slice]] = []
+        rows, columns, entries = [np.empty(0, int)], [np.empty(0, int)], [np.empty(0, np.float32)]
+        for bases, cells, own in zip(self._bases, self._cells, self._columns, strict=True):
+            count, rank = cells.stop - cells.start, own.stop - own.start
+            if bases[0] is None:
+                places, values = (np.arange(count),) * 2, np.ones(count, np.float32)
+            elif count * rank <= SMALL:
+                places, values = np.divmod(np.arange(count * rank), rank), reduce(np.kron, bases)
+            else:
+                self._large.append((bases, cells, own))
+                continue
+            rows.append(places[0] + cells.start)
+            columns.append(places[1] + own.start)
+            entries.append(values.ravel())
+        where = np.concatenate(rows), np.concatenate(columns)
+        self._small = sparse.coo_array((np.concatenate(entries), where), (self.width, self.size))
+        self._small_back = self._small.T
 
     def expand(self, point: Floats) -> Floats:
-        outputs = point.shape[1]
-        weights = np.empty((self.width, outputs), point.dtype)
-        for bases, cells, columns in self._each():
-            part, first = point[columns], bases[0]
-            if first is None:
-                weights[cells] = part
-                continue
-            rank = first.shape[1]
-            if len(bases) > 1 and outputs == 1:
-                part = part.reshape(rank, -1) @ bases[1].T
-            elif len(bases) > 1:
-                part = (bases[1] @ part.reshape(rank, -1, outputs)).reshape(rank, -1)
-            np.dot(first, part, out=weights[cells].reshape(len(first), -1))
+        """Each output's weights lie together in memory, so that a grid is one matrix."""
+        outputs, by_output = point.shape[1], np.ascontiguousarray(point.T)
+        weights = np.array([self._small @ each for each in by_output])
+        for bases, cells, columns in self._large:
+            part, first = by_output[:, columns], bases[0]
+            if len(bases) == 1:
+                np.matmul(part, first.T, out=weights[:, cells])
+            else:
+                grids = weights[:, cells].reshape(outputs, len(first), -1)
+                np.matmul(first, part.reshape(outputs, first.shape[1], -1) @ bases[1].T, out=grids)
         rest = point[self.starts[-1] :]
-        weights[self.edges[-1] :] = rest if self._ties is None else rest + self._ties @ rest
-        return weights
+        weights.T[self.edges[-1] :] = rest if self._ties is None else rest + self._ties @ rest
+        return weights.T
 
     def reduce(self, sums: Floats, *, squared: bool = False) -> Floats:
         """The transpose of `expand`, or of the same with each entry squared."""
-        parts = []
-        for bases, cells, _ in self._each():
-            used = [b * b for b in bases] if squared and bases[0] is not None else bases
-            parts.append(reduced(used, sums[cells]))
+        by_output = np.ascontiguousarray(sums.T)
+        small = self._small_back.power(2) if squared else self._small_back
+        found = np.array([small @ each for each in by_output])
+        for bases, cells, columns in self._large:
+            used = [b * b for b in bases] if squared else bases
+            found[:, columns] = _reduced(used, by_output[:, cells])
         rest = sums[self.edges[-1] :]
         if self._ties is not None:
             rest = rest + (self._ties.power(2) if squared else self._ties).T @ rest
-        return np.concatenate([*parts, rest])
+        found.T[self.starts[-1] :] = rest
+        return found.T
 
     def columns(self, rows: Any, chosen: Integers) -> Floats:
         """The `chosen` columns, in order, of some rows of the bins' sparse matrix."""
@@ -118,6 +143,3 @@ class Basis:
         if len(plain := chosen[cuts[-2] : cuts[-1]]):
             made[cuts[-2] : cuts[-1]] = rows[:, plain + (self.width - self.size)].toarray().T
         return made.T
-
-    def _each(self) -> Iterator[tuple[list[Any], slice, slice]]:
-        return zip(self._bases, self._cells, self._columns, strict=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,9 +32,22 @@ class Fit:
     preconditioner: LeadingBlock | None = None
 
 
+class Learned(NamedTuple):
+    """What one fit hands on to another. Terms are known by their variables.
+
+    factors: what each term's prior variances were multiplied by.
+    coefficients: each term's, with an axis for each variable. rest: those of the other columns.
+    """
+
+    factors: dict[tuple[int, ...], float]
+    coefficients: dict[tuple[int, ...], Floats]
+    rest: Floats
+
+
 class BinnedFitter:
     """
-    cells: all the rows. fitted: the same, with the weights that the fit gives them.
+    cells: all the rows. fitted: the same, with the weights that the fit gives them, in the two
+    forms that `BinnedObjective` takes.
     plain: the fixed prior variance of each column that is not binned.
     """
 
@@ -43,12 +57,12 @@ class BinnedFitter:
         basis: Basis,
         plain: Floats,
         cells: Shards,
-        fitted: Shards,
+        fitted: tuple[Shards, Shards],
         rows: int,
         loss: Loss,
     ) -> None:
         self.smooths, self.basis, self.plain = smooths, basis, plain
-        self.cells, self.fitted, self.rows, self.loss = cells, fitted, rows, loss
+        self.cells, (self.fitted, self._passed), self.rows, self.loss = cells, fitted, rows, loss
         self.means = cells.sum(column_sums) / rows
         self._informed = np.concatenate([smooth.informed for smooth in smooths])[:, None]
         counted = self.means[: len(self._informed), None] * self._informed
@@ -68,10 +82,33 @@ class BinnedFitter:
         start.point[len(start.variances) :] = fit.point[known:]
         return start
 
+    def learned(self, fit: Fit) -> Learned:
+        factors, coefficients, starts = {}, {}, self.basis.starts
+        for smooth, start, stop in zip(self.smooths, starts, starts[1:], strict=False):
+            ratio = fit.variances[start:stop].sum() / smooth.variances.sum()
+            factors[smooth.sources] = float(ratio)
+            coefficients[smooth.sources] = fit.point[start:stop].reshape(*smooth.ranks, -1)
+        return Learned(factors, coefficients, fit.point[starts[-1] :])
+
+    def resume(self, folds: Sequence[Learned]) -> Fit:
+        """A start from the average of the folds, whose terms need not all be this one's."""
+        fit, starts = self.start(folds[0].rest[-1]), self.basis.starts
+        fit.point[starts[-1] :] = np.mean([fold.rest for fold in folds], axis=0)
+        for smooth, start, stop in zip(self.smooths, starts, starts[1:], strict=False):
+            key, own = smooth.sources, fit.point[start:stop].reshape(*smooth.ranks, -1)
+            found = [fold for fold in folds if key in fold.factors]
+            for fold in found:
+                shared = tuple(map(slice, map(min, own.shape, fold.coefficients[key].shape)))
+                own[shared] += fold.coefficients[key][shared] / len(folds)
+                fit.variances[start:stop] *= fold.factors[key] ** (1 / len(found))
+        return fit
+
     def fit(self, C: float, before: Fit, tolerance: float) -> Fit:
         l2 = self._l2(C, before.variances)
         curvature = before.preconditioner.measured if before.preconditioner else None
-        objective = BinnedObjective(self.fitted, self.rows, self.loss, self.basis, l2, curvature)
+        objective = BinnedObjective(
+            self.fitted, self._passed, self.rows, self.loss, self.basis, l2, curvature
+        )
         option = PreconditionerOption(PRECONDITIONER_COST, SAFETY_FACTOR, objective.preconditioner)
         solution = minimise(
             objective,
@@ -98,7 +135,7 @@ class BinnedFitter:
 
     def weights(self, fit: Fit) -> Floats:
         """For each cell, then the rest. Each term averages zero, and no evidence is zero."""
-        weights: Floats = self.basis.expand(fit.point).astype(np.float64)
+        weights: Floats = self.basis.expand(fit.point).astype(np.float64, order="C")
         edges = self.basis.edges
         tables = weights[: edges[-1]]
         averages = np.add.reduceat(tables * self._shares, edges[:-1])

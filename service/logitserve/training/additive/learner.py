@@ -17,8 +17,8 @@ from logitserve.model.terms.base import Term
 from logitserve.training.additive.basis import Basis, Smooth
 from logitserve.training.additive.binning import Quantised
 from logitserve.training.additive.fitter import BinnedFitter, Fit
-from logitserve.training.additive.margins import Margin, curve_margin, pair_margin
-from logitserve.training.additive.objective import drawn_rows, residuals_of
+from logitserve.training.additive.margins import Margin, curve_margin, narrowed, pair_margin
+from logitserve.training.additive.objective import drawn_rows, laid_out, residuals_of, weighted_rows
 from logitserve.training.additive.rows import BinnedRows, codes_of
 from logitserve.training.additive.screening import Screen
 from logitserve.training.fitter import scale_weights
@@ -29,6 +29,8 @@ from logitserve.types import Floats, Integers
 FEWEST_SCREENED, MOST_SCREENED, ROWS_FOR_EACH_SCREENED = 12, 64, 25
 MOST_SCREENED_ROWS = 2**17
 FEWEST_PAIR_BINS, MOST_PAIR_BINS = 16, 64
+# Up to this many rows times terms, the sparse matrices are kept from one pass to the next.
+FEW_CELLS = 2**22
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,22 @@ class Table:
     most_cells: int
     memory: int
 
+    @cached_property
+    def masses(self) -> list[Floats]:
+        return self.binned.masses(self.binned.shards)
+
+    @cached_property
+    def _margins(self) -> dict[tuple[int, int | None], Margin]:
+        return {}
+
+    def margin(self, source: int, pair_bins: int | None) -> Margin:
+        """It looks at no label, so every fit shares it, and can start from another's point."""
+        if (key := (source, pair_bins)) not in self._margins:
+            about = source, self.variables[source], self.masses[source]
+            made = curve_margin(*about) if pair_bins is None else pair_margin(*about, pair_bins)
+            self._margins[key] = made
+        return self._margins[key]
+
     def design(self, fitter: BinnedFitter) -> Design:
         terms: list[Term] = []
         shares = np.split(fitter.means.astype(np.float32), fitter.basis.edges[1:])
@@ -70,13 +88,14 @@ class Table:
 class Learner:
     """`keep` takes the weight off the rows that it must not learn from."""
 
-    def __init__(self, table: Table, keep: Callable[[Shards], Shards]) -> None:
-        self.table, self.keep = table, keep
-        self.masses = table.binned.masses(keep(table.binned.shards))
+    def __init__(self, table: Table, keep: Callable[[Shards], Shards] | None = None) -> None:
+        self.table, self.keep = table, keep or (lambda shards: shards)
+        self._kept = self.keep(table.binned.shards)
+        self._masses = table.binned.masses(self._kept) if keep else None
 
     @cached_property
     def curves(self) -> BinnedFitter:
-        margins = map(self._curve_margin, range(self.table.curves))
+        margins = map(self._margin, range(self.table.curves))
         return self._fitter([Smooth((margin,), margin.variances) for margin in margins])
 
     def pairs(self, fit: Fit) -> BinnedFitter:
@@ -89,20 +108,21 @@ class Learner:
         spare = table.most_cells - int(curves.basis.edges[-1])
         most_bins = min(max(math.isqrt(rows) // 2, FEWEST_PAIR_BINS), MOST_PAIR_BINS)
         most_bins = max(min(most_bins, math.isqrt(max(spare, 0) // count)), 4)
-        margins = [pair_margin(i, table.variables[i], self.masses[i], most_bins) for i in sources]
-        singles = list(map(self._curve_margin, range(table.curves, len(table.variables))))
+        margins = [self._margin(source, most_bins) for source in sources]
+        singles = list(map(self._margin, range(table.curves, len(table.variables))))
 
         row_bytes = 16 * (len(table.variables) + table.loss.outputs) + 32 * count
         share = min(MOST_SCREENED_ROWS / rows, table.memory / row_bytes / rows, 1)
-        point = curves.basis.expand(fit.point)
+        point = laid_out(curves.basis, fit.point)
         residuals = np.vstack(curves.fitted.sum(partial(_residuals, table.loss, point, share)))
-        codes = self.keep(table.binned.shards).sum(partial(_codes, len(table.variables), share))
+        codes = self._kept.sum(partial(_codes, len(table.variables), share))
         screen = Screen(np.vstack(codes), residuals, share, coupled=table.loss.coupled)
         found = screen.best(_varying(margins), _varying(singles), spare)
         return self._fitter([*curves.smooths, *found]) if found else curves
 
-    def _curve_margin(self, source: int) -> Margin:
-        return curve_margin(source, self.table.variables[source], self.masses[source])
+    def _margin(self, source: int, pair_bins: int | None = None) -> Margin:
+        margin, masses = self.table.margin(source, pair_bins), self._masses
+        return narrowed(margin, self.table.variables[source], masses[source]) if masses else margin
 
     def _fitter(self, smooths: Sequence[Smooth]) -> BinnedFitter:
         table, basis = self.table, Basis(smooths, len(self.table.plain), self.table.ties)
@@ -111,7 +131,9 @@ class Learner:
         if (table.factors != 1).any():
             fitted = fitted.map(partial(scale_weights, table.factors))
         rows = table.binned.rows
-        return BinnedFitter(smooths, basis, table.plain, cells, fitted, rows, table.loss)
+        small = rows * len(smooths) <= min(FEW_CELLS, table.memory // 128)
+        passed = fitted.map(weighted_rows) if small else fitted
+        return BinnedFitter(smooths, basis, table.plain, cells, (fitted, passed), rows, table.loss)
 
 
 def _varying(margins: Sequence[Margin]) -> list[Margin]:

@@ -5,7 +5,7 @@ bins in rank and in value. Levels are independent. Either prior is held as its p
 components over the training rows, which are uncorrelated and so suit a diagonal preconditioner.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -64,6 +64,19 @@ def pair_margin(source: int, variable: Quantised, masses: Floats, most_bins: int
         centres = np.bincount(codes[:-1], counted * centres) / np.bincount(codes[:-1], counted)
         columns = _walk(centres, shares, in_pair=True)
     return Margin(source, bins, codes, *_principal(columns, shares, informed), informed)
+
+
+def narrowed(margin: Margin, variable: Quantised, masses: Floats) -> Margin:
+    """For a fit to some of the rows, whose `masses` may leave bins empty. It treats those as a
+    model treats new values: a number stays level past its ends, and the rest is no evidence."""
+    held = np.bincount(margin.codes, masses) > 0
+    if variable.fills_in and held[:-1].any():
+        first, last = held[:-1].nonzero()[0][[0, -1]]
+        held[:-1] = True
+        if margin.basis is not None and (first > 0 or last < len(held) - 2):
+            nearest = np.append(np.arange(len(held) - 1).clip(first, last), len(held) - 1)
+            margin = replace(margin, basis=margin.basis[nearest])
+    return replace(margin, informed=margin.informed & held)
 
 
 def _shares(variable: Quantised, masses: np.ndarray) -> tuple[Floats, np.ndarray]:

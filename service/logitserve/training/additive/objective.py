@@ -10,6 +10,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from logitserve.execution.blocks import Block
+from logitserve.execution.one_hot import OneHot
 from logitserve.execution.shards import Shard, Shards
 from logitserve.execution.threads import total
 from logitserve.optim.problem import Direction, Problem
@@ -17,7 +18,7 @@ from logitserve.training.additive.basis import Basis
 from logitserve.training.hessian_sampler import curvatures_of
 from logitserve.training.losses import Loss
 from logitserve.training.objective import loss_sums
-from logitserve.training.products import scores_of, squared, weighted_sums
+from logitserve.training.products import FEW_OUTPUTS, scores_of, squared, weighted_sums
 from logitserve.types import Floats, Integers
 
 # The columns whose curvature most exceeds their penalty get a dense block, from a sample of rows.
@@ -79,10 +80,12 @@ class LeadingBlock:
 class BinnedObjective(Problem):
     """Σ weight · loss over `rows` rows of bins, plus the penalty on the basis's coefficients.
 
+    passed: the same rows, or what `weighted_rows` made of them.
     curvature: the latest measured, which a fit takes over from the one before it.
     """
 
     shards: Shards
+    passed: Shards
     rows: int
     loss: Loss
     basis: Basis
@@ -100,11 +103,21 @@ class BinnedObjective(Problem):
         return self.loss.coupled
 
     def evaluate(self, point: Floats) -> tuple[float, Floats]:
-        value, *sums = self.shards.sum(partial(_loss_sums, self.loss, self.basis.expand(point)))
+        value, sums = self._loss_sums(point)
         self._loss, gradient = value, self.l2 * point
         value += float(np.vdot(gradient, point)) / 2
-        gradient += self.basis.reduce(np.vstack(sums, dtype=np.float32))
+        gradient += sums
         return value, gradient
+
+    def _loss_sums(self, point: Floats) -> tuple[float, Floats]:
+        loss: Any = self.loss
+        relative = self.coupled and point.shape[1] <= FEW_OUTPUTS + 1
+        if relative:  # Only the differences of scores count, so one class needs no look-up.
+            by_output = np.ascontiguousarray(point.T)
+            loss, point = _LastIsZero(loss), (by_output[:-1] - by_output[-1]).T
+        value, *parts = self.passed.sum(partial(_loss_sums, loss, laid_out(self.basis, point)))
+        sums = self.basis.reduce(np.vstack(parts, dtype=np.float32))
+        return value, np.vstack([sums.T, -sums.T.sum(axis=0)]).T if relative else sums
 
     def probe(self, point: Floats, direction: Direction) -> float | None:
         return None
@@ -120,9 +133,9 @@ class BinnedObjective(Problem):
     def _measure(self, point: Floats, damping: float) -> Curvature:
         wanted = ROWS_FOR_EACH_COLUMN * min(MOST_LEADING, len(point))
         share, damping = OVERSAMPLING * wanted / self.rows, max(damping, LEAST_DAMPING)
-        each = partial(_curvature_sums, self.loss, self.basis.expand(point), damping, share)
+        each = partial(_curvature_sums, self.loss, laid_out(self.basis, point), damping, share)
         by_cell, totals, pieces = self.shards.sum(each)
-        curvatures = self.basis.reduce(np.vstack([by_cell, totals]), squared=True)
+        curvatures = self.basis.reduce(np.vstack([by_cell, totals]), squared=True).copy()
 
         ratios = curvatures[:-1].mean(axis=1) / self.l2[:-1, 0]
         leading = np.flatnonzero(ratios > LEAST_CURVATURE)
@@ -143,14 +156,33 @@ def drawn_rows(block: Block, share: float) -> Integers:
     return np.flatnonzero(drawn if block.weights is None else drawn & (block.weights > 0))
 
 
+def laid_out(basis: Basis, point: Floats) -> Floats:
+    """The bins' weights, in the order that `scores_of` reads fastest."""
+    weights = basis.expand(point)
+    return weights if point.shape[1] <= FEW_OUTPUTS else np.ascontiguousarray(weights)
+
+
 def residuals_of(loss: Loss, weights: Floats, block: Block) -> Floats:
     scores = scores_of(block.features, weights)
     loss.to_residuals(scores, block.labels)
     return scores
 
 
+@dataclass(frozen=True)
+class _LastIsZero:
+    """A loss, given the scores of all its outputs but the last."""
+
+    loss: Loss
+
+    def to_residuals(self, scores: Floats, labels: Integers) -> Floats:
+        every = np.concatenate([scores, np.zeros_like(scores[:1])])
+        losses = self.loss.to_residuals(every, labels)
+        scores[:] = every[:-1]
+        return losses
+
+
 class _AsSparse:
-    """A shard whose blocks are turned into sparse matrices only as their turn comes."""
+    """A shard whose weighted rows are turned into sparse matrices only as their turn comes."""
 
     def __init__(self, shard: Shard) -> None:
         self.shard = shard
@@ -159,10 +191,24 @@ class _AsSparse:
         return len(self.shard)
 
     def __iter__(self) -> Iterator[Block]:
-        return (replace(block, features=block.features.tocsr()) for block in self.shard)
+        for block in self.shard:
+            features, labels, weights = block.features, block.labels, block.weights
+            if not isinstance(features, OneHot):
+                yield block
+                continue
+            if weights is not None and weights.any():
+                rows = (weights > 0).nonzero()[0]
+                features, labels, weights = features[rows], labels[rows], weights[rows]
+            yield replace(
+                block, features=features.tocsr(), labels=labels, weights=weights, keys=None
+            )
 
 
-def _loss_sums(loss: Loss, weights: Floats, shard: Shard) -> tuple[float, Any, Floats]:
+def weighted_rows(shard: Shard) -> list[Block]:
+    return list(_AsSparse(shard))
+
+
+def _loss_sums(loss: Any, weights: Floats, shard: Shard) -> tuple[float, Any, Floats]:
     return loss_sums(loss, weights, _AsSparse(shard))  # type: ignore[arg-type]
 
 

@@ -4,15 +4,20 @@ For each pair, a score test on every coefficient gives the evidence (the log Bay
 prior of each strength, smooth or rough. The best prior sets the pair's penalty and resolution.
 """
 
+import math
+from collections import defaultdict
 from collections.abc import Sequence
-from itertools import chain
+from functools import reduce
+from itertools import chain, combinations
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
+from logitserve.execution.machine import usable_cpus
 from logitserve.execution.one_hot import OneHot
 from logitserve.execution.threads import on_all_cores, total
-from logitserve.training.additive.basis import Smooth, reduced, truncated
+from logitserve.training.additive.basis import Smooth, truncated
 from logitserve.training.additive.margins import Margin
 from logitserve.types import Floats, Integers
 
@@ -31,16 +36,32 @@ OVERLAP = 0.6
 # A coefficient is left out if the data could move it only by this share of its evidence.
 FAINT = 0.02
 LEAST_VARIANCE = 0.1
+PADDED_SIZES, BATCH_CELLS = (4, 10, 18, 26, 34, 50, 66), 2**18
 
 
 class Tested(NamedTuple):
-    """The prior variances are `signal` shared out by `profile`. `noise` is a coefficient's."""
+    """The prior variances are `signal`, shared out as the margins' are to this `power`.
 
-    evidence: float
+    noise: a coefficient's sampling variance.
+    """
+
     margins: tuple[Margin, ...]
-    profile: Floats
+    evidence: float
     signal: float
+    power: float
     noise: float
+
+
+class _Padded(NamedTuple):
+    """A margin: each row's bin, its basis and its relative variances, filled out with zeros."""
+
+    codes: Integers
+    basis: Floats
+    profile: Floats
+
+
+# A lone curve is tested as a pair with this.
+_CONSTANT = _Padded(np.zeros(1, np.uint16), np.ones((1, 1), np.float32), np.ones(1, np.float32))
 
 
 class Screen:
@@ -58,16 +79,14 @@ class Screen:
         self, margins: Sequence[Margin], singles: Sequence[Margin], most_cells: int
     ) -> list[Smooth]:
         """Of all pairs of `margins`, and of the curves `singles`, those that show evidence."""
-        tested = self._pairs(margins) if len(margins) > 1 else []
+        tested = self._tests(list(combinations(margins, 2)))
         if sum(each.evidence > LEAST_EVIDENCE for each in tested) > WIDESPREAD * len(tested):
             typical = float(np.quantile([each.signal for each in tested], 1 - WIDESPREAD))
             tested = [each._replace(signal=each.signal + typical) for each in tested]
         else:
             tested = [each for each in tested if each.evidence > LEAST_EVIDENCE]
-        for margin in singles:
-            sums = self._histograms(self._codes(margin)[:, None], [margin.bins.size])[0]
-            if (single := self._test((margin,), sums)).evidence > LEAST_EVIDENCE:
-                tested.append(single)
+        alone = self._tests([(margin,) for margin in singles])
+        tested += [each for each in alone if each.evidence > LEAST_EVIDENCE]
         tested = sorted(tested, key=lambda each: -each.evidence)[:MOST_PAIRS]
         if not tested:
             return []
@@ -80,70 +99,84 @@ class Screen:
                 most_cells -= smooth.width
         return sorted(smooths, key=lambda smooth: len(smooth.margins))
 
-    def _codes(self, margin: Margin) -> Integers:
-        return margin.codes.take(self.codes[:, margin.source])
+    def _tests(self, terms: Sequence[tuple[Margin, ...]]) -> list[Tested]:
+        """Terms of about the same shape are tested together, a cacheful at a time."""
+        padded = {margin: self._padded(margin) for margin in set(chain.from_iterable(terms))}
+        by_shape = defaultdict(list)
+        for term in terms:
+            term = tuple(sorted(term, key=lambda margin: -len(padded[margin].basis)))
+            by_shape[tuple(padded[margin].basis.shape for margin in term)].append(term)
+        batches = []
+        for shapes, alike in by_shape.items():
+            cells = math.prod(bins for bins, _ in shapes) * max(self.sums.shape[1], len(STRENGTHS))
+            step = max(BATCH_CELLS // max(cells, len(self.codes) // 4), 1)
+            batches += [alike[start : start + step] for start in range(0, len(alike), step)]
+        # Each core gets its share of every shape.
+        batches = [
+            batch for core in range(usable_cpus()) for batch in batches[core :: usable_cpus()]
+        ]
+        runs = on_all_cores(lambda run: [self._test(batch, padded) for batch in run], batches)
+        tested = chain.from_iterable(total(runs))
+        return sorted(tested, key=lambda each: [margin.source for margin in each.margins])
 
-    def _pairs(self, margins: Sequence[Margin]) -> list[Tested]:
-        codes = np.column_stack(list(map(self._codes, margins)))
-        sizes = np.array([margin.bins.size for margin in margins], np.uint16)
+    def _padded(self, margin: Margin) -> _Padded:
+        assert margin.basis is not None
+        bins, rank = margin.basis.shape
+        size = next((size for size in PADDED_SIZES if bins <= size), bins)
+        basis = np.zeros((size, size - 1 if size in PADDED_SIZES else rank), np.float32)
+        profile = np.zeros(basis.shape[1], np.float32)
+        basis[:bins, :rank], profile[:rank] = margin.basis, margin.variances / margin.variances[0]
+        return _Padded(margin.codes.take(self.codes[:, margin.source]), basis, profile)
 
-        def with_later(first: int) -> list[Tested]:
-            later = slice(first + 1, None)
-            cells = codes[:, first, None] * sizes[later] + codes[:, later]
-            sums = self._histograms(cells, (sizes[first] * sizes[later]).tolist())
-            return list(map(self._test, ((margins[first], m) for m in margins[later]), sums))
+    def _test(self, terms: list[tuple[Margin, ...]], padded: dict[Margin, _Padded]) -> list[Tested]:
+        """Each array has an entry for each term, after one for each output where it has those."""
+        count, sides = len(terms), [[padded[term[0]] for term in terms]]
+        sides.append([padded[term[1]] if len(term) > 1 else _CONSTANT for term in terms])
+        first, second = (_Padded(*map(np.array, zip(*side, strict=True))) for side in sides)
+        down, across = first.basis.shape[1], second.basis.shape[1]
+        cells = first.codes * across + second.codes
+        edges = np.arange(count + 1, dtype=np.int32) * (down * across)
+        by_cell = OneHot(np.ascontiguousarray(cells.T), edges).tocsr().T @ self.sums
+        grids = np.ascontiguousarray(by_cell.T).reshape(-1, count, down, across)
 
-        # The first have the most partners, so long and short runs take turns.
-        order = sorted(range(len(margins) - 1), key=lambda first: first % 2)
-        runs = on_all_cores(lambda run: list(map(with_later, run)), order)
-        return list(chain.from_iterable(total(runs)))
+        scores = first.basis.mT @ grids[:-1] @ second.basis
+        variances = np.square(first.basis).mT @ grids[-1] @ np.square(second.basis)
+        variances = variances.reshape(count, -1) + LEAST_VARIANCE
+        squares = np.einsum("ktij,ktij->tij", scores, scores).reshape(count, -1) / variances
+        profiles = (first.profile[:, :, None] * second.profile[:, None]).reshape(count, -1)
+        typical = variances.mean(axis=1, where=profiles > 0)
+        variances /= typical[:, None]
 
-    def _histograms(self, cells: Integers, sizes: list[int]) -> list[Floats]:
-        edges = np.cumsum([0, *sizes], dtype=np.int32)
-        return np.split(OneHot(cells, edges).tocsr().T @ self.sums, edges[1:-1])
+        def under(profiles: Floats) -> tuple[Floats, Floats]:
+            raised = STRENGTHS[:, None] * (profiles * variances)[:, None] + 1
+            gains = ((1 - 1 / raised) @ squares[:, :, None])[..., 0] - np.log(raised).sum(axis=2)
+            signals = STRENGTHS[gains.argmax(axis=1)] * profiles.sum(axis=1)
+            return gains.max(axis=1) * (self.freedom / 2), signals * self.freedom / typical
 
-    def _test(self, margins: tuple[Margin, ...], sums: Floats) -> Tested:
-        bases = [margin.basis for margin in margins if margin.basis is not None]
-        scores, spread = reduced(bases, sums)[:, :-1], np.ascontiguousarray(sums[:, -1:])
-        variances = reduced([basis * basis for basis in bases], spread)[:, 0] + LEAST_VARIANCE
-        squares = np.einsum("jk,jk->j", scores, scores) / variances
-        typical = float(variances.mean())
-        variances /= typical
-
-        def under(profile: Floats) -> Tested:
-            ratios = STRENGTHS[:, None] * (profile * variances)
-            raised = ratios + 1
-            gains = (ratios / raised) @ squares - np.log(raised).sum(axis=1)
-            best, noise = gains.argmax(), self.freedom / typical
-            signal = float(STRENGTHS[best] * profile.sum()) * noise
-            evidence = float(gains[best]) * self.freedom / 2
-            return Tested(evidence, margins, profile / profile.sum(), signal, noise)
-
-        profile = margins[0].variances / margins[0].variances[0]
-        if len(margins) == 1:
-            return under(profile)
-        profile = np.outer(profile, margins[1].variances / margins[1].variances[0]).ravel()
-        smooth, rough = under(profile), under(profile**ROUGHNESS)
-        evidence = rough.evidence / _crowding(spread.reshape(len(bases[0]), -1))
-        wins = evidence > max(smooth.evidence, 0) + ROUGH_MARGIN
-        return rough._replace(evidence=evidence) if wins else smooth
+        (evidence, signals), rough = under(profiles), under(profiles**ROUGHNESS)
+        discounted = rough[0] / _crowding(grids[-1])
+        wins = (discounted > np.maximum(evidence, 0) + ROUGH_MARGIN) & (across > 1)
+        figures = np.where(wins, [discounted, rough[1]], [evidence, signals])
+        figures = np.vstack([figures, np.where(wins, ROUGHNESS, 1), self.freedom / typical])
+        ordered = (tuple(sorted(term, key=attrgetter("source"))) for term in terms)
+        return list(map(Tested, ordered, *figures.tolist()))
 
     def _smooth(self, tested: Tested, signal: float) -> Smooth:
-        shape = [len(margin.variances) for margin in tested.margins]
-        variances = (signal * tested.profile).reshape(shape[0], -1)
+        profile = reduce(np.multiply.outer, [margin.variances for margin in tested.margins])
+        profile = profile.reshape(len(profile), -1) ** tested.power
+        variances = signal * profile / profile.sum()
         kept = variances >= min(FAINT * tested.noise * self.share, FAINT * variances[0, 0])
         ranks = int(kept[:, 0].sum()), int(kept[0].sum())
         margins = tuple(map(truncated, tested.margins, ranks))
         return Smooth(margins, OVERLAP * variances[: ranks[0], : ranks[1]].ravel())
 
 
-def _crowding(grid: Floats) -> float:
+def _crowding(grids: Floats) -> Floats:
     """How many times the rows crowd into fewer cells than independent fields would fill.
 
     The tests of fine detail then repeat each other, and overstate the evidence by as much.
     """
-    shares = grid / (float(grid.sum()) + 1e-30)
-    down, across = shares.sum(axis=1), shares.sum(axis=0)
-    return max(
-        float(np.vdot(shares, shares)) / (float((down @ down) * (across @ across)) + 1e-30), 1
-    )
+    shares = grids / (grids.sum(axis=(1, 2), keepdims=True) + 1e-30)
+    down, across = (np.square(shares.sum(axis=axis)).sum(axis=1) for axis in (2, 1))
+    times: Floats = np.maximum(np.square(shares).sum(axis=(1, 2)) / (down * across + 1e-30), 1)
+    return times

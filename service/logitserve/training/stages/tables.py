@@ -5,15 +5,16 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from logitserve.model.design import Design
 from logitserve.training.additive.binning import BinCodes, can_be_binned, differences, quantise
-from logitserve.training.additive.fitter import BinnedFitter, Fit
+from logitserve.training.additive.fitter import BinnedFitter, Fit, Learned
 from logitserve.training.additive.learner import Learner, Table
 from logitserve.training.additive.rows import BinnedRows
-from logitserve.training.additive.tuning import FINAL_TOLERANCE, TOLERANCE, Penalty, Tuned, Tuner
+from logitserve.training.additive.tuning import FINAL_TOLERANCE, TOLERANCE, Tuned, Tuner, from_afar
 from logitserve.training.data_stats import data_stats_of
 from logitserve.training.fitter import class_factors
 from logitserve.training.losses import baseline_of, loss_of
@@ -30,6 +31,13 @@ MOST_WEIGHTS, BYTES_FOR_A_WEIGHT = 2**22, 100
 FIRST_CURVES_C, FIRST_PAIRS_C = 0.3, 0.4
 
 
+class Step(NamedTuple):
+    """The penalty that the curves, or the pairs, were given, and what each fold learned."""
+
+    C: float
+    folds: Sequence[Learned] = ()
+
+
 def curves_and_pairs(search: Search, best: Candidate) -> Candidate:
     """It fits by its own solver, so no stage can follow it."""
     settings = search.settings
@@ -37,11 +45,11 @@ def curves_and_pairs(search: Search, best: Candidate) -> Candidate:
     if not (search.folds or forced) or (table := _table(search, best)) is None:
         return best
     if not search.folds:
-        penalties = [Penalty(settings.C or FIRST_CURVES_C, 0), Penalty(FIRST_PAIRS_C, 0)]
-        fit_all = partial(_fit_all, table, penalties[: 1 + (settings.terms == "pairs")])
+        steps = [Step(settings.C or FIRST_CURVES_C), Step(FIRST_PAIRS_C)]
+        fit_all = partial(_fit_all, table, steps[: 1 + (settings.terms == "pairs")])
         return Candidate(settings.terms, [], best.for_all, fit_all=fit_all)
 
-    penalties = []
+    steps = []
     if not forced:
         search.validate(best)
 
@@ -51,13 +59,13 @@ def curves_and_pairs(search: Search, best: Candidate) -> Candidate:
         log.info("Trying %s", terms)
         judged = [fold.judged(each.cells) for fold, each in zip(search.folds, fitters, strict=True)]
         tuner = Tuner(fitters, judged, search.target, table.factors)
-        if not penalties:
+        if not steps:
             search.losses = {"class frequencies": tuner.loss_of(starts), **search.losses}
         tuned = tuner.tune(C, starts, rival, fixed=settings.C is not None)
-        penalties.append(tuned.penalty)
+        steps.append(Step(tuned.trial.C, list(map(BinnedFitter.learned, fitters, tuned.fits))))
         matrices = [DesignMatrix(table.design(f), partial(getattr, f, "cells")) for f in fitters]
         path = {} if settings.C else tuner.path
-        fit_all = partial(_fit_all, table, penalties.copy())
+        fit_all = partial(_fit_all, table, steps.copy())
         richer = Candidate(terms, matrices, best.for_all, tuned.trial, path, fit_all=fit_all)
         if forced:
             search.losses[terms] = tuned.loss
@@ -77,23 +85,29 @@ def curves_and_pairs(search: Search, best: Candidate) -> Candidate:
     return offer("pairs", pairs, starts, FIRST_PAIRS_C, math.inf if forced else tuned.loss)[0]
 
 
-def _fit_all(table: Table, penalties: Sequence[Penalty]) -> Fitted:
-    """The steps that each fold took, on all the rows."""
-    learner = Learner(table, lambda shards: shards)
+def _fit_all(table: Table, steps: Sequence[Step]) -> Fitted:
+    """The steps that each fold took, on all the rows, from where the folds ended."""
+
+    def take(step: Step, start: Fit) -> Fit:
+        tolerance = FINAL_TOLERANCE if step is steps[-1] else TOLERANCE
+        if step.folds:
+            return fitter.fit(step.C, fitter.resume(step.folds), tolerance)
+        return from_afar(fitter, step.C, start, tolerance)
+
+    learner = Learner(table)
     fitter = learner.curves
-    tolerance = FINAL_TOLERANCE if len(penalties) == 1 else TOLERANCE
-    fit = penalties[0].fit(fitter, fitter.start(table.baseline), tolerance)
-    if len(penalties) > 1:
+    fit = take(steps[0], fitter.start(table.baseline))
+    if len(steps) > 1:
         fitter = learner.pairs(fit)
         del learner
-        fit = penalties[1].fit(fitter, fitter.extend(fit), FINAL_TOLERANCE)
+        fit = take(steps[1], fitter.extend(fit))
     assert fit.solution is not None
     means = None
     if table.others:
         means = fitter.means.copy()
         means[: fitter.basis.edges[-1]] = 0
     solution = replace(fit.solution, point=fitter.weights(fit))
-    return Fitted(table.design(fitter), means, penalties[0].C, solution)
+    return Fitted(table.design(fitter), means, steps[0].C, solution)
 
 
 def _table(search: Search, best: Candidate) -> Table | None:
