@@ -1,10 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from msgspec.structs import replace
 from scipy import sparse
 from sklearn.datasets import load_digits
 
 import logitserve
+from logitserve.model.design import Design
 from logitserve.model.explain import MOST_PARTS, explain
 
 WORDS = {"billing": "invoice refund", "access": "password login", "bug": "crash error"}
@@ -82,3 +84,28 @@ def test_words_categories_and_gaps_are_named_as_the_user_knows_them(tickets):
     assert explanation.winner == "billing"
     assert parts["body"] == ["body: refund", "body: please"]
     assert (parts["plan"], parts["seats"]) == (["plan = pro"], ["seats is missing"])
+
+
+def test_names_that_look_like_the_text_around_them_are_kept():
+    rng, names = np.random.default_rng(0), ["100%b", 'a,\n"b"', "%"]
+    X = pd.DataFrame(rng.normal(size=(60, 3)), columns=names)
+    model = logitserve.fit(X, np.where(X["%"] > 0, "%d,\n1", "]}"), C=1.0)
+    assert_exact(model, X)
+    assert {each.field for each in explained(model, X)[-1].contributions} == set(names)
+
+
+def test_a_field_may_have_terms_that_lie_apart(tickets):
+    X = tickets[0][["seats", "paid", "plan"]]
+    model = logitserve.fit(X, tickets[1], C=1.0)
+    first, rows = model.design.terms[0], model.schema.read(X)
+    weights = np.hstack([model.weights, model.weights[:, : first.width]])
+    weights[:, : first.width] = weights[:, -first.width :] = weights[:, : first.width] / 2
+    means = np.concatenate([model.means, model.means[: first.width]])
+    split = replace(
+        model, design=Design([*model.design.terms, first]), weights=weights, means=means
+    )
+    for one, other in zip(
+        *(explain(m, rows, model.scores(rows)) for m in (model, split)), strict=True
+    ):
+        sizes = [[part.contribution for part in each.contributions] for each in (one, other)]
+        assert sizes[0] == pytest.approx(sizes[1])

@@ -3,6 +3,7 @@ import json
 import resource
 import stat
 import threading
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
@@ -12,14 +13,16 @@ import psutil
 import pytest
 
 from logitserve import create_app
+from logitserve.serving.live import LiveModels
 from logitserve.serving.prediction_log import files, writer
+from logitserve.serving.prediction_log.lines import line
 from tests.servers import hosted, serving, wait_until
 
 BIRD = {"mass": 3800, "bill": 38, "island": "Dream"}
 
 
 def logged(folder):
-    lines = [line for file in sorted(folder.glob("*")) for line in file.read_text().splitlines()]
+    lines = [each for file in sorted(folder.glob("*")) for each in file.read_text().splitlines()]
     return list(map(json.loads, lines))
 
 
@@ -109,6 +112,15 @@ def test_a_slow_disk_drops_rows_and_delays_no_reply(models_store, folder, monkey
         disk.set()
         assert 0 < lost < 50
         wait_until(lambda: len(logged(folder)) == 50 - lost)
+
+
+def test_a_waiting_line_holds_no_more_memory_than_is_counted(models_store):
+    served = LiveModels(["birds"], models_store).first
+    tracemalloc.start()
+    waiting = [line("a", datetime.now(UTC), served, BIRD, 0, "x", [1.0], []) for _ in range(100)]
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert held < 2 * sum(len(each) + writer.ENTRY_BYTES for each in waiting)
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="limits another process")

@@ -137,6 +137,14 @@ def test_a_form_that_is_cut_off_is_refused(post, server):
     assert post(content=b"preamble\r\n" + body, headers=headers)["predictions"] == [7, 7]
 
 
+@pytest.mark.parametrize("parameter", [b"*=ut\0''a", b"*=idna''a", b"*=a; name*0=b; boundary*0=b"])
+def test_a_malformed_parameter_of_a_form_is_refused(post, parameter):
+    body = b"--B\r\nContent-Disposition: form-data; name%b\r\n\r\n%b\r\n--B--" % (parameter, SEVEN)
+    post(400, content=body, headers={"Content-Type": "multipart/form-data; boundary=B"})
+    media_type = b"multipart/form-data; boundary" + parameter.replace(b"\0", b"")
+    post(400, content=body, headers={"Content-Type": media_type})
+
+
 def test_logged_uploads_can_be_scored_again(store, tmp_path):
     with serving(store, "files", "--log-predictions", tmp_path / "log") as server:
         server.client.post("/predict", content=SEVEN)

@@ -10,7 +10,8 @@ import numpy as np
 
 from logitserve.errors import BadRows, Fault, InputError
 from logitserve.model import links
-from logitserve.model.explain import Explanation, explain
+from logitserve.model.explain import explain
+from logitserve.model.explanations import Explanations
 from logitserve.model.input_checks import Counts
 from logitserve.model.model import Model
 from logitserve.model.rows import Rows, RowWarning
@@ -51,7 +52,7 @@ class Answer(msgspec.Struct, gc=False):
     predictions: list[Any]
     warnings: list[RowWarning]
     top_k: list[list[Ranked]] | None = None
-    explanations: list[Explanation] | None = None
+    explanations: Explanations | None = None
     raw_scores: Floats | None = None
 
 
@@ -66,7 +67,7 @@ def answer(
     counts: Counts | None = None,
 ) -> Answer:
     """`counts` gains every warning by field and kind, those past `most_warnings` included."""
-    warnings = list(rows.warnings)
+    warnings = [*rows.warnings]
     scores = model.scores(rows, warnings)
     classes = (target := model.target).classes
     argmax: Integers | list[int]
@@ -101,6 +102,8 @@ def joined(parts: Sequence[Answer]) -> Answer:
     def join(values: tuple[Any, ...]) -> Any:
         if any(isinstance(value, np.ndarray) for value in values):
             return np.concatenate(values)
+        if isinstance(values[0], Explanations):
+            return Explanations([text for each in values for text in each.texts])
         return None if values[0] is None else list(chain.from_iterable(values))
 
     return Answer(*map(join, zip(*map(msgspec.structs.astuple, parts), strict=True)))
@@ -113,7 +116,7 @@ def _one_row(scores: Floats, link: Method) -> list[float] | None:
         return None
     if link == "ovr":
         row = [min(score, 0.0) - math.log1p(math.exp(-abs(score))) for score in row]
-    if abs(highest := max(row)) > NEAR_ZERO:
+    if not -NEAR_ZERO < (highest := max(row)) < NEAR_ZERO:
         row = [score - highest for score in row]
     odds = list(map(math.exp, row))
     total = sum(odds)
@@ -141,7 +144,7 @@ def _add_options(
     if options.top_k is not None:
         result.top_k = _top_k(result.probabilities, model.classes, options.top_k)
     if options.explain:
-        result.explanations = explain(model, rows, scores)
+        result.explanations = explain(model, rows, scores, result.decisions)
     if options.raw_scores:
         result.raw_scores = _raw_scores(model, scores)
 

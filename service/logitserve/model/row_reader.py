@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import islice
-from operator import itemgetter
+from itertools import chain, islice
+from operator import call, itemgetter
 from typing import Any
 
 import numpy as np
@@ -46,6 +46,8 @@ class RowReader:
         self.matrix_width = self.vector.width if self.vector else self.numbers * len(fields) or None
         if isinstance(self.picture, Image):
             self.matrix_width = math.prod(self.picture.shape)
+        are_small = all(field.size and not isinstance(field, Vector) for field in fields)
+        self.small_rules = [field.read for field in fields] if are_small else None
         self.has_marks = any(getattr(field, "missing_values", ()) for field in fields)
 
     def of_numbers(self, matrix: Floats) -> Rows:
@@ -67,6 +69,13 @@ class RowReader:
                 return Rows(self.places, np.empty((1, 0)), {self.names[0]: pixels})
         if self.matrix_width and (plain := self._plain(instances, self.matrix_width)) is not None:
             return self.of_numbers(plain)
+        if self.small_rules and len(instances) == 1:
+            try:
+                typed = map(call, self.small_rules, self._values(0, instances[0]))
+                row = np.fromiter(chain.from_iterable(typed), np.float64)
+                return Rows(self.places, row[None], {})
+            except (Substitute, BadValue, BadRows):
+                pass
         if len(instances) >= FEWEST_ROWS_FOR_COLUMNS:
             with suppress(BadRows):
                 rows = [self._values(0, instance) for instance in instances]

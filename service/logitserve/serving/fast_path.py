@@ -1,5 +1,6 @@
 """A way round FastAPI's router, which takes longer than all the rest of a small request."""
 
+from collections.abc import Callable
 from functools import lru_cache
 
 from starlette.routing import compile_path
@@ -12,11 +13,17 @@ from logitserve.serving.routes import predict_routes
 
 
 class FastPath:
-    """Middleware that hands predictions straight to the Pipeline."""
+    """Middleware that hands predictions straight to the Pipeline.
 
-    def __init__(self, app: ASGIApp, pipeline: Pipeline) -> None:
+    `buffer` is the server's own way to take a whole reply, and says whether it did.
+    """
+
+    def __init__(
+        self, app: ASGIApp, pipeline: Pipeline, buffer: Callable[..., bool] | None = None
+    ) -> None:
         self.app = app
         self.pipeline = pipeline
+        self._buffer = buffer
         routes = predict_routes(pipeline.settings).items()
         self._patterns = [(compile_path(path)[0], codec) for path, codec in routes]
         self._route = lru_cache(256)(self._match)
@@ -30,7 +37,9 @@ class FastPath:
         try:
             reply = await self.pipeline.respond(codec, path, scope, receive, memory)
             status, (body, headers) = reply
-            await send_reply(send, status, [*headers, (b"content-length", b"%d" % len(body))], body)
+            if status != 200 or not (self._buffer and self._buffer(send, headers, body)):
+                length = b"content-length", b"%d" % len(body)
+                await send_reply(send, status, [*headers, length], body)
         finally:
             if memory.size:
                 memory.release()

@@ -8,7 +8,7 @@ import msgspec
 from pydantic import Field
 
 from logitserve.model.answer import Ranked
-from logitserve.model.explain import Explanation
+from logitserve.model.explanations import Explanation
 from logitserve.model.rows import RowWarning
 from logitserve.model.schema import Schema
 from logitserve.serving.codecs.npy import MEDIA_TYPE

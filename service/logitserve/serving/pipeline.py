@@ -57,6 +57,7 @@ class Pipeline:
         self._key = settings.api_key and settings.api_key.encode()
         self._strict = strict_kinds(settings.strict)
         self._max_body_size = int(settings.max_body_size)
+        self._limit_digits = len(str(self._max_body_size))
 
     def admits(self, headers: Headers) -> bool:
         if not self._key:
@@ -82,11 +83,13 @@ class Pipeline:
         headers = dict(scope["headers"])
         limit, reply = self._max_body_size, FAILED
         if self.log:
-            headers[REQUEST_ID] = self.log.request_id(headers)
+            headers[REQUEST_ID] = request_id = self.log.request_id(headers)
         try:
-            self.check_key(headers)
+            if self._key:
+                self.check_key(headers)
             served = self.models.get(name, path.get("version"))
-            check_size(int(headers.get(b"content-length", b"").lstrip(b"0") or 0), limit)
+            if len(length := headers.get(b"content-length", b"")) >= self._limit_digits:
+                check_size(int(length.lstrip(b"0") or 0), limit)
             message = await receive()
             body = message.get("body")
             if not body or message.get("more_body") or len(body) > limit:
@@ -111,7 +114,7 @@ class Pipeline:
                 self.models.counters.add(1, "requests", "", codec.name, str(reply[0]))
         if self.log:
             status, (body, reply_headers) = reply
-            return status, (body, (*reply_headers, (REQUEST_ID, headers[REQUEST_ID])))
+            return status, (body, (*reply_headers, (REQUEST_ID, request_id)))
         return reply
 
     async def _predict(
@@ -123,7 +126,7 @@ class Pipeline:
         if self._strict:
             options = replace(options, strict=self._strict | options.strict)
         counts: Counts = Counter.__new__(Counter)  # Its __init__ takes a microsecond.
-        parts, logged = [], []
+        model, parts, logged = served.model, [], []
         sampled = (started := perf_counter()) > served.recent.resume_at
         done = listed = 0
         most_warnings = MOST_LOGGED_WARNINGS if self.log else MOST_WARNINGS
@@ -138,13 +141,15 @@ class Pipeline:
                 if done:
                     await asyncio.sleep(0)
                 rows = batch if len(batch) <= step else batch[start : start + step]
-                work = served.model, rows, done, options, most_warnings - listed, counts
+                most = most_warnings - listed
                 # One long text cannot be sliced, and each unknown word of it takes 10 µs.
                 if served.is_slow or (served.has_text and len(request.body) > SMALL):
                     async with self._slow:
-                        typed, part = await asyncio.to_thread(_score, *work)
+                        typed, part = await asyncio.to_thread(
+                            _score, model, rows, done, options, most, counts
+                        )
                 else:
-                    typed, part = _score(*work)
+                    typed, part = _score(model, rows, done, options, most, counts)
                 if sampled:
                     served.recent.add(typed, part.decisions)
                 parts.append(part)
@@ -186,8 +191,8 @@ def _score(
         raise invalid(str(error)) from None
     if first_row:
         part.warnings = [replace(each, row=each.row + first_row) for each in part.warnings]
-    if options is not NO_OPTIONS:
-        part.top_k, part.explanations = pre_encoded(part.top_k), pre_encoded(part.explanations)
+    if part.top_k:
+        part.top_k = pre_encoded(part.top_k)
     return typed, part
 
 

@@ -15,7 +15,7 @@ from logitserve.serving.metrics.shared_counters import SharedCounters
 
 # How much a request may work through before it yields to others: about a millisecond's worth.
 SLICE_CELLS = 2**17
-SLICE_REPLY_BYTES = 2**19
+SLICE_REPLY_BYTES = 2**20
 SLOW_SLICE_ROWS = 8
 NUMBER_BYTES = 22
 

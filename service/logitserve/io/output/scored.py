@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 
@@ -53,7 +52,7 @@ class Layout:
         if answer.raw_scores is not None:
             columns += list(answer.raw_scores.T)
         if answer.explanations is not None:
-            columns.append(list(map(msgspec.json.encode, answer.explanations)))
+            columns.append(answer.explanations.lines)
         if self.warnings:
             columns.append(_warning_cells(answer.warnings, size))
         return pa.table(columns, schema=self.schema)

@@ -73,7 +73,7 @@ class PredictionLog(Source):
         self._spellings: dict[str, str] = {}
         types, models = self._scan(files, reading.logged_model, outcomes)
         if reading.logged_model not in models and len(models) == 1:
-            types, _ = self._scan(files, *models, outcomes)
+            types, _ = self._scan(files, min(models), outcomes)
         elif reading.logged_model not in models and models:
             choice = spell("logged_model")
             raise InputError(

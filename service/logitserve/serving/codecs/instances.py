@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
+import orjson
 from starlette.exceptions import HTTPException
 
 from logitserve.errors import MOST_FAULTS
@@ -35,13 +36,14 @@ class InstancesCodec:
     def decode(self, served: ServedModel, request: Request) -> Decoded:
         body, query = request.body, request.query
         options = query_options(query) if query else NO_OPTIONS
-        media_type = request.headers.get(b"content-type", b"").lower()
-        if body[:1] != b"{" and uploads.is_upload(body, media_type):
-            return (uploads.uploaded_rows(served, request),), options, options
-        if media_type.startswith(npy.MEDIA_TYPE):
-            schema = served.model.schema
-            widest = schema.matrix_width or len(schema.fields)
-            return (npy.read_npy(body, widest),), options, options
+        if (media_type := request.headers.get(b"content-type", b"")) != JSON[1] or body[:1] != b"{":
+            media_type = media_type.lower()
+            if body[:1] != b"{" and uploads.is_upload(body, media_type):
+                return (uploads.uploaded_rows(served, request),), options, options
+            if media_type.startswith(npy.MEDIA_TYPE):
+                schema = served.model.schema
+                widest = schema.matrix_width or len(schema.fields)
+                return (npy.read_npy(body, widest),), options, options
         if len(body) >= json_numbers.SHORTEST:
             for start, stop in _row_lists(body):
                 envelope = body[:start] + PLACEHOLDER + body[stop + 1 :]
@@ -67,7 +69,7 @@ class InstancesCodec:
         if answer.top_k is not None:
             reply["top_k"] = answer.top_k
         if answer.explanations is not None:
-            reply["explanations"] = answer.explanations
+            reply["explanations"] = list(map(orjson.Fragment, answer.explanations.texts))
         if answer.raw_scores is not None:
             reply["raw_scores"] = answer.raw_scores
         return dumps(reply), (JSON,)

@@ -27,7 +27,9 @@ def loads(text: bytes) -> Any:
     if len(text) > LONGEST_ROW:
         raise invalid("not JSON that holds one list of rows", kind="json_invalid")
     try:
-        if _has_every_key(value := _decode(text), text):
+        value = _decode(text)
+        colons = text.count(b":") if len(text) < 2**12 else count(b":", text)
+        if colons < 2 or _has_every_key(value, text, colons):
             return value
     except (ValueError, RecursionError):
         pass
@@ -51,14 +53,13 @@ def count(byte: bytes, text: bytes | memoryview) -> int:
     return sum(int(np.count_nonzero(codes[at : at + step] == byte[0])) for at in starts)
 
 
-def _has_every_key(value: Any, text: bytes) -> bool:
+def _has_every_key(value: Any, text: bytes, colons: int) -> bool:
     """Whether surely none was repeated. Each key has a colon, and the others are in strings."""
-    colons = text.count(b":") if len(text) < 2**12 else count(b":", text)
-    if colons < 2:
-        return True
     rows, keys = (value.get("instances"), len(value)) if type(value) is dict else (value, 0)
     if type(rows) is list:
-        keys += sum([len(row) for row in rows if type(row) is dict])
+        for row in rows:
+            if type(row) is dict:
+                keys += len(row)
     if colons == keys:
         return True
     return b"\\u003a" not in text.lower() and colons == count(b":", _encode(value))
@@ -79,9 +80,9 @@ def dumps(value: object) -> bytes:
     return orjson.dumps(value, _struct, orjson.OPT_SERIALIZE_NUMPY)
 
 
-def pre_encoded(items: list[Any] | None) -> list[Any] | None:
+def pre_encoded(items: list[Any]) -> list[Any]:
     """A list that `dumps` writes just as it would `items`, in a third of their memory."""
-    return items and [orjson.Fragment(msgspec.json.encode(items)[1:-1])]
+    return [orjson.Fragment(msgspec.json.encode(items)[1:-1])]
 
 
 def _struct(value: object) -> orjson.Fragment:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from email.message import Message
 from email.parser import HeaderParser
 from email.utils import collapse_rfc2231_value
@@ -57,12 +58,14 @@ def _value(field: Any, content: bytes) -> Any:
         return content.decode(errors="replace")  # The field says what it expected.
 
 
+@lru_cache(64)
 def _boundary(content_type: bytes) -> bytes:
     message = Message()
     message["content-type"] = content_type.decode("latin-1")
-    if not (boundary := message.get_boundary()):
-        raise HTTPException(400, "the Content-Type of a form must give its boundary")
-    return boundary.encode("latin-1", "replace")
+    with suppress(ValueError, TypeError):
+        if boundary := message.get_boundary():
+            return boundary.encode("latin-1", "replace")
+    raise HTTPException(400, "the Content-Type of a form must give its boundary")
 
 
 def _parts(body: bytes, boundary: bytes) -> Iterator[tuple[str, bool, bytes]]:
@@ -85,5 +88,8 @@ def _parts(body: bytes, boundary: bytes) -> Iterator[tuple[str, bool, bytes]]:
 @lru_cache(64)
 def _disposition(headers: bytes) -> tuple[str, bool]:
     message = HeaderParser().parsestr(headers.decode(errors="replace"))
-    name = message.get_param("name", "", "content-disposition")
-    return collapse_rfc2231_value(name), message.get_filename() is not None
+    try:
+        name = message.get_param("name", "", "content-disposition")
+        return collapse_rfc2231_value(name), message.get_filename() is not None
+    except (ValueError, TypeError):  # `email` raises these on a malformed RFC 2231 parameter.
+        raise HTTPException(400, "a part of the form has a damaged Content-Disposition") from None

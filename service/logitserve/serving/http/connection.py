@@ -31,18 +31,18 @@ class Connection(HttpToolsProtocol):
     """
 
     cycle: Cycle
-    receiving = False  # Part of a request has come, and the rest has not.
-    waited = 0.0  # On the client, in the current request or since the last.
-    _header_bytes = 0  # Read since the request began or its body last grew.
-    _moved = 0  # Bytes read since the last tick.
-    _unsent = 0  # Bytes of reply that were waiting at the last tick.
-    _is_last = False
-    _started: Cycle | None = None
 
     def __init__(self, config: Config, server_state: ServerState, dispatcher: Dispatcher) -> None:
         super().__init__(config, server_state, {})
         self.dispatcher = dispatcher
         self.arrival = asyncio.Event()
+        self.receiving = False  # Part of a request has come, and the rest has not.
+        self.waited = 0.0  # On the client, in the current request or since the last.
+        self._header_bytes = 0  # Read since the request began or its body last grew.
+        self._moved = 0  # Bytes read since the last tick.
+        self._unsent = 0  # Bytes of reply that were waiting at the last tick.
+        self._is_last = False
+        self._started: Cycle | None = None
 
     @property
     def is_answering(self) -> bool:

@@ -1,27 +1,29 @@
 """One request and its reply: uvicorn's ASGI cycle, with a fast path for a small prediction."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from uvicorn.protocols.http.flow_control import HIGH_WATER_LIMIT
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, RequestResponseCycle
 
 MOST_BUFFERED_BYTES = 2**14
+REPLY = STATUS_LINE[200] + b"%b\r\ncontent-length: %d\r\n\r\n%b"
+
+_header_line = b": ".join
 
 
 class Cycle(RequestResponseCycle):
     """While `may_buffer`, a short reply is left in `buffered` for the Dispatcher to send."""
 
-    may_buffer = False
-    buffered = b""
-    body: Any = b""
-    more_body = keep_alive = True
-    disconnected = response_started = response_complete = False
-    chunked_encoding = None
-    expected_content_length = 0
-    _start: Any = None
-
     def __init__(self, connection: Any, scope: Any) -> None:
         self.scope = scope
+        self.body: Any = b""
+        self.buffered = b""
+        self.more_body = self.keep_alive = True
+        self.may_buffer = self.disconnected = False
+        self.response_started = self.response_complete = False
+        self.chunked_encoding = None
+        self.expected_content_length = 0
         self.transport = connection.transport
         self.default_headers = connection.server_state.default_headers
         self.flow = connection.flow
@@ -51,26 +53,16 @@ class Cycle(RequestResponseCycle):
         body, self.body = self.body, b""
         return {"type": "http.request", "body": bytes(body), "more_body": self.more_body}
 
-    async def send(self, message: Any) -> None:
-        if message["type"] == "http.response.start":
-            self._start = message
-            return
-        start, self._start = self._start, None
-        if start is None:
-            await super().send(message)
-        elif self.may_buffer and start["status"] == 200 and self._is_plain(message):
-            headers = [b"%s: %s\r\n" % header for header in self.default_headers + start["headers"]]
-            self.buffered = b"".join([STATUS_LINE[200], *headers, b"\r\n", message["body"]])
-            self.response_started = self.response_complete = True
-            self.on_response()
-        else:
-            await super().send(start)
-            await super().send(message)
 
-    def _is_plain(self, message: Any) -> bool:
-        return (
-            self.keep_alive
-            and self.scope["method"] == "POST"
-            and len(message["body"]) <= MOST_BUFFERED_BYTES
-            and not (self.access_log or self.flow.write_paused or message.get("more_body"))
-        )
+def buffer_reply(send: Any, headers: Sequence[tuple[bytes, bytes]], body: bytes) -> bool:
+    """Completes a 200 reply to a POST without `send`, a Cycle's, unless it needs more care."""
+    cycle: Cycle = send.__self__
+    if not (cycle.may_buffer and cycle.keep_alive) or len(body) > MOST_BUFFERED_BYTES:
+        return False
+    if cycle.access_log or cycle.flow.write_paused:
+        return False
+    head = b"\r\n".join(map(_header_line, (*cycle.default_headers, *headers)))
+    cycle.buffered = REPLY % (head, len(body), body)
+    cycle.response_started = cycle.response_complete = True
+    cycle.on_response()
+    return True

@@ -14,6 +14,7 @@ import uvicorn
 from logitserve.serving.app import build_app
 from logitserve.serving.fast_path import FastPath
 from logitserve.serving.http.connection import Connection
+from logitserve.serving.http.cycle import buffer_reply
 from logitserve.serving.http.dispatcher import Dispatcher
 from logitserve.serving.pipeline import Pipeline
 
@@ -35,7 +36,7 @@ class Worker(uvicorn.Server):
         self.drain_seconds = pipeline.settings.drain_seconds
         config = uvicorn.Config(
             # Nobody else can add to this app, so predictions may skip its outer layers too.
-            FastPath(build_app(pipeline), pipeline),
+            FastPath(build_app(pipeline), pipeline, buffer_reply),
             http=cast(type[Connection], self._new_connection),
             ws="none",
             lifespan="off",

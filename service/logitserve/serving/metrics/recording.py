@@ -48,13 +48,13 @@ class ModelMetrics:
         values, first = self._counters.values, self._confidence
         winners: Any = answer.decisions
         values[self._rows] += len(winners)
-        several = type(winners) is np.ndarray and winners.ndim > 1
-        if len(winners) == 1 and not several:
+        if len(winners) == 1 and (type(winners) is list or winners.ndim == 1):
             confidence = answer.probabilities.item(winners[0])
             values[self._classes[winners[0]]] += 1
             values[first + 1 + bisect_left(CONFIDENCES, confidence)] += 1
             values[first] += confidence
         else:
+            several = np.ndim(winners) > 1
             chosen = answer.argmax if several else winners
             confidences = answer.probabilities[np.arange(len(chosen)), chosen]
             array = np.asarray(values)
@@ -64,5 +64,5 @@ class ModelMetrics:
             buckets = np.bincount((confidences > CONFIDENCE_COLUMN).sum(axis=0, dtype=np.uint8))
             array[first + 1 : first + 1 + len(buckets)] += buckets
             array[first] += confidences.sum()
-        for (field, kind), count in warnings.items():
+        for (field, kind), count in warnings.items() if warnings else ():
             self._counters.add(count, "warnings", self._name, field or "", kind)

@@ -17,7 +17,7 @@ from logitserve.serving.served import ServedModel
 # About a millisecond's work, after which the writer lets requests be answered.
 SLICE_CELLS = 2**13
 LINE_CELLS = 64  # What a line costs beside its numbers.
-LINE = orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_UTC_Z
+LINE = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_UTC_Z
 
 
 def line(
@@ -25,8 +25,9 @@ def line(
     time: datetime,
     served: ServedModel,
     instance: Any,
-    answer: Answer,
     row: int,
+    prediction: Any,
+    probabilities: list[float],
     warnings: Sequence[RowWarning],
 ) -> bytes:
     is_named = type(instance) is dict and ("b64" not in instance or "b64" in served.field_names)
@@ -37,12 +38,13 @@ def line(
         "model": served.name,
         "version": served.version,
         "input": instance if is_named else _named(served, instance),
-        "prediction": answer.predictions[row],
-        "probabilities": answer.probabilities[row].tolist(),
+        "prediction": prediction,
+        "probabilities": probabilities,
         "warnings": warnings,
     }
     try:
-        return orjson.dumps(record, msgspec.to_builtins, LINE)
+        # Adding the end copies the line out of orjson's buffer, which is never under 4 KiB.
+        return orjson.dumps(record, msgspec.to_builtins, LINE) + b"\n"
     except TypeError:  # An integer beyond 64 bits, or an array in an unusual layout.
         return msgspec.json.encode(record, enc_hook=np.ndarray.tolist) + b"\n"
 
@@ -58,9 +60,13 @@ def batch_lines(
     for batch in batches:
         for start in range(0, len(batch), step):
             rows = batch[start : start + step]
+            span = slice(done, done + len(rows))
+            answers = zip(
+                answer.predictions[span], answer.probabilities[span].tolist(), strict=True
+            )
             yield b"".join(
-                line(request_id, time, served, instance, answer, row, warnings.get(row, ()))
-                for row, instance in enumerate(rows, done)
+                line(request_id, time, served, instance, row, *said, warnings.get(row, ()))
+                for row, (instance, said) in enumerate(zip(rows, answers, strict=True), done)
             )
             done += len(rows)
 

@@ -30,6 +30,8 @@ FLUSH_SECONDS = 0.05
 # Estimates of the memory that waiting rows hold.
 PARSED_BYTES_PER_BYTE, ENTRY_BYTES, WARNING_BYTES = 8, 160, 300
 
+_now = datetime.now
+
 
 class PredictionLog:
     """Only the event loop adds to `_queued`, and only the thread to `_taken`, so neither locks."""
@@ -57,13 +59,14 @@ class PredictionLog:
     ) -> None:
         """One row is written out now, which is cheaper than keeping it. `size` is the body's."""
         lines: Iterable[bytes]
-        text, rows = request_id.decode(errors="replace"), len(answer.predictions)
+        text, rows = request_id.decode("utf-8", "replace"), len(answer.predictions)
         if rows == 1:
-            only = line(text, datetime.now(UTC), served, batches[0][0], answer, 0, answer.warnings)
+            (label,), (shares,) = answer.predictions, answer.probabilities.tolist()
+            only = line(text, _now(UTC), served, batches[0][0], 0, label, shares, answer.warnings)
             lines, size = (only,), len(only) + ENTRY_BYTES
         else:
             answer = replace(answer, top_k=None, explanations=None, raw_scores=None)
-            lines = batch_lines(text, datetime.now(UTC), served, batches, answer)
+            lines = batch_lines(text, _now(UTC), served, batches, answer)
             arrays = [batch.nbytes for batch in batches if isinstance(batch, np.ndarray)]
             size = sum(arrays) if len(arrays) == len(batches) else size * PARSED_BYTES_PER_BYTE
             size += 3 * answer.probabilities.nbytes + WARNING_BYTES * len(answer.warnings)
