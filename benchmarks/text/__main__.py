@@ -1,7 +1,8 @@
 """Accuracy, and the time of whole commands, for each tool on each set of texts.
 
-FOLDER holds SET-train.csv and SET-test.csv, perhaps gzipped, with the columns `text` and `label`.
-It may also hold SET-out-of-scope.csv, with texts of no class.
+A set is built in, or else the folder holds SET-train.csv and SET-test.csv, perhaps gzipped. Their
+columns are `text`, and `label` or comma-separated `labels`. SET-out-of-scope.csv, if it is there,
+has texts of no class.
 """
 
 import argparse
@@ -23,6 +24,8 @@ from benchmarks.serving.load import measure
 from benchmarks.serving.requests import Request
 from benchmarks.serving.servers import UVICORN, running
 from benchmarks.table import markdown
+from benchmarks.text.sets import SETS, built_in
+from logitserve.model.label_sets import labels_in
 
 PEERS = Path(__file__).with_name("peers")
 OURS = {"logitserve": [], "encoder": ["--encoder", "Xenova/all-MiniLM-L6-v2"]}
@@ -53,7 +56,8 @@ def train(tool, folder, rows):
     folder.mkdir(parents=True)
     rows.to_csv(folder / "texts.csv", index=False)
     command = [sys.executable, "-m", "logitserve"] if tool in OURS else peer(tool)
-    options = ["--target", "label", "--kind", "text=text", *OURS[tool]] if tool in OURS else []
+    target = ["labels", "--multi-label", ","] if "labels" in rows else ["label"]
+    options = ["--target", *target, *OURS[tool]] if tool in OURS else []
     before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
     run(folder, *command, "train", "texts.csv", *options)
     seconds, after = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -83,11 +87,24 @@ def mistyped(texts):
     return [" ".join(map(swapped, text.split())) for text in texts]
 
 
+def micro_f1(found, right):
+    found, right = (
+        {(row, label) for row, cell in enumerate(cells) for label in labels_in(cell, ",")}
+        for cells in (found, right)
+    )
+    return 2 * len(found & right) / (len(found) + len(right))
+
+
 def quality(tool, folder, test, out_of_scope):
     count, others = len(test), [] if out_of_scope is None else list(out_of_scope["text"])
     found, warned = predict(tool, folder, [*test["text"], *mistyped(test["text"]), *others])
-    right = found[: 2 * count].to_numpy().reshape(2, count) == test["label"].to_numpy()
-    figures = {"accuracy": right[0].mean(), "mistyped": right[1].mean()}
+    clean, swapped = found[:count].to_numpy(), found[count : 2 * count].to_numpy()
+    if "labels" in test:
+        right = test["labels"]
+        figures = {"micro-F1": micro_f1(clean, right), "mistyped": micro_f1(swapped, right)}
+    else:
+        right = test["label"]
+        figures = {"accuracy": (clean == right).mean(), "mistyped": (swapped == right).mean()}
     if warned is not None:
         figures["warned"] = warned[:count].mean()
         figures |= {"out of scope warned": warned[2 * count :].mean()} if others else {}
@@ -117,21 +134,24 @@ def read(folder, name):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("sets", nargs="+")
+    parser.add_argument("sets", nargs="*", default=SETS, help=f"built in: {', '.join(SETS)}")
+    parser.add_argument("--folder", type=Path, default=Path())
     parser.add_argument("--tools", nargs="+", choices=TOOLS, default=TOOLS)
     parser.add_argument("--rows-per-class", type=int, help="train on a random few")
     parser.add_argument("--seed", type=int, default=0, help="of those few")
     parser.add_argument("--serve", action="store_true", help="serve the models of an earlier run")
     given, results = parser.parse_args(), []
     for name in given.sets:
-        rows, test = read(given.folder, f"{name}-train"), read(given.folder, f"{name}-test")
+        parts = (read(given.folder, f"{name}-{part}") for part in ("train", "test"))
+        rows, test = built_in(name) if name in SETS else parts
         out_of_scope = read(given.folder, f"{name}-out-of-scope")
         if few := given.rows_per_class:
             rows = rows.sample(frac=1, random_state=given.seed).groupby("label").head(few)
             name = f"{name}, {few} a class"
         for tool in given.tools:
             folder = CACHE / "text" / name / tool
+            if "labels" in rows and tool in ("fasttext", "transformers"):
+                continue
             if not given.serve:
                 figures = train(tool, folder, rows) | quality(tool, folder, test, out_of_scope)
             elif tool != "fasttext":
@@ -142,4 +162,5 @@ def main():
     markdown(results)
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -11,8 +11,10 @@ import pandas as pd
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
-from sklearn.model_selection import train_test_split
+from sklearn.model_selection import GridSearchCV, ShuffleSplit, train_test_split
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import MultiLabelBinarizer
 
 
 def tuned(X, y):
@@ -27,16 +29,30 @@ def tuned(X, y):
     return model.set_params(C=min(losses, key=losses.get)).fit(X, y)
 
 
+def tuned_for_labels(X, cells):
+    """One binary fit for each label, at the C that has the best micro-F1."""
+    binariser = MultiLabelBinarizer()
+    y = binariser.fit_transform([filter(None, cell.split(",")) for cell in cells])
+    each = OneVsRestClassifier(LogisticRegression(solver="liblinear", dual=True, max_iter=10_000))
+    folds = ShuffleSplit(1, test_size=0.2, random_state=0)
+    model = GridSearchCV(each, {"estimator__C": [10, 100, 1000]}, scoring="f1_micro", cv=folds)
+    model.fit(X, y).labels = binariser.classes_
+    return model
+
+
 def main(kind, command, path):
     rows = pd.read_csv(path, dtype=str, keep_default_na=False)
     if command == "predict":
-        print(*joblib.load("pipeline.joblib").predict(rows["text"]), sep="\n")
+        pipeline = joblib.load("pipeline.joblib")
+        for found in pipeline.predict(rows["text"]):
+            print(found if isinstance(found, str) else ",".join(pipeline[-1].labels[found > 0]))
         return
     columns = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True)
     if kind == "characters":
         characters = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True)
         columns = make_union(columns, characters)
-    model = tuned(columns.fit_transform(rows["text"]), rows["label"])
+    X = columns.fit_transform(rows["text"])
+    model = tuned_for_labels(X, rows["labels"]) if "labels" in rows else tuned(X, rows["label"])
     joblib.dump(make_pipeline(columns, model), "pipeline.joblib")
 
 
