@@ -12,6 +12,7 @@ from logitserve.errors import InputError
 from logitserve.execution.threads import total
 from logitserve.ingest.cells import Values
 from logitserve.ingest.profile import counts
+from logitserve.ingest.scoring import read_batches
 from logitserve.io.options import Reading
 from tests.tables import (
     INPUTS,
@@ -126,6 +127,19 @@ def test_a_file_sorted_by_class_gives_nothing_away(tmp_path):
 
 def test_merged_spellings_are_named():
     assert "merged 'Low' into 'low'" in dataset_of(INPUTS / "case-and-spaces.csv").notes[0]
+
+
+def test_a_rare_spelling_with_a_final_mark_joins_the_common_one(tmp_path):
+    clean = {"x": ["red", "Jr.", "Jr", "red"] * 4, "grade": ["mid", "low"] * 8}
+    slipped = {name: [f"{cells[0]}.", *cells[1:]] for name, cells in clean.items()}
+    paths = [write_columns(tmp_path / f"{n}.csv", **t) for n, t in enumerate((clean, slipped))]
+    expected, model = map(train_on, paths)
+    assert (model.classes, len(model.schema.fields[0].levels)) == (("low", "mid"), 3)
+    np.testing.assert_allclose(scored(model, paths[1]), scored(expected, paths[0]), atol=1e-9)
+    assert "merged 'mid.' into 'mid'" in dataset_of(paths[1]).notes[0]
+    [batch] = read_batches(model, paths[1:], Reading(), labelled=True)
+    assert batch.labels.tolist() == [1, 0] * 8
+    assert dataset_of(paths[1], case="keep").classes == ("low", "mid", "mid.")
 
 
 @pytest.mark.parametrize("column", ["x", "grade"])

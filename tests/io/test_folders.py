@@ -6,6 +6,8 @@ import pytest
 from deltalake import DeltaTable, write_deltalake
 
 from logitserve.errors import InputError
+from logitserve.io.options import Reading
+from logitserve.io.sources.registry import open_sources
 from tests.tables import assert_same, cells_of, dataset_of, tickets
 
 
@@ -90,3 +92,22 @@ def test_a_delta_table_gives_only_its_current_rows(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "deltalake", None)
     with pytest.raises(InputError, match=r"logitserve\[delta\]"):
         cells_of(path)
+
+
+def test_many_small_files_are_one_table_whose_rows_keep_their_places(tmp_path):
+    rows = tickets()
+    rows.to_csv(tmp_path / "all.csv", index=False)
+    parts = {f"{n:03}.csv": rows[3 * n : 3 * n + 3].to_csv(index=False) for n in range(40)}
+    folder = tree(tmp_path / "parts", parts | {"017-empty.csv": rows[:0].to_csv(index=False)})
+    with open_sources([folder], Reading()) as [source]:
+        assert (len(source.files), len(list(source.batches()))) == (41, 1)
+    assert_same(dataset_of(folder), dataset_of(tmp_path / "all.csv"))
+    rows[51:54].assign(price=[1, "much", 2]).to_csv(folder / "017.csv", index=False)
+    with pytest.raises(InputError, match=r"017\.csv, line 3, column 'price' holds 'much'"):
+        dataset_of(folder)
+
+
+def test_small_files_that_name_pictures_are_read_each_beside_its_own(tmp_path):
+    tree(tmp_path, {f"{n}/rows.csv": "x,grade\nseven.png,a\n" for n in range(40)})
+    with open_sources([tmp_path], Reading()) as sources:
+        assert len({source.find_file("seven.png") for source in sources}) == 40

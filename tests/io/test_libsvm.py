@@ -131,3 +131,15 @@ def test_for_a_model_not_trained_on_libsvm_the_numbering_must_be_evident(write, 
 def test_several_files_share_one_numbering(write):
     dataset = array_file_dataset([write("1 1:1\n", "a.svm"), write("2 0:1 2:1\n", "b.svm")])
     assert dataset.schema.fields[0].mean.tolist() == [0.5, 0.5, 0.5]
+
+
+def test_one_far_index_is_refused_before_it_costs_memory(write):
+    with pytest.raises(InputError, match=r"index 33,000,000, but there are only 2 values.*MiB"):
+        array_file_dataset([write("1 1:1\n2 33000000:1\n")])
+
+
+def test_an_overlong_line_is_refused(write, monkeypatch):
+    monkeypatch.setattr(libsvm, "CHUNK_BYTES", 8)
+    monkeypatch.setattr(libsvm, "LONGEST_ROW", 16)
+    with pytest.raises(InputError, match="line 2: the row is over"):
+        array_file_dataset([write("1 1:1\n2 1:1 2:1 3:1 4:1 5:1 6:1\n")])

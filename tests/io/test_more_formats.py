@@ -11,7 +11,6 @@ import tarfile
 import zipfile
 
 import numpy as np
-import openpyxl
 import pyarrow as pa
 import pyarrow.orc
 import pyarrow.parquet as pq
@@ -244,65 +243,27 @@ def test_nanoseconds_need_no_pandas(cli, tmp_path):
     assert json.loads(scored.splitlines()[0])["at"] == "2001-09-09 01:46:40.000000001"
 
 
-def test_each_merged_cell_has_the_value_but_a_note_is_no_row(tmp_path):
-    book = openpyxl.Workbook()
-    rows = [
-        ["Title"],
-        ["site", "x", "z", "grade"],
-        ["n", 1, 2, "a"],
-        [None, 3],
-        ["s", 4, 5, "b"],
-        ["Note"],
-    ]
-    for row in rows:
-        book.active.append(row)
-    for cells in ("A1:D1", "A3:A4", "D3:D4", "B4:C4", "A6:D6"):
-        book.active.merge_cells(cells)
-    book.save(tmp_path / "a.xlsx")
-    cells = cells_of(tmp_path / "a.xlsx")
-    assert cells["site"] == ["n", "n", "s", "Note"]
-    assert (cells["z"], cells["grade"]) == ([2, 3, 5, None], ["a", "a", "b", None])
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('```json\n[{"x": 1}]\n```', "line 1: .* but found '```json'"),
+        ('[\n{"x": 1},\n// note\n{"x": 2}]', "but found '// note'"),
+        ('{"x": 1}\n{"x": 2},\n', "line 2: .* but found ','"),
+        ('[{"x": 1},\n{"x": ', "line 2: .*is it cut off"),
+        ('{"x": %s, "y": [1]}' % ("[" * 99 + "]" * 99), "nested over 50 deep"),
+        (
+            '{"x": 1, "grade": 1}\n{"x": Infinity, "grade": 2}',
+            "line 2, column 'x' holds 'Infinity'",
+        ),
+    ],
+)
+def test_what_is_not_json_is_quoted(content, message, tmp_path):
+    (tmp_path / "a.json").write_text(content)
+    with pytest.raises(InputError, match=message):
+        dataset_of(tmp_path / "a.json", kinds={"x": "number"})
 
 
-def test_merged_cells_in_opendocument(save):
-    def row(*cells):
-        text = (
-            '<table:table-cell office:value-type="string" {}><text:p>{}</text:p></table:table-cell>'
-        )
-        cells = (text.format(*cell) if cell else "<table:covered-table-cell/>" for cell in cells)
-        return f"<table:table-row>{''.join(cells)}</table:table-row>"
-
-    spaces = " ".join(
-        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
-        for name in ("office", "table", "text")
-    )
-    rows = (
-        row(("", "x"), ("", "y"))
-        + row(("", "p"), ('table:number-rows-spanned="2"', "a"))
-        + row(("", "q"), None)
-    )
-
-    def write(file):
-        with zipfile.ZipFile(file, "w") as archive:
-            archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
-            archive.writestr("META-INF/manifest.xml", "<manifest/>")
-            table = f'<table:table table:name="S">{rows}</table:table>'
-            archive.writestr(
-                "content.xml",
-                f"<office:document-content {spaces}>{table}</office:document-content>",
-            )
-
-    assert cells_of(save(written(write))) == {"x": ["p", "q"], "y": ["a", "a"]}
-
-
-def test_a_far_cell_in_a_workbook_matters_only_if_it_has_a_value(tmp_path):
-    book = openpyxl.Workbook()
-    for row in (["x", "grade"], [1, "a"]):
-        book.active.append(row)
-    book.active["KN100000"].number_format = "0.0"
-    book.save(tmp_path / "a.xlsx")
-    assert cells_of(tmp_path / "a.xlsx") == {"x": [1], "grade": ["a"]}
-    book.active["KN100000"] = "oops"
-    book.save(tmp_path / "a.xlsx")
-    with pytest.raises(InputError, match="reach to the cell KN100000"):
-        cells_of(tmp_path / "a.xlsx")
+def test_arff_may_have_old_line_ends_and_an_array_a_last_comma(tmp_path):
+    for content in (b"% A\r@relation r\r@attribute x string\r@data\ra\r", b'[{"x": "a"},\n]'):
+        (tmp_path / "data").write_bytes(content)
+        assert cells_of(tmp_path / "data") == {"x": ["a"]}

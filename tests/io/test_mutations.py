@@ -1,50 +1,90 @@
-"""A damaged file is read or refused, and never ends in a traceback."""
+"""A damaged file is read or refused, and never ends in a traceback.
+
+FUZZ_SECONDS=60 gives each parser that much CPU time, in place of a few rounds.
+"""
 
 import os
 import random
+import time
 from contextlib import suppress
+from itertools import count
 
 import pytest
 
 from logitserve.errors import InputError
-from logitserve.io.options import Reading
+from logitserve.ingest.files import open_dataset
+from logitserve.io.options import Reading, Roles
 from logitserve.io.sources.registry import open_sources
 
-# Raise it to fuzz for longer.
-ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 100))
+ROUNDS, SECONDS = 60, float(os.environ.get("FUZZ_SECONDS", 0))
+LOG_LINE = b'{"id": "a", "row": 0, "time": "2024", "model": "m", "input": %b}\n'
 SEEDS = {
-    "csv": b'Title\n\nx,t,grade,\n1,"a, ""b""\nc",a\n2,5" nail,b\n',
-    "tsv": b'x\tt\tgrade\n1\t"great\ta\n2\tok\tb\n3\t27"\ta\n4\t"p\nq"\tb\n',
-    "spaces": b'"x" "t" "grade"\n"1" 1.5 "say \\"hi\\"" "a"\n"2"  2 "p q"  "b"\n',
-    "json lines": b'{"x": 1, "o": {"k": [1, 2]}, "grade": "a"}\n{"x": "b", "o": null}\n'
-    b'{"x": NaN}\n',
-    "json array": b'[{"x": [1, 2.5], "t": "}\\"{"},\n'
-    b' {"x": [], "grade": {"a": 18446744073709551617}}]',
-    "json columns": b'{"x": {"0": 1, "1": [2]}, "grade": {"0": "a", "1": null}}',
-    "json split": b'{"columns": ["x", "grade"], "data": [[1, "a"], [2.5, {"b": 1}]]}',
-    "arff": b"@relation r\n@attribute 'x' real\n@attribute grade {a,'b c'}\n"
-    b"@data\n1,a\n?,'b c'\n{0 2}\n",
-    "fasttext": b"__label__a it broke\n__label__b __label__a , works\n",
+    "delimited": [
+        b'Title\n\nx,t,grade,\n1,"a, ""b""\nc",a\n2,5" nail,b\n',
+        b'x\tt\tgrade\n1\t"great\ta\n2\tok\tb\n3\t27"\ta\n4\t"p\nq"\tb\n',
+        b'"x" "t" "grade"\n"1" 1.5 "say \\"hi\\"" "a"\n"2"  2 "p q"  "b"\n',
+    ],
+    "json": [
+        b'{"x": 1, "o": {"k": [1, 2]}, "grade": "a"}\n{"x": "b", "o": null}\n{"x": NaN}\n',
+        b'[{"x": [1, 2.5], "t": "}\\"{"},\n {"x": [], "grade": {"a": 18446744073709551617}}]',
+        b'{"x": {"0": 1, "1": [2]}, "grade": {"0": "a", "1": null}}',
+        b'{"columns": ["x", "grade"], "data": [[1, "a"], [2.5, {"b": 1}]]}',
+    ],
+    "arff": [
+        b"@relation r\n@attribute 'x' real\n@attribute grade {a,'b c'}\n"
+        b"@data\n1,a\n?,'b c'\n{0 2}\n"
+    ],
+    "fasttext": [b"__label__a it broke\n__label__b __label__a , works\n"],
+    "log": [LOG_LINE % b'{"x": 1, "v": {"0": 2}}' + LOG_LINE % b'{"X": [1], "p": {"b64": "AA"}}'],
+    "libsvm": [b"1 qid:2 1:0.5 3:-2e1 # note\n-1 2:1\n+1\n"],
+    "idx": [b"\0\0\x08\x02\0\0\0\x02\0\0\0\x02\1\2\3\4"],
+    "cells": [
+        b'x;v;grade\n1.234,5;[1 2.5];a\n(3%);"array([1., 2e1])";b\nNA;{3,4};a\n',
+        b"x\tt\tgrade\n31.01.2024 2:30 PM\t20240131\ta\n2024-02-01T10:00+09:00\t202402\tb\n"
+        b"Wed Jan 31 14:30:00 2024\t2024Q1\ta\n",
+        b'{"x": [[1, 2], [3, 4]], "t": "1", "grade": 1}\n{"x": null, "t": 2.5, "grade": 2}\n',
+    ],
 }
 PARTS = [
-    *(bytes([byte]) for byte in b"\"'\\,;\t \r\n{}[]:%?#\0\xff1x"),
-    *(b"\\ud800", b"1e999", b"null", b"9" * 25, "\u00a0\u2028".encode(), b"\x0c"),
+    *(bytes([byte]) for byte in b"\"'\\,;\t \r\n{}[]():%?#-.\0\xff01ex"),
+    *(b"\\ud800", b"1e999", b"null", b"9" * 25, "\u00a0\u2028\u0663".encode(), b"\x0c"),
 ]
 
 
-@pytest.mark.parametrize("form", SEEDS)
-def test_no_mutation_crashes_a_parser(form, tmp_path):
-    chance = random.Random(0)
-    for _ in range(ROUNDS):
-        data = bytearray(SEEDS[form])
+def mutations(seeds):
+    chance, end = random.Random(0), time.process_time() + SECONDS
+    for _ in count() if SECONDS else range(ROUNDS * len(seeds)):
+        data = bytearray(chance.choice(seeds))
         for _ in range(chance.randint(1, 4)):
             start, other = (chance.randrange(len(data) + 1) for _ in range(2))
             new = chance.choice([b"", chance.choice(PARTS), data[other : other + 9]])
-            data[start : start + chance.choice([0, 1, 1, 9, 99])] = new
-        (tmp_path / "data").write_bytes(data)
-        reading = Reading(batch_memory=chance.choice([2**8, 2**30]))
-        with suppress(InputError), open_sources([tmp_path / "data"], reading, ["x"]) as [source]:
-            for load in source.batches():
-                batch = load()
-                assert batch.rows.column_names == source.columns
-                assert not len(batch) or batch.place(len(batch) - 1).startswith(source.name)
+            data[start : start + chance.choice([0, 1, 1, 1, 9, 99])] = new
+        yield bytes(data), chance.choice([2**8, 2**30])
+        if SECONDS and time.process_time() > end:
+            return
+
+
+def read(parser, data, memory, folder):
+    name = {"log": "predictions-20240101T000000-0.jsonl", "libsvm": "a.svm", "idx": "a.idx"}
+    (path := folder / name.get(parser, "data")).write_bytes(data)
+    reading = Reading(batch_memory=memory, logged_model="m")
+    if parser == "cells":
+        with open_dataset([path], reading, Roles(target="grade")) as dataset:
+            blocks = dataset.encode(dataset.design, "float64").blocks
+            assert sum(map(len, blocks)) == dataset.rows
+        return
+    with open_sources([path], reading, ["x"]) as [source]:
+        if not source.columns:
+            assert source.load(labelled=False)[0].shape[0] <= len(data)
+            return
+        for load in source.batches():
+            batch = load()
+            assert batch.rows.column_names == source.columns
+            assert not len(batch) or batch.place(len(batch) - 1).startswith(source.name)
+
+
+@pytest.mark.parametrize("parser", SEEDS)
+def test_no_mutation_crashes_a_parser(parser, tmp_path):
+    for data, memory in mutations(SEEDS[parser]):
+        with suppress(InputError):
+            read(parser, data, memory, tmp_path)

@@ -67,7 +67,7 @@ def predict(
     totals = predict_files(model, data, reading, options, output, format, warnings)
     log = logging.getLogger("logitserve")
     if output is not None:
-        log.info(f"Wrote {totals.rows:,} rows to {shown(output)}.")
+        log.info(f"Wrote {totals.rows:,} row{'s' * (totals.rows != 1)} to {shown(output)}.")
     if totals.first_warning:
         log.warning(f"Warnings: {totals.warnings.total():,}. First: {shown(totals.first_warning)}")
         for (field, kind), count in totals.warnings.most_common(MOST_KINDS_SHOWN):

@@ -14,6 +14,7 @@ from logitserve.errors import InputError
 from logitserve.execution.threads import ordered_map
 from logitserve.ingest.encoding import field_columns, read_elements, read_fields
 from logitserve.ingest.label_cells import read_labels
+from logitserve.ingest.learning.spellings import FINAL_MARKS
 from logitserve.ingest.learning.target import label_text
 from logitserve.ingest.pictures import picture_rows
 from logitserve.io.inputs import Address
@@ -80,6 +81,8 @@ class ClassIndex:
 
     def _index(self, name: str) -> int:
         absent = NO_LABEL if name.casefold() in MISSING_QUANTITY else UNKNOWN_LABEL
+        if name not in self.exact and (stem := name.rstrip(FINAL_MARKS))[-1:].isalpha():
+            absent = self.exact.get(stem, self.folded.get(stem.casefold(), absent))
         return self.exact.get(name, self.folded.get(name.casefold(), absent))
 
 

@@ -29,7 +29,7 @@ def plain_columns(batch: Batch, names: Sequence[str], reading: Reading) -> dict[
         return {}
     firsts = pa.array([given[name][0].as_py() or "" for name in names])
     names = np.array(names, object)[np.array(pc.match_substring_regex(firsts, PLAIN))].tolist()
-    found = {}
+    found: dict[str, Floats] = {}
     for start in range(0, len(names), GROUP_COLUMNS):
         group = names[start : start + GROUP_COLUMNS]
         text = pa.concat_arrays([chunk for name in group for chunk in given[name].chunks])

@@ -73,7 +73,7 @@ def refuse_empty_rows(fields: Sequence[Field], rows: Rows, gaps: np.ndarray) -> 
         return rows
     complete = [field for field in fields if not (field.gaps or field.rare_gaps)]
     faults = (
-        Fault(row, field.name, "needs a value, since none was missing in training")
+        Fault(row, field.name, "needs a value, since the row has no other")
         for row in empty.tolist()
         for field in complete
         if field.kind != "text" or rows[field.name][row] is None  # An empty text is a value.

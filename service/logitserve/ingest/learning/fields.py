@@ -172,6 +172,7 @@ def _category(name: str, counts: Counts, case: str | None, rows: int) -> tuple[L
         levels=tuple(level for level, n in names.rows.items() if n >= FEWEST_ROWS_FOR_A_LEVEL),
         rare=tuple(level for level, n in names.rows.items() if n < FEWEST_ROWS_FOR_A_LEVEL),
         keep_case=names.keep_case,
+        slips=names.slips,
         **_gaps(counts.rows - absent, rows),
     )
     like = "since it is like the other codes and the column also has empty cells"

@@ -11,6 +11,7 @@ from logitserve.model.names import listed
 from logitserve.options import spell
 
 MOST_MERGES_SHOWN = 5
+FINAL_MARKS = ".,;"
 
 
 @dataclass(frozen=True)
@@ -18,12 +19,14 @@ class Names:
     """
     of: each spelling's name, which is the commonest of the spellings that were merged.
     rows: each name's count, commonest first.
+    slips: those merged for a final mark, each with its name.
     """
 
     of: dict[str, str]
     rows: dict[str, int]
     keep_case: bool
     notes: list[str]
+    slips: tuple[tuple[str, str], ...] = ()
 
 
 def merge_spellings(column: str, spellings: Iterable[tuple[str, int]], case: str | None) -> Names:
@@ -43,11 +46,30 @@ def merge_spellings(column: str, spellings: Iterable[tuple[str, int]], case: str
             if case is None:
                 _refuse_rivals(column, group, total)
             merges.append(f"{listed([s for s, _ in group if s != name])} into {shown(name)}")
+    slips = {} if case == "keep" else _slips(rows)
+    for slip, name in slips.items():
+        rows[name] += rows.pop(slip)
+        merges.append(f"{shown(slip)} into {shown(name)}")
+    names = {spelling: slips.get(name, name) for spelling, name in names.items()}
     more = len(merges) - MOST_MERGES_SHOWN
     said = "; ".join(merges[:MOST_MERGES_SHOWN]) + (f"; and {more:,} more" if more > 0 else "")
     notes = [f"In {shown(column)}, merged {said}."] if merges else []
     ranked = dict(sorted(rows.items(), key=lambda pair: (-pair[1], pair[0])))
-    return Names(names, ranked, case == "keep", notes)
+    return Names(names, ranked, case == "keep", notes, tuple(slips.items()))
+
+
+def _slips(rows: dict[str, int]) -> dict[str, str]:
+    """From a rare word to the common one that it is, but for a final mark: "mid." to "mid"."""
+    if not any(name.endswith(tuple(FINAL_MARKS)) for name in rows):
+        return {}
+    usual: dict[str, str] = {}
+    slips = {}
+    for name in sorted(rows, key=lambda name: -rows[name]):
+        if (stem := name.rstrip(FINAL_MARKS).casefold())[-1:].isalpha():
+            common = usual.setdefault(stem, name)
+            if rows[common] >= (3 if rows[name] == 1 else 10) * rows[name]:
+                slips[name] = common
+    return slips
 
 
 def _refuse_rivals(column: str, group: list[tuple[str, int]], total: int) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from logitserve.errors import InputError
 from logitserve.ingest.dataset import LabelSets
-from logitserve.ingest.learning.spellings import merge_spellings
+from logitserve.ingest.learning.spellings import FINAL_MARKS, merge_spellings
 from logitserve.ingest.profile.counts import Counts
 from logitserve.model.fields.spelling import (
     MISSING,
@@ -76,7 +76,7 @@ def learn_classes(target: str, counts: Counts, case: str | None) -> tuple[Classe
     index = dict(zip(names.rows, indices.tolist(), strict=True))
     classes = Classes(labels, tuple(rows), {s: index[name] for s, name in names.of.items()})
     folded = set(map(fold, names.rows))
-    slips = [name for name in names.rows if name[-1] in ".,;" and fold(name[:-1]) in folded]
+    slips = [name for name in names.rows if name[-1] in FINAL_MARKS and fold(name[:-1]) in folded]
     doubt = f"Classes that differ from another only by a final mark: {listed(slips)}. A slip?"
     return classes, names.notes + [doubt] * bool(slips)
 

@@ -1,6 +1,7 @@
 """Finding a table's header below any title."""
 
 from collections.abc import Collection, Sequence
+from functools import cache
 from statistics import median_high
 from typing import NamedTuple
 
@@ -27,6 +28,7 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str], present:
     usual = median_high(count for count in filled if count)
     keys = set(map(fold, wanted))
 
+    @cache
     def merit(index: int) -> tuple[int, bool, bool, bool]:
         row = rows[index]
         folded = map(fold, row) if len(row) < WIDE else map(str.casefold, map(str.strip, row))
@@ -40,6 +42,8 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str], present:
     if not present:
         width = len(rows[candidates[0]])
         return Header(0, candidates[0], [str(number + 1) for number in range(width)])
-    best = max(candidates, key=merit)
+    best = candidates[0]
+    if merit(best) != (len(keys), True, bool(keys), True):  # Else no other row can do better.
+        best = max(candidates, key=merit)
     names = [cell.strip() or f"Unnamed: {place}" for place, cell in enumerate(rows[best])]
     return Header(merit(best)[0], best + 1, names)

@@ -11,7 +11,14 @@ from logitserve.errors import InputError
 from logitserve.io.inputs import Input
 from logitserve.io.options import Reading
 from logitserve.io.sources.base import Source
-from logitserve.io.sources.json_lines import JsonLines, json_column, loads, outside_strings
+from logitserve.io.sources.json_lines import (
+    TOO_DEEP,
+    JsonLines,
+    is_too_deep,
+    json_column,
+    loads,
+    outside_strings,
+)
 from logitserve.io.sources.memory import MemorySource
 from logitserve.types import Integers
 
@@ -25,15 +32,12 @@ def open_json(file: Input, reading: Reading, wanted: Collection[str]) -> Source:
         head = (
             stream.read(2**20).decode(reading.encoding, "replace").lstrip("\ufeff \t\r\n").encode()
         )
-    if LINES.match(head):
+    if LINES.match(head) or not head.startswith((b"{", b"[")):
         return JsonLines(file, reading, wanted)
     if re.match(rb"\[\s*\[", head):
         raise InputError(f"{file.name} is a JSON array of lists; each row must be an object")
     if head.startswith(b"{") and len(_spans(head)[0]) < 2:
-        with file.open() as stream:
-            document = loads(
-                stream.read().decode(reading.encoding, "replace").lstrip("\ufeff").encode()
-            )
+        document = _document(file, reading.encoding)
         if isinstance(document, dict) and (columns := _columns(document, wanted)):
             table = pa.table({str(name): json_column(cells) for name, cells in columns.items()})
             source = MemorySource(file.name, table, first_row=1)
@@ -45,7 +49,7 @@ def open_json(file: Input, reading: Reading, wanted: Collection[str]) -> Source:
 class JsonRecords(JsonLines):
     """The objects of an array, or objects one after another as jq prints them."""
 
-    expected = "expected whole JSON objects, in an array or one after another; is it cut off?"
+    expected = "expected whole JSON objects, in an array or one after another"
 
     def __init__(
         self, file: Input, reading: Reading, wanted: Collection[str], is_array: bool
@@ -60,9 +64,9 @@ class JsonRecords(JsonLines):
             return int(ends[-2]) if len(ends) > 1 else 0
         end = int(ends[-1]) if len(ends) else 0
         closing = (b"]" if end else b"[]") if self.is_array else b""
-        if data[end:].translate(None, SPACE) != closing:
+        if data[end:].translate(None, SPACE).removeprefix(b"," if end else b"") != closing:
             start = len(data) - len(data[end:].lstrip(SPACE + b","))
-            raise InputError(f"{self.place(offset + start)}: {self.expected}")
+            raise self.unexpected(self.place(offset + start), data[start:])
         return end
 
     def lines(self, offset: int, data: bytes) -> bytes:
@@ -71,13 +75,24 @@ class JsonRecords(JsonLines):
         between = list(map(flat.__getitem__, map(slice, [0, *ends], starts)))
         for gap in set(between):
             if gap.strip() not in (b"", b",", b"[" if self.is_array else b""):
-                raise InputError(
-                    f"{self.line_place(offset, data, between.index(gap))}: {self.expected}"
-                )
+                place = self.line_place(offset, data, between.index(gap))
+                raise self.unexpected(place, gap.lstrip(SPACE + b",["))
         return b"\n".join(map(flat.__getitem__, map(slice, starts, ends)))
 
     def line_place(self, offset: int, data: bytes, row: int) -> str:
         return self.place(offset + int(_spans(data)[0][row]))
+
+
+def _document(file: Input, encoding: str) -> Any:
+    """None if it is at fault, which reading it as records then names by line."""
+    try:
+        with file.open() as stream:
+            text = stream.read().decode(encoding).lstrip("\ufeff").encode()
+    except UnicodeError:
+        return None
+    if is_too_deep(text):
+        raise InputError(f"{file.name}: {TOO_DEEP}")
+    return loads(text)
 
 
 def _spans(data: bytes) -> tuple[Integers, Integers]:

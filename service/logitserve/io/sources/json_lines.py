@@ -21,10 +21,12 @@ from logitserve.io.options import Reading
 from logitserve.io.sources.base import Batch
 from logitserve.io.sources.memory import as_type, common_type, text_column, typed_column
 from logitserve.io.sources.text import CHUNK_BYTES, TextSource
+from logitserve.model.fields.spelling import shown
 from logitserve.types import Integers
 
 SAMPLE_BYTES = 2**13
 DEEPEST = 50
+TOO_DEEP = f"lists and objects are nested over {DEEPEST} deep"
 # Each key costs a cell in every row, so rows that hardly share their keys cannot be a table.
 MOST_NESTED_KEYS, MOST_CELLS_FOR_A_BYTE, FEW_CELLS = 1000, 16, 2**22
 # Stands for objects whose keys are data, such as {"order 17": 2}. No field takes it.
@@ -34,7 +36,7 @@ OPAQUE = pa.json_()
 class JsonLines(TextSource):
     """Any line may add a key or change its type, so opening the file takes a pass over it."""
 
-    expected = "expected one whole JSON object on each line (JSON Lines), with nothing around it"
+    expected = "expected one whole JSON object on each line (JSON Lines)"
 
     def __init__(self, file: Input, reading: Reading, wanted: Collection[str]) -> None:
         self.begin(file, reading.encoding)
@@ -86,17 +88,29 @@ class JsonLines(TextSource):
         """For a key with values of several types, or a line that is at fault."""
         rows: list[dict[str, Any]] = []
         for line in filter(bytes.strip, lines.splitlines()):
-            if line.count(b"[") + line.count(b"{") > DEEPEST and _depths(line).max() > DEEPEST:
-                fault = f"lists and objects are nested over {DEEPEST} deep"
-                raise InputError(f"{self.line_place(offset, data, len(rows))}: {fault}")
+            if is_too_deep(line):
+                raise InputError(f"{self.line_place(offset, data, len(rows))}: {TOO_DEEP}")
             if not isinstance(row := loads(line), dict):
-                raise InputError(f"{self.line_place(offset, data, len(rows))}: {self.expected}")
+                raise self.unexpected(self.line_place(offset, data, len(rows)), line)
             rows.append(row)
         keys = schema.names if schema else dict.fromkeys(chain.from_iterable(rows))
         self._check_keys(len(keys), len(rows), len(lines))
         for key in keys:
             kind = schema.field(key).type if schema else None
             yield key, json_column([row.get(key) for row in rows], kind)
+
+    def unexpected(self, place: str, text: bytes) -> InputError:
+        """Quotes the text from where it stops being JSON."""
+        text, fault = text.strip(), 0
+        try:
+            json.loads(line := text[: 2**20].decode(errors="replace"))
+        except json.JSONDecodeError as error:
+            fault = error.pos
+        except (ValueError, RecursionError):
+            pass
+        if found := " ".join(line[fault : fault + 100].split()):
+            return InputError(f"{place}: {self.expected}, but found {shown(found)}")
+        return InputError(f"{place}: {self.expected}; is it cut off?")
 
     def _check_keys(self, keys: int, rows: int, size: int) -> None:
         if keys * rows > FEW_CELLS + MOST_CELLS_FOR_A_BYTE * size:
@@ -112,7 +126,7 @@ def loads(text: bytes) -> Any:
         return msgspec.json.decode(text)
     with suppress(ValueError, RecursionError):
         # Python writes a gap as NaN, which is not JSON and which only its own parser reads.
-        if b"NaN" in text:
+        if b"NaN" in text or b"Infinity" in text:
             return json.loads(text, parse_constant=lambda word: None if word == "NaN" else word)
     return None
 
@@ -136,6 +150,10 @@ def outside_strings(data: bytes, marks: bytes) -> Integers:
     return places.compress(~(quotes | np.logical_xor.accumulate(quotes)))
 
 
+def is_too_deep(data: bytes) -> bool:
+    return data.count(b"[") + data.count(b"{") > DEEPEST and bool(_depths(data).max() > DEEPEST)
+
+
 def _depths(data: bytes) -> Integers:
     brackets = np.frombuffer(data, np.uint8)[outside_strings(data, b"[]{}")]
     return np.cumsum(np.append(0, np.where(np.isin(brackets, list(b"[{")), 1, -1)))
@@ -144,7 +162,7 @@ def _depths(data: bytes) -> Integers:
 def _is_tame(lines: bytes) -> bool:
     """Whether it has few keys and no deep nesting."""
     keys = set(re.findall(rb'"([^"]*+)"\s*+:', lines))
-    return len(keys) <= MOST_NESTED_KEYS and _depths(lines).max() <= DEEPEST
+    return len(keys) <= MOST_NESTED_KEYS and not is_too_deep(lines)
 
 
 def _nested_keys(cells: list[Any]) -> int:

@@ -50,7 +50,9 @@ def find_layout(lines: list[bytes], wanted: Collection[str], header: bool, suffi
     options = (_layout(each, " ", wanted, header) for each in (tidy, lines))
     spaced = max(options, key=lambda it: (it.matches, it.regular))
     if spaced.matches != best.matches:
-        return spaced if spaced.matches > best.matches and spaced.regular >= 0.5 else best
+        # Rows that do not fit a header on the first line are best refused for just that.
+        fits = spaced.regular >= 0.5 or (spaced.lines_above == 1 and not best.regular)
+        return spaced if spaced.matches > best.matches and fits else best
     return spaced if not best.regular and spaced.regular > 0.9 and suffix != ".csv" else best
 
 

@@ -16,6 +16,7 @@ from logitserve.errors import InputError
 from logitserve.execution.threads import ordered_map
 from logitserve.io.inputs import Input
 from logitserve.io.sources.arrays import Arrays, ArraySource
+from logitserve.io.sources.text import LONGEST_ROW
 from logitserve.model.fields import Vector
 from logitserve.model.labels import index_labels
 from logitserve.model.schema import Schema
@@ -23,6 +24,8 @@ from logitserve.options import spell
 from logitserve.types import Integers
 
 HIGHEST_INDEX = 2**25
+# Each index up to the highest has weights and figures, whether or not a row uses it.
+FREE_INDICES, INDICES_FOR_A_VALUE = 2**22, 16
 LONGEST_LABEL = 100
 CHUNK_BYTES = 2**20
 NEWLINE, RETURN = b"\n\r"
@@ -71,6 +74,14 @@ class LibSvm(ArraySource):
         if (first := sources[0].reading.first_index) is None:
             first = int(not any(map(_uses_zero, arrays)))
         width = max(1, max(X.shape[1] for X in arrays) - first)
+        values = sum(X.nnz for X in arrays)
+        if width > FREE_INDICES + INDICES_FOR_A_VALUE * values:
+            name = max(zip(sources, arrays, strict=True), key=lambda it: it[1].shape[1])[0].name
+            raise InputError(
+                f"{name} uses the index {width + first - 1:,}, but there are only {values:,} "
+                f"values in all. A model has figures for every index, which would take over "
+                f"{56 * width >> 20:,} MiB; mend the index, or number the features without gaps"
+            )
         parts = [each._renumbered(X, first, width) for each, X in zip(sources, arrays, strict=True)]
         return sparse.vstack(parts, format="csr"), first
 
@@ -120,7 +131,13 @@ def _uses_zero(X: sparse.csr_array) -> bool:
 def _chunks(file: Input) -> Iterator[Chunk]:
     line, labelled = 1, None
     with file.open() as stream:
-        while text := stream.read(CHUNK_BYTES) + stream.readline():
+        while text := stream.read(CHUNK_BYTES) + (rest := stream.readline(LONGEST_ROW)):
+            if len(rest) == LONGEST_ROW and b"\r" not in rest:
+                line += text.count(b"\n", 0, -len(rest))
+                raise InputError(
+                    f"{file.name}, line {line}: the row is over {LONGEST_ROW >> 20} MiB"
+                )
+            text += b"" if text.endswith(b"\n") else stream.readline()
             text = text.removeprefix(codecs.BOM_UTF8)
             if b"#" in text:
                 text = re.sub(rb"#[^\r\n]*", b"", text)

@@ -12,7 +12,7 @@ from logitserve.io import archives
 from logitserve.io.addresses import Database, locate, scratch_space
 from logitserve.io.inputs import Address, Input, plain_name
 from logitserve.io.options import Reading
-from logitserve.io.sources import folders, pictures, unsupported
+from logitserve.io.sources import folders, pictures, small_files, unsupported
 from logitserve.io.sources.base import Source
 from logitserve.model.pictures.files import is_picture
 from logitserve.options import spell
@@ -24,14 +24,14 @@ LIBSVM = re.compile(
     r"\s*+(?:[-+\d.,]++[ \t])?(?:[ \t]*+(?:qid|\d++):[-+\d.eE]*+)++[ \t]*+(?:[#\r\n]|\d*$)"
 )
 JSON = re.compile(r'\s*(\{\s*"|\[\s*(\{|\[|\]\s*$))')
-ARFF = re.compile(r"(?i)(?:\s*+%.*+)*+\s*+@relation\s")
+ARFF = re.compile(r"(?i)(?:\s*+%[^\r\n]*+)*+\s*+@relation\s")
 FASTTEXT = re.compile(r"\s*+(__label__|[^\r\n]*\s__label__\S+[ \t]*+([\r\n]|$))")
 WORKBOOK_MEMBERS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 LOG_FILE = re.compile(r"predictions-\d{8}T[\d.]+-[0-9a-f]+\.jsonl")
 
 
 def is_log_file(file: Input) -> bool:
-    return bool(LOG_FILE.fullmatch(plain_name(file.name).name))
+    return "predictions-" in file.name and bool(LOG_FILE.fullmatch(plain_name(file.name).name))
 
 
 class Probe(NamedTuple):
@@ -140,6 +140,8 @@ def _open_folder(folder: Input, reading: Reading, wanted: Collection[str]) -> li
         for file in files
         for source in _open(file, reading, wanted, file.path.parent.relative_to(folder.path))
     ]
+    if not any(isinstance(source, pictures.PictureFiles) for source in sources):
+        sources = small_files.joined_if_small(sources, reading.batch_memory)
     if skipped:
         sources[0].notes += (folders.skipped_note(folder, skipped),)
     return sources

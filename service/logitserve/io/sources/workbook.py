@@ -3,6 +3,8 @@
 import re
 import zipfile
 from collections.abc import Collection, Iterator
+from functools import partial
+from itertools import chain, pairwise
 from typing import IO, Any, TypeAlias
 from xml.etree import ElementTree
 
@@ -26,6 +28,7 @@ from logitserve.options import spell
 ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 # The reader holds every cell up to the last with a value, at 32 bytes each.
 MOST_EMPTY_CELLS = 10**7
+FILLED = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,9})(\d{1,18})"[^>]*+(?<!/)><[^/]')
 # The row and column of its first cell and of its last, from 0.
 Merge: TypeAlias = tuple[tuple[int, int], tuple[int, int]]
 
@@ -87,28 +90,67 @@ def _chosen_sheet(
 
 
 def _refuse_stray_cells(name: str, archive: zipfile.ZipFile) -> None:
-    """A sheet that claims far more cells than it has bytes is searched for its true extent."""
+    """Where a sheet's values span far more cells than it has bytes."""
     for member in archive.infolist():
-        if not re.fullmatch(r"xl/worksheets/[^/]+\.xml", member.filename):
-            continue
         limit = MOST_EMPTY_CELLS + member.file_size
-        with archive.open(member) as sheet:
-            claimed = re.findall(rb'dimension ref="\w+:([A-Z]+)(\d+)"', start := sheet.read(4096))
-            if _extent(claimed)[0] > limit:
-                filled = re.findall(rb'<c r="([A-Z]+)(\d+)"[^>]*[^/]><[^/]', start + sheet.read())
-                if (extent := _extent(filled))[0] > limit:
-                    raise InputError(
-                        f"{name} has a sheet whose few values reach to the cell {extent[1]}; "
-                        "delete what lies far outside the table"
-                    )
+        if member.filename == "content.xml":
+            corners = list(map(_ods_corner, archive.read(member).split(b"</table:table>")))
+        elif re.fullmatch(r"xl/worksheets/[^/]+\.xml", member.filename):
+            with archive.open(member) as sheet:
+                corners = [_xlsx_corner(sheet, limit)]
+        else:
+            continue
+        for rows, columns in corners:
+            if rows * columns > limit:
+                raise InputError(
+                    f"{name} has a sheet whose few values reach to the cell "
+                    f"{_letters(columns)}{rows}; delete what lies far outside the table"
+                )
 
 
-def _extent(cells: list[tuple[bytes, bytes]]) -> tuple[int, str]:
-    """The size and far corner of the range from A1 that holds them."""
-    letters = max((column for column, _ in cells), key=lambda c: (len(c), c), default=b"")
-    rows = max((int(row) for _, row in cells), default=0)
-    columns = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
-    return rows * columns, f"{letters.decode()}{rows}"
+def _xlsx_corner(sheet: IO[bytes], limit: int) -> tuple[int, int]:
+    """The last row and column with a value. A long sheet that claims few is believed."""
+    start = sheet.read(2**20)
+    claimed = _corner(re.findall(rb'dimension ref="\w+:([A-Z]+)(\d+)"', start[:4096]))
+    if len(start) == 2**20 and 0 < claimed[0] * claimed[1] <= limit:
+        return claimed
+    blocks = chain([start], iter(partial(sheet.read, 2**20), b""))
+    found = (
+        _corner(FILLED.findall(before[-200:] + block))
+        for before, block in pairwise(chain([b""], blocks))
+    )
+    rows, columns = zip(*found, strict=True)
+    return max(rows), max(columns)
+
+
+def _corner(cells: list[tuple[bytes, bytes]]) -> tuple[int, int]:
+    if not cells:
+        return 0, 0
+    columns, rows = map(set, zip(*cells, strict=True))
+    letters = max(columns, key=lambda each: (len(each), each))
+    column = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
+    return max(map(int, rows)), column
+
+
+def _ods_corner(table: bytes) -> tuple[int, int]:
+    """Rows and cells are written once, with how often they repeat."""
+
+    def count(xml: bytes, tag: bytes, way: bytes) -> int:
+        xml = (
+            xml[: max(xml.find(b">", xml.rfind(b":value-type=")), 0)]
+            if b":value-type=" in xml
+            else b""
+        )
+        repeats = re.findall(rb'number-%b-repeated="(\d{1,18})"' % way, xml)
+        return xml.count(tag) + sum(map(int, repeats)) - len(repeats)
+
+    rows = table.split(b"</table:table-row>")
+    widths = (count(row, b"<table:table-cell", b"columns") for row in rows)
+    return count(table, b"<table:table-row", b"rows"), max(widths)
+
+
+def _letters(column: int) -> str:
+    return _letters((column - 1) // 26) + chr(65 + (column - 1) % 26) if column else ""
 
 
 def _titles(name: str, book: CalamineWorkbook, sheet: str | None) -> list[str]:

@@ -25,12 +25,13 @@ class Category(Field, frozen=True, kw_only=True, tag="category"):
     """Read as a code: one for each level, commonest first; one that `rare` shares; one for gaps.
 
     A name that training never saw has the code UNSEEN. A mark such as NA is a gap, unless it is
-    among the levels.
+    among the levels. `slips` pairs a spelling that training merged, such as "red.", with its level.
     """
 
     levels: tuple[str, ...]
     rare: tuple[str, ...] = ()
     keep_case: bool = False
+    slips: tuple[tuple[str, str], ...] = ()
 
     @property
     def codes(self) -> int:
@@ -45,6 +46,7 @@ class Category(Field, frozen=True, kw_only=True, tag="category"):
         """By key, and by the usual spelling too, which spares most values any tidying."""
         codes: dict[str, tuple[int]] = dict.fromkeys(self.rare, (len(self.levels),))
         codes |= {level: (code,) for code, level in enumerate(self.levels)}
+        codes |= {slip: codes[level] for slip, level in self.slips}
         return codes | {level_key(name, keep_case=self.keep_case): codes[name] for name in codes}
 
     def read(self, value: object) -> Sequence[float]:
