@@ -107,3 +107,16 @@ def test_dates_must_earn_their_place_on_later_rows():
 
     assert uses_dates(2.0 * (days.day_of_week > 4))
     assert not uses_dates(np.where(days.year == 2021, 1, -1) * (days.month > 7) * 1.5)
+
+
+def test_each_part_of_a_date_earns_its_own_place():
+    rng = np.random.default_rng(0)
+    numbers = rng.integers(900, size=6000)
+    days = pd.Timestamp("2021-01-01") + pd.to_timedelta(numbers, "D")
+    X = pd.DataFrame({"day": days, "x": rng.normal(size=6000)})
+    # A fashion in the early months says nothing of the same months later.
+    fashion = (numbers < 365) * 3 * np.sin(days.month)
+    scores = X.x**2 - 1 + fashion + 1.5 * (days.day_of_week > 4)
+    model = logitserve.fit(X, scores + rng.logistic(size=6000) > 0, time="day")
+    assert {"x", "weekday of day"} <= set(model.importances())
+    assert "month of day" not in model.importances()

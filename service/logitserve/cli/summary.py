@@ -112,7 +112,7 @@ def _stages(model: Model) -> list[str]:
         base = record.stages[0][1]
         gains = [(name, f"{loss:.4f}", f"{1 - loss / base:.1%}") for name, loss in record.stages]
         lines += columns([("Held out", "Log-loss", "Gain"), *gains]).splitlines()
-    strongest = list(model.importances())[:MOST_TERMS]
+    strongest = [title for title, size in model.importances().items() if size][:MOST_TERMS]
     return [*lines, f"strongest: {', '.join(strongest)}"]
 
 

@@ -16,6 +16,7 @@ from logitserve.types import Integers
 
 FEW_GROUPS = 100
 UNGROUPED = -1
+GOLDEN = (5**0.5 - 1) / 2
 
 
 class ByGroup(Splitter):
@@ -83,13 +84,20 @@ class ByTime(Splitter):
             raise InputError(f"{spell('time')} needs at least two different times")
         self.first_held_out = max(known[-len(known) // self.parts], known[known > known[0]][0])
         late = times >= self.first_held_out
+        # Rows of one period err together, so each bucket is a period. Ties are spread by place.
+        self._later = np.sort(times[late])
         self.can_be_judged &= np.bincount(sample.strata[~late], minlength=len(class_rows)) > 0
         self.judged = min(self.judged, int(self.can_be_judged[sample.strata[late]].any()))
 
     def keys(self, batch: Block) -> Integers:
-        early = ~(np.asarray(batch.keys) >= self.first_held_out)
-        buckets = (batch.start + np.arange(len(batch))) % BUCKETS
-        return np.asarray(buckets * self.parts + early, np.int16)
+        times = np.asarray(batch.keys)
+        first, last = (self._later.searchsorted(times, side) for side in ("left", "right"))
+        places = (batch.start + np.arange(len(batch))) * GOLDEN % 1
+        ranks = (first + places * (last - first)) / len(self._later)
+        buckets = np.minimum(ranks * BUCKETS, BUCKETS - 1).astype(np.int64)
+        # A key leaves its bucket when divided by BUCKETS, and its part when by `parts`.
+        keys = buckets * self.parts * pow(self.parts, -1, BUCKETS) % (self.parts * BUCKETS)
+        return np.where(times >= self.first_held_out, keys, 1).astype(np.int16)
 
     def deal(self, shards: Shards) -> Parts:
         return partial(_by_key, self.parts, None)

@@ -13,7 +13,7 @@ from logitserve.model.design import Design
 from logitserve.model.targets import AnyTarget
 from logitserve.optim.problem import Solution
 from logitserve.training.fitter import Fitter
-from logitserve.training.selection import Trial, Validator
+from logitserve.training.selection import BUCKETS, Trial, Validator
 from logitserve.training.settings import Settings
 from logitserve.training.splits import Splitter
 from logitserve.types import Floats
@@ -107,11 +107,11 @@ class Search:
             candidate.passes = validator.folds[0][0].history
         return candidate.trial
 
-    def better(self, simpler: Candidate, richer: Candidate) -> Candidate:
+    def better(self, simpler: Candidate, richer: Candidate, runs: int = BUCKETS) -> Candidate:
         """The simpler one wins a tie within noise."""
         before, after = self.validate(simpler), self.validate(richer, near=simpler)
         self.losses[simpler.terms] = before.log_loss
-        if not after.beats(before):
+        if not after.beats(before, runs):
             return simpler
         self.losses[richer.terms] = after.log_loss
         return richer

@@ -45,9 +45,10 @@ class Trial:
         """The standard error of `log_loss`."""
         return float(np.std(self.losses, ddof=1) * math.sqrt(BUCKETS))
 
-    def beats(self, other: "Trial") -> bool:
-        """By more than the standard error of the difference, on the same rows."""
-        noise = np.std(self.losses - other.losses, ddof=1) * math.sqrt(BUCKETS)
+    def beats(self, other: "Trial", runs: int = BUCKETS) -> bool:
+        """By more than the standard error of the difference, over `runs` runs of buckets."""
+        gains = np.bincount(np.arange(BUCKETS) * runs // BUCKETS, self.losses - other.losses)
+        noise = np.std(gains, ddof=1) * math.sqrt(runs)
         return bool(other.log_loss - self.log_loss > noise + TIE * other.log_loss)
 
 

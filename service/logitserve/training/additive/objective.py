@@ -16,6 +16,7 @@ from logitserve.execution.threads import total
 from logitserve.optim.problem import Direction, Problem
 from logitserve.training.additive.basis import Basis
 from logitserve.training.hessian_sampler import curvatures_of
+from logitserve.training.keyed_splits import GOLDEN
 from logitserve.training.losses import Loss
 from logitserve.training.objective import loss_sums
 from logitserve.training.products import FEW_OUTPUTS, scores_of, squared, weighted_sums
@@ -28,7 +29,6 @@ RIDGE = 0.02
 LEAST_DAMPING = 0.03
 # The curvature is measured again once the loss has changed by this factor.
 STALE = 1.25
-GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 class Curvature(NamedTuple):

@@ -72,6 +72,13 @@ class Tuner:
     def loss_of(self, fits: list[Fit]) -> float:
         return self._judged(fits).loss
 
+    def without(self, tuned: Tuned, term: int) -> Trial:
+        """The same fits, with one term counted as no evidence."""
+        points = [point.copy() for point in tuned.trial.points]
+        for fitter, point in zip(self.fitters, points, strict=True):
+            point[slice(*fitter.basis.edges[term : term + 2])] = 0
+        return judge(tuned.trial.C, points, self.judged, self.target, [self.factors] * len(points))
+
     def _walk(self, start: Tuned, rival: float) -> Tuned:
         """In whichever direction helps. A loss above the rival's calls for a stronger penalty."""
         best = start

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -10,6 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from logitserve.model.design import Design
+from logitserve.model.fields import Date
+from logitserve.model.terms.bins import Variable
 from logitserve.training.additive.binning import BinCodes, can_be_binned, differences, quantise
 from logitserve.training.additive.fitter import BinnedFitter, Fit, Learned
 from logitserve.training.additive.learner import Learner, Table
@@ -20,6 +22,7 @@ from logitserve.training.fitter import class_factors
 from logitserve.training.losses import baseline_of, loss_of
 from logitserve.training.scaling import learn_scales
 from logitserve.training.search import Candidate, DesignMatrix, Fitted, Search
+from logitserve.training.stages.dates import PERIODS
 from logitserve.training.ties import ties_of
 from logitserve.types import Floats
 
@@ -38,30 +41,36 @@ class Step(NamedTuple):
     folds: Sequence[Learned] = ()
 
 
-def curves_and_pairs(search: Search, best: Candidate) -> Candidate:
-    """It fits by its own solver, so no stage can follow it."""
+def curves_and_pairs(
+    search: Search, best: Candidate, idle: Collection[Variable] | None = None
+) -> Candidate:
+    """It fits by its own solver, so no stage can follow it.
+
+    idle: the parts of dates to leave out, once they are known.
+    """
     settings = search.settings
     forced = settings.terms != "auto"
-    if not (search.folds or forced) or (table := _table(search, best)) is None:
+    if not (search.folds or forced) or (table := _table(search, best, idle or ())) is None:
         return best
     if not search.folds:
         steps = [Step(settings.C or FIRST_CURVES_C), Step(FIRST_PAIRS_C)]
         fit_all = partial(_fit_all, table, steps[: 1 + (settings.terms == "pairs")])
         return Candidate(settings.terms, [], best.for_all, fit_all=fit_all)
 
-    steps = []
+    steps: list[Step] = []
     if not forced:
         search.validate(best)
 
-    def offer(
+    def tune(
         terms: str, fitters: Sequence[BinnedFitter], starts: list[Fit], C: float, rival: float
-    ) -> tuple[Candidate, Tuned]:
+    ) -> tuple[Tuner, Tuned]:
         log.info("Trying %s", terms)
         judged = [fold.judged(each.cells) for fold, each in zip(search.folds, fitters, strict=True)]
         tuner = Tuner(fitters, judged, search.target, table.factors)
-        if not steps:
-            search.losses = {"class frequencies": tuner.loss_of(starts), **search.losses}
-        tuned = tuner.tune(C, starts, rival, fixed=settings.C is not None)
+        return tuner, tuner.tune(C, starts, rival, fixed=settings.C is not None)
+
+    def offer(terms: str, tuner: Tuner, tuned: Tuned) -> Candidate:
+        fitters = tuner.fitters
         steps.append(Step(tuned.trial.C, list(map(BinnedFitter.learned, fitters, tuned.fits))))
         matrices = [DesignMatrix(table.design(f), partial(getattr, f, "cells")) for f in fitters]
         path = {} if settings.C else tuner.path
@@ -69,12 +78,17 @@ def curves_and_pairs(search: Search, best: Candidate) -> Candidate:
         richer = Candidate(terms, matrices, best.for_all, tuned.trial, path, fit_all=fit_all)
         if forced:
             search.losses[terms] = tuned.loss
-        return richer if forced else search.better(best, richer), tuned
+        return richer if forced else search.better(best, richer)
 
     learners = [Learner(table, fold.fitted) for fold in search.folds]
     curves = [learner.curves for learner in learners]
     starts = [fitter.start(table.baseline) for fitter in curves]
-    best, tuned = offer("curves", curves, starts, settings.C or FIRST_CURVES_C, math.inf)
+    tuner, tuned = tune("curves", curves, starts, settings.C or FIRST_CURVES_C, math.inf)
+    search.losses = {"class frequencies": tuner.loss_of(starts), **search.losses}
+    if idle is None and search.splitter.name == "time" and (idle := _idle(table, tuner, tuned)):
+        del learners, curves, tuner, tuned
+        return curves_and_pairs(search, best, idle)
+    best = offer("curves", tuner, tuned)
     if settings.terms == "curves":
         return best
     # Pairs may pay where curves alone do not.
@@ -82,7 +96,18 @@ def curves_and_pairs(search: Search, best: Candidate) -> Candidate:
     if pairs == curves and not forced:
         return best
     starts = list(map(BinnedFitter.extend, pairs, tuned.fits))
-    return offer("pairs", pairs, starts, FIRST_PAIRS_C, math.inf if forced else tuned.loss)[0]
+    rival = math.inf if forced else tuned.loss
+    return offer("pairs", *tune("pairs", pairs, starts, FIRST_PAIRS_C, rival))
+
+
+def _idle(table: Table, tuner: Tuner, tuned: Tuned) -> set[Variable]:
+    """The trends, months, weekdays and hours that do not help on the later rows."""
+    return {
+        each.bins.variable
+        for term, each in enumerate(table.variables[: table.curves])
+        if isinstance(each.fields[0], Date)
+        and not tuned.trial.beats(tuner.without(tuned, term), PERIODS)
+    }
 
 
 def _fit_all(table: Table, steps: Sequence[Step]) -> Fitted:
@@ -110,12 +135,15 @@ def _fit_all(table: Table, steps: Sequence[Step]) -> Fitted:
     return Fitted(table.design(fitter), means, steps[0].C, solution)
 
 
-def _table(search: Search, best: Candidate) -> Table | None:
+def _table(search: Search, best: Candidate, idle: Collection[Variable]) -> Table | None:
     """None if nothing can be binned, or there is no room for the bins' weights."""
     dataset, settings, terms = search.dataset, search.settings, best.for_all().design.terms
     binnable = [can_be_binned(term, vectors=settings.terms != "auto") for term in terms]
     fields = [term.fields[0] for term, it_is in zip(terms, binnable, strict=True) if it_is]
     others = [term for term, it_is in zip(terms, binnable, strict=True) if not it_is]
+    named = {field.name for term in terms for field in term.fields}
+    # One part of a date may help, although the linear model did better with none.
+    fields += [f for f in dataset.schema.fields if isinstance(f, Date) and f.name not in named]
     if not fields:
         return None
     loss = loss_of(dataset, settings.method)
@@ -124,7 +152,9 @@ def _table(search: Search, best: Candidate) -> Table | None:
     if most_bins < FEWEST_BINS and settings.terms == "auto":
         return None
     sample, most_bins = dataset.sample.features, max(most_bins, FEWEST_BINS)
-    curves = quantise(fields, sample, most_bins)
+    curves = [v for v in quantise(fields, sample, most_bins) if v.bins.variable not in idle]
+    if not curves:
+        return None
     variables = curves + (
         [] if settings.terms == "curves" else differences(fields, sample, most_bins)
     )
