@@ -57,6 +57,8 @@ class OptionGroup:
         """The group, from those of `given` that are its options, which it removes."""
         names, groups = _members(cast(type, cls))
         own = {name: given.pop(name) for name in names if name in given}
+        if not (own or groups):
+            return cast(Self, _usual(cast(type, cls)))
         return cls(**own, **{name: group.take(given) for name, group in groups.items()})
 
 
@@ -66,6 +68,11 @@ def _members(group: Any) -> tuple[list[str], dict[str, Any]]:
     """The group's own options, and the groups within it."""
     own = [f.name for f in fields(group) if f.metadata]
     return own, {f.name: f.type for f in fields(group) if is_group(f.type)}
+
+
+@cache
+def _usual(group: Any) -> Any:
+    return group()
 
 
 @cache

@@ -1,6 +1,7 @@
 """`converged` means within 1e-6 of the optimum, whatever the data and the preconditioner."""
 
 import warnings
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -77,6 +78,36 @@ def test_wide_and_many_class_problems(shape):
     X = 0.2 * rng.normal(size=(classes, features))[y] + rng.normal(size=(rows, features))
     X *= np.arange(1, features + 1) ** -0.5
     assert duality_gap(logitserve.fit(X, y, C=1, scale="none"), X, y, 1) <= 1e-6
+
+
+def wide_problem(seed):
+    """With repeated rows that disagree, columns far from zero or of unlike sizes, and weights."""
+    rng = np.random.default_rng(seed)
+    rows, classes = rng.integers(20, 120), rng.integers(2, 4)
+    y = np.arange(rows) % classes
+    rank = rng.choice([5, 400])
+    X = (rng.normal(size=(rows, rank)) + 0.2 * y[:, None]) @ rng.normal(size=(rank, 500))
+    X *= 10 ** (rng.normal(size=500) * rng.choice([0, 0.7])) / np.sqrt(rank)
+    X += rng.choice([0, 5])
+    X[1 : rng.choice([1, 6])] = X[0]
+    settings = {"C": 10 ** rng.uniform(-3, 3), "method": str(rng.choice(["softmax", "ovr"]))}
+    return X, y, settings
+
+
+@pytest.mark.parametrize("few_cells", [0, 10**9], ids=["float32", "float64"])
+@pytest.mark.parametrize("seed", range(8))
+def test_fits_in_the_span_of_the_rows_converge(seed, few_cells, monkeypatch):
+    monkeypatch.setattr(train, "FEW_CELLS", few_cells)
+    X, y, settings = wide_problem(seed)
+    model = logitserve.fit(X, y, scale="none", **settings)
+    # The same problem in few columns, which the reference can afford.
+    basis = np.linalg.qr(X.T)[0]
+    turned = SimpleNamespace(coef=model.coef @ basis, centred_intercept=model.intercept)
+    turned.design = SimpleNamespace(offsets=0)
+    outside = np.sum((model.coef - turned.coef @ basis.T) ** 2) / (2 * settings["C"])
+    with np.errstate(over="ignore"), single_threaded_blas():
+        within = Reference(X @ basis, y, **settings).suboptimality(turned)
+    assert within + outside / model.record.objective <= 1e-6
 
 
 def words(rows=3000, columns=100_000, classes=5):

@@ -7,9 +7,11 @@ from scipy import sparse
 from logitserve.execution.blocks import Block
 from logitserve.execution.shards import LocalShards
 from logitserve.training.curvature import Curvature
+from logitserve.training.data_stats import data_stats_of
 from logitserve.training.losses import OneVsRest, Softmax
 from logitserve.training.objective import Objective
 from logitserve.training.products import scores_of, weighted_sums
+from logitserve.training.small_objective import SmallObjective, SmallTable
 
 LOSSES = [Softmax(4), OneVsRest(4), OneVsRest(1), Softmax(50)]
 ROWS, COLUMNS = 120, 5
@@ -50,8 +52,29 @@ def test_the_curvature_matches_finite_differences(loss):
     curvature = Curvature(loss, np.ones(COLUMNS), np.float64, False, 2**22, 1.0, point, 0.0)
     blocks = curvature.blocks(np.empty((loss.outputs, 0)), objective.shards.blocks)
     np.testing.assert_allclose(blocks, np.einsum("kikj->kij", grid), atol=1e-6)
+    contrasts = np.eye(loss.outputs)[:, :1] - 1 / loss.outputs
+    np.testing.assert_allclose(
+        curvature.outer_products(contrasts, objective.shards.blocks),
+        curvature.blocks(contrasts, objective.shards.blocks),
+        atol=1e-9,
+    )
     if loss.coupled:
         np.testing.assert_allclose(curvature.whole(objective.shards.blocks), hessian, atol=1e-6)
+
+
+@pytest.mark.parametrize("loss", LOSSES[:3], ids=str)
+def test_a_small_table_has_the_same_objective_and_curvature(loss):
+    objective, point = problem(loss, edges=(0, 50, ROWS))
+    shards = objective.shards
+    table = SmallTable.of(shards, data_stats_of(shards, max(loss.outputs, 2)), loss.outputs)
+    small = SmallObjective(**vars(objective), table=table)
+    for one, other in zip(small.evaluate(point), objective.evaluate(point), strict=True):
+        np.testing.assert_allclose(one, other, rtol=1e-12, atol=1e-12)
+    point = point / 2  # Not the one whose residuals it has kept.
+    curvature = Curvature(loss, np.ones(COLUMNS), np.float64, False, 2**22, 1.0, point, 0.1)
+    expected = curvature.blocks(np.empty((loss.outputs, 0)), shards.blocks)
+    expected = curvature.whole(shards.blocks) if loss.coupled else expected
+    np.testing.assert_allclose(small.hessians(point, 0.1, np.float64), expected, atol=1e-9)
 
 
 @pytest.mark.parametrize("loss", LOSSES, ids=str)

@@ -54,18 +54,19 @@ class Ranking:
             yield np.bincount(places, weights - own), np.bincount(places, own)
 
     def _all_binned(self) -> Floats:
-        binned = self.binned
-        if self.kept:
-            logs, labels, weights = map(np.concatenate, zip(*self.kept, strict=True))
-            classes = logs.shape[1]
-            bins = min(max(MOST_KEPT // classes, FEWEST_BINS), MOST_BINS)
+        if not self.kept:
+            return np.asarray(self.binned)
+        classes = self.kept[0].log_probabilities.shape[1]
+        bins = min(max(MOST_KEPT // classes, FEWEST_BINS), MOST_BINS)
+        binned = np.zeros((classes, bins, 2))
+        binned += self.binned
+        for logs, labels, weights in self.kept:
             odds = logs - np.log(np.maximum(-np.expm1(logs), 1e-300))
             places = (np.arcsinh(odds / 4) / WIDEST + 1) * (bins / 2)
             cells = 2 * (places.clip(0, bins - 1).astype(np.intp) + bins * np.arange(classes))
             cells += labels if labels.ndim > 1 else labels[:, None] == np.arange(classes)
-            counts = np.bincount(cells.ravel(), np.repeat(weights, classes), 2 * bins * classes)
-            binned = _sum(binned, np.asarray(counts, float).reshape(classes, bins, 2))
-        return np.asarray(binned)
+            np.add.at(binned.ravel(), cells.ravel(), np.repeat(weights, classes))
+        return binned
 
 
 def _has(labels: Integers, index: int) -> np.ndarray:

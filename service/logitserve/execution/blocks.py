@@ -9,7 +9,9 @@ import numpy as np
 from logitserve.types import Floats, Integers
 
 DENSE_CELLS = 2**20
-SPARSE_ROWS, SPARSE_SCORES = 2**16, 2**23
+SPARSE_ROWS, SPARSE_SCORES = 2**16, 2**21
+# Scores that are judged are in float64, and are copied several times.
+JUDGED_SCORES = 2**18
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +57,15 @@ def stack(blocks: Sequence[Block]) -> Block:
 
 
 def block_rows(width: int, classes: int, *, sparse: bool) -> int:
-    """The most rows that a block should hold. In a pass, each gets a score for each class."""
+    """The most rows that a block should hold. In a pass, each gets a score for each class.
+
+    A block also costs a sum as large as the weights, so it may have as many scores as that.
+    """
     if sparse:
-        return min(max(SPARSE_SCORES // classes, 4096), SPARSE_ROWS)
-    return min(max(DENSE_CELLS // (width + classes), 256), 16384)
+        return min(max(SPARSE_SCORES // classes, width, 16), SPARSE_ROWS)
+    return min(max(DENSE_CELLS // (width + classes), min(width, 256), 16), 16384)
+
+
+def judged_rows(classes: int) -> int:
+    """The most rows whose scores should be judged at once."""
+    return max(JUDGED_SCORES // classes, 16)

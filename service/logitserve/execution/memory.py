@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from logitserve.errors import InputError
-from logitserve.execution.machine import CGROUP, cgroup_values
+from logitserve.execution.machine import CGROUP, cgroup_values, usable_cpus
 from logitserve.execution.threads import MOST_THREADS
 from logitserve.options import spell
 
@@ -26,6 +26,8 @@ LIBRARIES, LEAST_ROOM = 80 * MIB, 48 * MIB
 # Rows may fill this share of the room. The rest goes first to batches, and then to the solver.
 ROWS_SHARE = 0.4
 MOST_SOLVER_MEMORY = 2**30
+# The solver's copies of the weights, in float32, and those that each core adds.
+COPIES, COPIES_FOR_A_CORE = 16, 3
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,16 @@ class MemoryBudget:
         if budget.size < (least := LIBRARIES + LEAST_ROOM):
             log.warning("Training needs about %d MiB, so it will exceed %s.", least // MIB, size)
         return budget
+
+    def check_weights(self, columns: int, outputs: int) -> None:
+        """Rows can go to disk, and weights cannot."""
+        weights = 4 * columns * outputs * (COPIES + COPIES_FOR_A_CORE * usable_cpus())
+        if weights > LEAST_ROOM and (needed := LIBRARIES + LEAST_ROOM + weights) > self.size:
+            raise InputError(
+                f"fitting {columns:,} columns × {outputs:,} weights for each needs "
+                f"{math.ceil(needed / MIB):,} MiB, and there are {self.size // MIB:,}; give it "
+                f"more with {spell('memory')}, leave out columns, or group classes"
+            )
 
     def has_room_for_rows(self) -> bool:
         """Measured rather than counted, so whatever else the process holds is allowed for."""

@@ -85,17 +85,20 @@ def _blas(with_scipy: bool) -> Any:
     """Finding the libraries is slow, so it is done again only once SciPy has loaded its own."""
     from threadpoolctl import ThreadpoolController  # A server does without it.
 
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 @contextmanager
 def single_threaded_blas() -> Iterator[None]:
     """Our own threads fill the cores. Of calls that overlap, the last to end lifts the limit."""
     with _limit_lock:
-        _limits.append(None if _limits else _blas("scipy.linalg" in sys.modules).limit(limits=1))
+        libraries = () if _limits else _blas("scipy.linalg" in sys.modules)
+        _limits.append([(library, library.get_num_threads()) for library in libraries])
+        for library in libraries:
+            library.set_num_threads(1)
     try:
         yield
     finally:
         with _limit_lock:
-            if limit := _limits.pop():
-                limit.restore_original_limits()
+            for library, threads in _limits.pop():
+                library.set_num_threads(threads)

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from logitserve.errors import InputError
+from logitserve.execution.blocks import judged_rows
 from logitserve.execution.threads import ordered_map
 from logitserve.ingest.encoding import field_columns, read_elements, read_fields
 from logitserve.ingest.label_cells import read_labels
@@ -20,7 +21,7 @@ from logitserve.ingest.pictures import picture_rows
 from logitserve.io.inputs import Address
 from logitserve.io.options import Reading
 from logitserve.io.sources.arrays import ArraySource
-from logitserve.io.sources.base import Batch, LazyBatch, Source, batch_rows
+from logitserve.io.sources.base import BATCH_ROWS, Batch, LazyBatch, Source, batch_rows
 from logitserve.io.sources.pictures import PictureFiles
 from logitserve.io.sources.registry import open_sources
 from logitserve.model.fields.spelling import MISSING_QUANTITY, is_number
@@ -37,6 +38,8 @@ from logitserve.types import Integers, Label
 
 T = TypeVar("T")
 NO_LABEL, UNKNOWN_LABEL = -1, -2
+# What a score takes with its copies. To cut batches costs time, so only many classes call for it.
+SCORE_BYTES, MOST_SCORE_MEMORY = 48, 2**28
 
 
 @dataclass(frozen=True)
@@ -141,7 +144,7 @@ class Scoring:
         self, function: Callable[[Scorable], T], batches: Iterable[LazyBatch] | None = None
     ) -> Iterator[T]:
         """`function` of each batch, or of only `batches`, in order. It runs on several threads."""
-        jobs = self._jobs() if batches is None else (partial(self._read, b) for b in batches)
+        jobs = self._jobs() if batches is None else self._table_jobs(batches)
         done, progress = 0, Progress("Scored {:,} rows")
 
         def run(job: Callable[[], Scorable]) -> tuple[int, T]:
@@ -157,10 +160,15 @@ class Scoring:
             if isinstance(source, ArraySource):
                 yield from self._array_jobs(source)
             else:
-                batches = source.batches()
-                if most := picture_rows(self.model.schema):
-                    batches = _cut(batches, most)
-                yield from (partial(self._read, batch) for batch in batches)
+                yield from self._table_jobs(source.batches())
+
+    def _table_jobs(self, batches: Iterable[LazyBatch]) -> Iterator[Callable[[], Scorable]]:
+        limits, classes = [picture_rows(self.model.schema)], len(self.model.classes)
+        if BATCH_ROWS * classes * SCORE_BYTES > min(self.reading.batch_memory, MOST_SCORE_MEMORY):
+            limits.append(judged_rows(classes))
+        if most := min(filter(None, limits), default=None):
+            batches = _cut(batches, most)
+        return (partial(self._read, batch) for batch in batches)
 
     def _match(self, source: Source) -> _Columns:
         schema, label = self.model.schema, None
@@ -204,7 +212,7 @@ class Scoring:
         index = numbered if self._several else index_labels
         classes, codes = index(y) if self.labelled and y is not None else ((), np.empty(0, np.intp))
         labels, unknown = self._classes.find(classes, codes)
-        step = batch_rows(X.size / max(X.shape[0], 1))
+        step = min(batch_rows(X.size / max(X.shape[0], 1)), judged_rows(len(self.model.classes)))
 
         def read(start: int) -> Scorable:
             batch = Batch(source, pa.table({}), partial(source.row_place, start + 1))

@@ -5,8 +5,6 @@ curvature lies along the mean of the rows that it is unsure about, so the two ch
 centre each class on that mean, which parts its weights from its intercept.
 """
 
-from functools import cached_property
-
 import numpy as np
 from scipy import sparse
 from scipy.linalg import blas
@@ -78,18 +76,17 @@ class BlockDiagonal:
 
     def __init__(self, matrices: Floats) -> None:
         self.matrices = matrices
-
-    @cached_property
-    def _factors(self) -> list[Floats]:
-        return [cholesky(matrix) for matrix in self.matrices]
+        self._factors: list[Floats] = []
 
     def solve(self, gradient: Floats) -> Floats:
-        kind = self.matrices[0].dtype
-        parts = np.array(gradient.T, kind, order="C").reshape(len(self.matrices), -1)
-        trsv = blas.strsv if kind.itemsize == 4 else blas.dtrsv
-        for factor, part in zip(self._factors, parts, strict=True):
-            part[:] = trsv(factor, trsv(factor, part, lower=1), lower=1, trans=1)
-        return np.array(parts.reshape(gradient.shape[::-1]).T, gradient.dtype, order="C")
+        if not self._factors:  # L1 steps never need them.
+            self._factors = list(map(cholesky, self.matrices))
+        step = np.array(gradient.T, self.matrices.dtype, order="C")
+        trsv = blas.strsv if step.itemsize == 4 else blas.dtrsv
+        for factor, part in zip(self._factors, step.reshape(len(self._factors), -1), strict=True):
+            trsv(factor, part, lower=1, overwrite_x=1)
+            trsv(factor, part, lower=1, trans=1, overwrite_x=1)
+        return np.ascontiguousarray(step.T, gradient.dtype)
 
     def reduced(self, columns: Integers, outputs: Integers) -> ReducedHessian:
         size = len(self.matrices[0])

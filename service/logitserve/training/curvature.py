@@ -24,6 +24,16 @@ MOST_SCORES = 2**22
 WORTH_A_THREAD = 10**7
 
 
+def hessian_of(pairs: Floats, size: int, outputs: int) -> Floats:
+    """The softmax Hessian, in the place of Σ weight · p pᵀ ⊗ x xᵀ."""
+    # Each row of blocks sums to zero. Filling the diagonal so avoids p - p², which cancels.
+    grid = np.negative(pairs, out=pairs).reshape(outputs, size, outputs, size)
+    own = np.einsum("kikj->kij", grid)
+    own[:] = 0
+    own -= np.add.reduce(grid).transpose(1, 0, 2)
+    return pairs
+
+
 @dataclass(frozen=True)
 class Curvature:
     """With h a row's curvature for an output (see `hessian_sampler`), and x the row.
@@ -121,6 +131,26 @@ class Curvature:
                 add(sampler, range(outputs))
         return sums
 
+    def outer_products(self, contrasts: Floats, shard: Shard) -> Floats:
+        """`blocks` from every row, by one product for all outputs: quicker with few columns."""
+        size = len(self.point)
+        down, across = np.triu_indices(size)
+        step = max(PIECE_CELLS // len(down), 16)
+
+        def pieces() -> Iterator[Floats]:
+            for block in shard:
+                sampler = HessianSampler([block], self._residuals, None)
+                curvatures = sampler.curvatures
+                if contrasts.size:
+                    curvatures = np.vstack([curvatures, sampler.curvatures_along(contrasts.T)])
+                columns = sampler.gather(np.arange(len(block)), self.dtype).T.copy()
+                for rows in (slice(at, at + step) for at in range(0, len(block) or 1, step)):
+                    yield curvatures[:, rows] @ (columns[down, rows] * columns[across, rows]).T
+
+        sums = np.empty((sum(contrasts.shape), size, size), self.dtype)
+        sums[:, down, across] = sums[:, across, down] = total(pieces())
+        return sums
+
     def whole(self, shard: Shard) -> Floats:
         """The whole softmax Hessian, Σ weight · (diag p - p pᵀ) ⊗ x xᵀ, output by output."""
         size, outputs = self.point.shape
@@ -141,13 +171,8 @@ class Curvature:
             curvatures = sampler.fair_curvatures() if self.share < 1 else sampler.sizes
             return self._over_sample(sampler, curvatures, outputs * size, partial(square, sampler))
 
-        hessian: Floats = -total(map(of, self._samplers(shard, sized=self.share < 1)))
-        # Each row of blocks sums to zero. Filling the diagonal so avoids p - p², which cancels.
-        grid = hessian.reshape(outputs, size, outputs, size)
-        own = np.einsum("kikj->kij", grid)
-        own[:] = 0
-        own -= grid.sum(axis=2)
-        return hessian
+        pairs = total(map(of, self._samplers(shard, sized=self.share < 1)))
+        return hessian_of(pairs, size, outputs)
 
     def _residuals(self, block: Block) -> Floats:
         scores = scores_of(block.features, self.point)

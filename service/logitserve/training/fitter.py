@@ -1,15 +1,16 @@
 """Fits to one set of rows, at any C, from any starting point."""
 
 import math
+from copy import copy
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from logitserve.errors import InputError
 from logitserve.execution.blocks import Block
-from logitserve.execution.shards import Shard, Shards
+from logitserve.execution.shards import LocalShards, Shard, Shards
 from logitserve.ingest.dataset import Dataset
 from logitserve.optim.minimise import minimise
 from logitserve.optim.preconditioners import Diagonal
@@ -20,9 +21,11 @@ from logitserve.training.merging import Merger, find_merger
 from logitserve.training.objective import Objective
 from logitserve.training.preconditioner_builder import PreconditionerBuilder
 from logitserve.training.preconditioner_costs import PreconditionerCosts
+from logitserve.training.row_span import RowSpan, suits_span
 from logitserve.training.sample import thinned
 from logitserve.training.scaling import learn_scales
 from logitserve.training.settings import Settings
+from logitserve.training.small_objective import SmallObjective, SmallTable
 from logitserve.training.ties import TiedMerger, ties_of
 from logitserve.types import Floats
 
@@ -74,10 +77,16 @@ class Fitter:
             shards = shards.map(partial(scale_weights, self.class_factors))
         if self.merger or settings.class_weight is not None:
             self.stats = data_stats_of(shards, classes)
-        self.shards, self.sample = shards, thinned(shards, self.stats, self.loss.outputs)
+        self.shards, self.sample = shards, None
+        plain = not (self.merger or settings.l1_ratio) and settings.solver == "auto"
+        self.has_span = plain and suits_span(shards, self.stats, len(extents), self.memory)
+        if not self.has_span:
+            self.sample = thinned(shards, self.stats, self.loss.outputs)
         if isinstance(self.merger, TiedMerger):
             self.shards = self.merger.for_passes(shards, design.dense_columns)
         self.extents = np.append(extents, 1).astype(dtype)[:, None]
+        self.table = None if self.merger else SmallTable.of(shards, self.stats, self.loss.outputs)
+        self.correlated = True
 
     def fit(self, C: float, start: Floats | None = None, tolerance: float = TOLERANCE) -> Solution:
         """Without `start`, begin from a model that knows only how common each class is."""
@@ -86,17 +95,40 @@ class Fitter:
             start[-1] = baseline_of(self.loss, self.dataset, self.stats.class_weights)
         elif self.merger:
             start = self.merger.merge_point(start)
-        solution = self._solve(C, start.astype(self.dtype, copy=False), tolerance)
+        start = start.astype(self.dtype, copy=False)
+        solve = self._solve_in_span if math.isfinite(C) and self._span else self._solve
+        solution = solve(C, start, tolerance)
         self.history.append(solution.passes)
         if self.merger:
             return replace(solution, point=self.merger.split_point(solution.point))
         return solution
 
+    @cached_property
+    def _span(self) -> "tuple[RowSpan, Fitter] | None":
+        """With far more columns than rows: their span, and a fitter within it."""
+        if not (self.has_span and (span := RowSpan(self.shards, self.scales)).is_whole):
+            return None
+        inner = copy(self)
+        inner.shards, inner.correlated = LocalShards(span.table), False
+        inner.stats = data_stats_of(inner.shards, len(self.stats.class_weights))
+        inner.table = SmallTable.of(inner.shards, inner.stats, self.loss.outputs)
+        inner.scales, inner.spreads = np.ones(len(span.spreads)), span.spreads
+        inner.extents = np.append(span.extents, 1).astype(self.dtype)[:, None]
+        return span, inner
+
+    def _solve_in_span(self, C: float, start: Floats, tolerance: float) -> Solution:
+        assert self._span
+        span, inner = self._span
+        narrow = inner._solve(C, span.narrow(start), tolerance)
+        solution, sound = span.widen(narrow, self.loss, C, tolerance)
+        return solution if sound else self._solve(C, solution.point, tolerance)
+
     def _solve(self, C: float, start: Floats, tolerance: float) -> Solution:
         l2, l1 = penalties(self.scales, C, self.settings.l1_ratio, self.dtype)
         # With no penalty, a loss this low means that every row is on its right side.
         separable = 1e-3 * min(self.stats.least_weights) if math.isinf(C) else -math.inf
-        objective = Objective(
+        kind: Any = partial(SmallObjective, table=self.table) if self.table else Objective
+        objective = kind(
             self.shards, self.sample, self.loss, l2, l1, self.extents, separable, self.basis
         )
         solve = partial(minimise, objective, start, tolerance=tolerance)
@@ -105,7 +137,7 @@ class Fitter:
         builder = PreconditionerBuilder(
             objective, self.stats, self.spreads, self.dtype, self.memory
         )
-        options = PreconditionerCosts(builder, self.stats).options()
+        options = PreconditionerCosts(builder, self.stats, self.correlated).options()
         # Where the weights outweigh the data, each step kept costs as much as a pass.
         heavy = l1 is None and 10 * start.size > self.stats.cells + 1_000_000
         kept = 1 if heavy else max(1, min(HISTORY_SIZE, self.memory // (8 * start.nbytes)))

@@ -57,9 +57,10 @@ class Objective:
             value += float(np.einsum("jk,jk->j", gradient, point).sum(dtype=np.float64)) / 2
         gradient[:-1] += weights
         gradient[-1] = intercept
-        if self.l1 is not None:
-            value += float((self.l1 * np.abs(point)).sum(dtype=np.float64))
-        return value, gradient
+        return value + self.l1_term(point), gradient
+
+    def l1_term(self, point: Floats) -> float:
+        return 0.0 if self.l1 is None else float((self.l1 * np.abs(point)).sum(dtype=np.float64))
 
     def probe(self, point: Floats, direction: Direction) -> float | None:
         """The slope at the start is known, so the sample need only tell how it rises from there."""

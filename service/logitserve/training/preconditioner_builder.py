@@ -1,6 +1,5 @@
 """Builds each kind of preconditioner from sums over the rows."""
 
-import math
 from functools import partial
 from typing import Any
 
@@ -13,13 +12,14 @@ from logitserve.training.curvature import MOST_SCORES, Curvature
 from logitserve.training.data_stats import DataStats
 from logitserve.training.objective import Objective
 from logitserve.training.products import squared
+from logitserve.training.small_objective import SmallObjective
 from logitserve.types import Floats
 
 # Above this ratio of a column's curvature to its penalty, float32 cannot tell the penalty is there.
 STIFF = 1e6
 FAMILY_CLOSENESS = 0.25
-# Finding families takes these bytes for each pair of classes, and time for each triple.
-FAMILY_BYTES, MOST_CLASSES_FOR_FAMILIES = 48, 2000
+# Finding families takes memory for each pair of classes, and time for each triple.
+MOST_CLASSES_FOR_FAMILIES = 256
 # With fewer non-zeros than this share, a sparse product XᵀX beats a dense one.
 SPARSE_ENOUGH = 0.05
 
@@ -58,9 +58,9 @@ class PreconditionerBuilder:
         elif l1 is not None:
             self.ridge += 1e-6 * l1[:, 0] * units
         self.rarity = (1 / (spreads**2 + 20 * self.ridge[:-1] / stats.weight)).astype(dtype)
-        most_scores = min(MOST_SCORES, memory // 64)
+        self.most_scores = min(MOST_SCORES, memory // 64)
         self._curvature = partial(
-            Curvature, objective.loss, self.rarity, self.dtype, self.keep_sparse, most_scores
+            Curvature, objective.loss, self.rarity, self.dtype, self.keep_sparse, self.most_scores
         )
 
     def diagonal(self, point: Floats, damping: float) -> Preconditioner:
@@ -115,10 +115,12 @@ class PreconditionerBuilder:
         average = Diagonal(totals, first / totals, scale[:, None])
         return self._balanced(Spectral(average, basis, along, across))
 
-    def blocks(self, share: float, point: Floats, damping: float) -> Preconditioner:
-        curvature = self._curvature(share, point, damping)
+    def blocks(self, share: float | None, point: Floats, damping: float) -> Preconditioner:
+        """With no `share` to sample, every row serves all outputs at once."""
+        curvature = self._curvature(share or 1, point, damping)
         families = self._families(curvature)
-        blocks = self.objective.shards.sum(partial(curvature.blocks, families), split=False)
+        sums = partial(curvature.blocks if share else curvature.outer_products, families)
+        blocks = self.objective.shards.sum(sums, split=not share)
         np.einsum("kjj->kj", blocks)[:] += self.ridge
         own: Preconditioner = BlockDiagonal(blocks[: self.outputs])
         if families.size:
@@ -127,9 +129,20 @@ class PreconditionerBuilder:
 
     def whole(self, share: float, point: Floats, damping: float) -> Preconditioner:
         curvature = self._curvature(share, point, damping)
-        hessian = self.objective.shards.sum(curvature.whole, split=False)
+        return self._whole(self.objective.shards.sum(curvature.whole, split=False))
+
+    def small(self, point: Floats, damping: float) -> Preconditioner:
+        """The exact Hessian of a small table."""
+        assert isinstance(self.objective, SmallObjective)
+        hessians = self.objective.hessians(point, damping, self.dtype)
+        if self.objective.coupled:
+            return self._whole(hessians)
+        hessians.reshape(self.outputs, -1)[:, :: self.size + 1] += self.ridge
+        return BlockDiagonal(hessians)
+
+    def _whole(self, hessian: Floats) -> Preconditioner:
         grid = hessian.reshape(self.outputs, self.size, self.outputs, self.size)
-        diagonal = np.einsum("kjkj->kj", grid)
+        diagonal = hessian.ravel()[:: len(hessian) + 1].reshape(self.outputs, self.size)
         diagonal += self.ridge
         # Adding one number to a column's weights for all outputs leaves the loss flat. No gradient
         # points that way unless L1 does, so curvature there only keeps the matrix well conditioned.
@@ -142,8 +155,8 @@ class PreconditionerBuilder:
 
         Moving such a group together costs far less than its classes' own blocks say.
         """
-        most = min(MOST_CLASSES_FOR_FAMILIES, math.isqrt(self.memory // FAMILY_BYTES))
-        if not (self.objective.loss.coupled and self.smooth and 3 < self.outputs <= most):
+        few = 3 < self.outputs <= MOST_CLASSES_FOR_FAMILIES
+        if not (self.objective.loss.coupled and self.smooth and few):
             return np.empty((self.outputs, 0), curvature.point.dtype)
         links = (self.objective.sample or self.objective.shards).sum(curvature.confusion)
         np.fill_diagonal(links, 0)

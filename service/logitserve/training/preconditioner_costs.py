@@ -8,6 +8,7 @@ from logitserve.optim.problem import PreconditionerOption
 from logitserve.optim.schedule import CHEAP
 from logitserve.training.data_stats import DataStats
 from logitserve.training.preconditioner_builder import PreconditionerBuilder
+from logitserve.training.small_objective import SmallObjective
 
 # Nanoseconds on one core, in float32. Only their ratios matter.
 CALL, CELL, DENSE_PRODUCT, SPARSE_PRODUCT, SCORE, WEIGHT = 60_000, 0.1, 0.02, 0.4, 3.0, 10.0
@@ -16,6 +17,7 @@ GATHER, GRAM, SPARSE_GRAM, CHOLESKY, EIGEN = 1.0, 0.0045, 2.0, 0.008, 0.09
 DIAGONAL_COST, ACTIVE_COST = 1.5, 7.0
 
 ROWS_FOR_EACH_COLUMN, SPARSE_ROWS_FOR_EACH_COLUMN = 4, 60
+FEWEST_SAMPLED = 600
 MOST_EIGENVECTORS, SKETCHED_EIGENVECTORS = 1024, 256
 MOST_ACTIVE_COLUMNS = 1000
 
@@ -25,7 +27,10 @@ SAFETY_FACTORS = {"exact": (4, 4), "whole": (20, 100), "blocks": (300, 3e4), "ro
 
 
 class PreconditionerCosts:
-    def __init__(self, builder: PreconditionerBuilder, stats: DataStats) -> None:
+    """`correlated` is false where the columns are known to be little correlated."""
+
+    def __init__(self, builder: PreconditionerBuilder, stats: DataStats, correlated: bool) -> None:
+        self.correlated = correlated
         self.builder, self.rows, self.memory = builder, stats.rows, builder.memory
         self.is_sparse, self.row_cells = stats.sparse_blocks > 0, stats.cells / stats.rows + 1
         product = SPARSE_PRODUCT if self.is_sparse else DENSE_PRODUCT
@@ -44,9 +49,10 @@ class PreconditionerCosts:
             return [diagonal]
         exact = self._dense(whole=True, sampled=False)
         if exact and exact[0].cost <= CHEAP:
-            return exact
+            small = isinstance(builder.objective, SmallObjective)
+            return [exact[0]._replace(build=builder.small)] if small else exact
         if builder.smooth:
-            options = [diagonal if self.is_sparse else self._spectral()]
+            options = [self._spectral() if self.correlated and not self.is_sparse else diagonal]
             if builder.objective.coupled:
                 options += self._dense(whole=False, sampled=True)
         else:
@@ -57,14 +63,15 @@ class PreconditionerCosts:
     def _dense(self, *, whole: bool, sampled: bool) -> list[PreconditionerOption]:
         """The whole Hessian or each output's block, if it fits. But for softmax they are one."""
         builder = self.builder
-        count, order, build = builder.outputs, builder.size, builder.blocks
+        count, order = builder.outputs, builder.size
+        build: Any = builder.blocks
         if whole and builder.objective.coupled:
             count, order, build = 1, count * order, builder.whole
         if 4 * count * order**2 * builder.dtype.itemsize > self.memory:
             return []
         slowness = builder.dtype.itemsize / 4
         row_cost, rows = count * order * (GATHER + order * GRAM) * slowness, float(self.rows)
-        wanted = ROWS_FOR_EACH_COLUMN * order
+        wanted = max(ROWS_FOR_EACH_COLUMN * order, FEWEST_SAMPLED)
         if builder.keep_sparse:
             # A rare column is in few rows, so the sample must be large to hold each several times.
             grams = builder.outputs if order == builder.size else math.comb(builder.outputs, 2)
@@ -73,9 +80,16 @@ class PreconditionerCosts:
         if sampled:
             # A sample that costs less than the pass which draws it may as well be larger.
             rows = min(max(wanted, self.pass_cost / row_cost / 2), rows)
-        cost = rows * row_cost + count * (order**3 * CHOLESKY * slowness + CALL / 3)
-        kind = "blocks" if not whole else "exact" if rows == self.rows else "whole"
-        return [self._option(kind, 1 + cost / self.pass_cost, build, rows / self.rows)]
+        # Each matrix takes a call for each run of rows whose scores can be held at once.
+        runs = math.ceil(self.rows * builder.outputs / builder.most_scores)
+        cost = rows * row_cost + count * runs * CALL / 3
+        share: float | None = rows / self.rows
+        at_once = self.rows * order**2 * (GATHER + count * GRAM * 2) * slowness
+        if count > 1 and at_once < cost:
+            cost, share = at_once, None
+        cost += count * order**3 * CHOLESKY * slowness
+        kind = "blocks" if not whole else "whole" if share and share < 1 else "exact"
+        return [self._option(kind, 1 + cost / self.pass_cost, build, share)]
 
     def _spectral(self) -> PreconditionerOption:
         columns = self.builder.size - 1
@@ -86,7 +100,7 @@ class PreconditionerCosts:
         passes = 1 + cost / self.pass_cost
         return self._option("rough", passes, self.builder.spectral, rows / self.rows, rank)
 
-    def _option(self, kind: str, passes: float, build: Any, *sizes: float) -> PreconditionerOption:
+    def _option(self, kind: str, passes: float, build: Any, *sizes: Any) -> PreconditionerOption:
         safety_factor = SAFETY_FACTORS[kind][not self.builder.smooth]
         whole, exact = kind in ("whole", "exact"), kind == "exact"
         return PreconditionerOption(passes, safety_factor, partial(build, *sizes), whole, exact)

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from logitserve.execution.blocks import Block, stack
+from logitserve.execution.blocks import Block, judged_rows, stack
 from logitserve.execution.shards import Shard, Shards
 from logitserve.training.data_stats import DataStats
 
@@ -20,14 +20,16 @@ def thinned(shards: Shards, stats: DataStats, outputs: int) -> Shards | None:
         return None
     wanted = max(min(stats.rows // THINNING, MOST_ROWS, MOST_SCORES // outputs), FEWEST_ROWS)
     # An odd stride is less likely to fall in step with a pattern in the rows.
-    return shards.map(partial(_every, stats.rows // wanted | 1))
+    return shards.map(partial(_every, stats.rows // wanted | 1, 2 * judged_rows(outputs)))
 
 
-def _every(stride: int, shard: Shard) -> list[Block]:
+def _every(stride: int, most_rows: int, shard: Shard) -> list[Block]:
     def pick(block: Block) -> Block:
         rows = slice(-block.start % stride, None, stride)
         weights = (np.ones(len(block)) if block.weights is None else block.weights)[rows]
         weights = stride * weights.astype(block.features.dtype)
         return Block(block.features[rows], block.labels[rows], weights, 0)
 
-    return [stack([pick(block) for block in shard])]
+    picked = [pick(block) for block in shard]
+    step = max(most_rows // max(1, *map(len, picked)), 1)
+    return [stack(picked[start : start + step]) for start in range(0, len(picked), step)]

@@ -86,7 +86,9 @@ class Search:
         return Candidate(terms, [matrix] * len(self.folds), lambda: matrix)
 
     def fitter(self, design: Design, shards: Shards) -> Fitter:
-        return Fitter(replace(self.dataset, design=design), shards, self.settings, self.dtype)
+        dataset = self.dataset
+        dataset = dataset if design is dataset.design else replace(dataset, design=design)
+        return Fitter(dataset, shards, self.settings, self.dtype)
 
     def validator(self, candidate: Candidate) -> Validator:
         pairs = zip(self.folds, candidate.by_fold, strict=True)

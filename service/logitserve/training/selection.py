@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from logitserve.evaluation.metrics import metrics_of
+from logitserve.execution.blocks import judged_rows
 from logitserve.execution.shards import Shard, Shards
 from logitserve.execution.threads import total
 from logitserve.model.targets import AnyTarget
@@ -144,17 +145,19 @@ def _rounded(C: float) -> float:
 def held_out(
     point: Floats, target: AnyTarget, shard: Shard
 ) -> Iterator[tuple[Floats, Integers, Floats, Integers]]:
-    """Of each block's weighted rows: scores, labels, weights and buckets."""
+    """The weighted rows, a few at a time: scores, labels, weights and buckets."""
+    step = judged_rows(len(target.classes))
     for block in shard:
         weights = np.ones(len(block)) if block.weights is None else block.weights
-        rows = weights.nonzero()[0]
-        scores = scores_of(block.features[rows], point).T.astype(np.float64)
-        if scores.shape[1] < len(target.classes):
-            scores = np.column_stack([np.zeros(len(rows)), scores])
-        buckets = block.start + rows
-        if block.keys is not None:
-            buckets = np.where(block.keys[rows] < 0, buckets, block.keys[rows])
-        yield scores, block.labels[rows], weights[rows], buckets % BUCKETS
+        counted = weights.nonzero()[0]
+        for rows in np.split(counted, range(step, len(counted), step)):
+            scores = scores_of(block.features[rows], point).T.astype(np.float64)
+            if scores.shape[1] < len(target.classes):
+                scores = np.column_stack([np.zeros(len(rows)), scores])
+            buckets = block.start + rows
+            if block.keys is not None:
+                buckets = np.where(block.keys[rows] < 0, buckets, block.keys[rows])
+            yield scores, block.labels[rows], weights[rows], buckets % BUCKETS
 
 
 def held_out_metrics(point: Floats, target: AnyTarget, shard: Shard) -> Any:

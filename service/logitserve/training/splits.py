@@ -1,6 +1,6 @@
 """Which rows are held out. A fold is only a change of weights, so no features are copied."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -45,10 +45,11 @@ class Splitter:
 
     def deal(self, shards: Shards) -> Parts:
         """The function that gives the part of each row in a block of `shards`."""
-        counting = partial(_class_counts, len(self.can_be_judged))
-        starts, counts = zip(*shards.sum(counting, split=False), strict=True)
-        earlier = dict(zip(starts, np.cumsum(counts, axis=0) - counts, strict=True))
-        return partial(_dealt_by_class, earlier, self.parts)
+        seen, earlier = np.zeros(len(self.can_be_judged), np.int64), {}
+        for start, present, counts in shards.sum(_class_counts, split=False):
+            earlier[start] = seen[present]
+            seen[present] += counts
+        return partial(_dealt_by_class, earlier, len(seen), self.parts)
 
 
 @dataclass(frozen=True)
@@ -75,19 +76,26 @@ class Fold:
         return [of(block) if len(block) else block for block in shard]
 
 
-def _class_counts(classes: int, shard: Shard) -> list[tuple[int, Integers]]:
-    return [(b.start, np.bincount(b.strata, minlength=classes)) for b in shard if len(b)]
+def _class_counts(shard: Shard) -> list[tuple[int, Integers, Integers]]:
+    return [(block.start, *_present(block)) for block in shard if len(block)]
 
 
-def _dealt_by_class(by_start: dict[int, Integers], parts: int, block: Block) -> Integers:
+def _present(block: Block) -> tuple[Integers, Integers]:
+    """The classes that a block has, and how many rows of each."""
+    counts = np.bincount(block.strata)
+    return (present := counts.nonzero()[0]), counts[present]
+
+
+def _dealt_by_class(
+    by_start: Mapping[int, Integers], classes: int, parts: int, block: Block
+) -> Integers:
     """Deal each class's rows out in turn, so that the parts do not depend on the blocks' edges."""
-    labels, earlier = block.strata, by_start[block.start]
-    counts = np.bincount(labels, minlength=len(earlier))
-    order = np.argsort(labels.astype(np.min_scalar_type(len(earlier))), kind="stable")
+    labels, earlier, counts = block.strata, by_start[block.start], _present(block)[1]
+    order = np.argsort(labels.astype(np.min_scalar_type(classes)), kind="stable")
     ranks = np.empty(len(labels), np.int64)
     ranks[order] = np.arange(len(labels)) + np.repeat(earlier - (counts.cumsum() - counts), counts)
     # Each round of the deal starts at a hashed place, lest the parts follow a pattern in the rows.
-    rounds = (ranks // parts * len(earlier) + labels).astype(np.uint64)
+    rounds = (ranks // parts * classes + labels).astype(np.uint64)
     mixed = rounds * np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ (mixed >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9) >> np.uint64(40)
     dealt: Integers = (ranks + mixed.astype(np.int64)) % parts

@@ -2,7 +2,6 @@
 
 import logging
 import math
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -114,8 +113,7 @@ def _fit_all(search: Search, best: Candidate, C: float) -> Fitted:
     _check_weights(dataset, fitter.stats)
     fitter.history, means = best.passes, _means(design, matrix.shards, dataset.rows)
     solution = fitter.fit(C, start)
-    dataset = replace(dataset, design=design)
-    if search.dtype == np.float32 and _rounding_may_matter(dataset, settings, C, solution):
+    if search.dtype == np.float32 and _rounding_may_matter(fitter.dataset, settings, C, solution):
         del fitter, matrix.shards
         search.dtype = np.float64
         solution = search.fitter(design, search.matrix(design).shards).fit(C, solution.point)

@@ -12,6 +12,7 @@ from msgspec import structs
 
 from logitserve.errors import InputError
 from logitserve.execution.resources import UNBOUNDED, Resources, claim
+from logitserve.execution.threads import single_threaded_blas
 from logitserve.gate.evidence import Evidence
 from logitserve.ingest.arrays import array_dataset
 from logitserve.ingest.dataset import Dataset
@@ -26,8 +27,9 @@ from logitserve.model.model import Model
 from logitserve.model.pictures.files import stands_for_picture
 from logitserve.model.targets import Multilabel
 from logitserve.options import spell
+from logitserve.training.losses import loss_of
 from logitserve.training.train import train
-from logitserve.workflows.options import Limits, TrainOptions
+from logitserve.workflows.options import TrainOptions
 
 if TYPE_CHECKING:
     from logitserve.workflows.publish import Publication
@@ -77,10 +79,12 @@ def train_model(X: Any, y: Any, weights: Any, options: TrainOptions, *, assess: 
     if limits.cluster and not files:
         raise InputError(f"{spell('cluster')} needs files for its workers to read; save X as one")
     with ExitStack() as stack:
-        resources = UNBOUNDED
-        if files or limits != Limits():
+        # Once woken, BLAS's own threads would spin on the cores that ours need.
+        stack.enter_context(single_threaded_blas())
+        resources, reading = UNBOUNDED, options.reading
+        if files or limits.given():
             resources = stack.enter_context(claim(limits.memory, limits.cluster))
-        reading = replace(options.reading, batch_memory=resources.batch_memory)
+            reading = replace(reading, batch_memory=resources.batch_memory)
         if options.settings.encoder and (files or is_frame(X)):
             reading = replace(reading, pixels=pixels_for(options.settings.encoder))
         if files:
@@ -91,11 +95,15 @@ def train_model(X: Any, y: Any, weights: Any, options: TrainOptions, *, assess: 
             dataset = stack.enter_context(open_dataset(files, reading, options.roles, resources))
         else:
             dataset = _dataset_in_memory(X, y, weights, reading, options.roles, resources)
-        settings = replace(options.settings, assess=assess)
+        if resources is not UNBOUNDED:
+            used = int(np.count_nonzero(dataset.design.spreads))
+            resources.budget.check_weights(used, loss_of(dataset, options.settings.method).outputs)
+        settings = replace(options.settings, assess=True) if assess else options.settings
         evidence = Evidence.of(dataset, settings.class_weight)
         rule = rule or options.decisions.inherited_for(dataset.classes)
         trained = Trained(train(dataset, settings, rule), dataset.notes)
-        evidence = replace(evidence, held_out=trained.model.quality)
+        if trained.model.quality:
+            evidence = replace(evidence, held_out=trained.model.quality)
         if options.test is not None:
             trained = _tested(trained, options, reading, resources)
         return Trained(evidence.attach(trained.model), trained.notes)
@@ -158,8 +166,8 @@ def _dataset_in_memory(
         keys, others = None, roles
         if roles.split == "rows" or not isinstance(roles.split_column, str | None):
             others = replace(roles, group=None, time=None)
-        for group in (replace(others, multi_label=None), reading):
-            for name in group.given():
+        for name in (*others.given(), *reading.given()):
+            if name != "multi_label":
                 raise InputError(f"{spell(name)} is for a DataFrame or files, and X is an array")
         if y is None:
             raise InputError("pass the rows' labels as y")
@@ -169,10 +177,10 @@ def _dataset_in_memory(
             keys = matrix_keys(roles, np.shape(X)[0])
         y, separator = as_cells(y, roles.multi_label) or (y, None)
         dataset = array_dataset(X, y, weights, keys=keys, separator=separator)
-        dataset = replace(dataset, split=roles.split)
+        dataset = replace(dataset, split=roles.split) if roles.split else dataset
     if roles.multi_label is None and not dataset.label_sets:
         refuse_joined_labels(dataset.classes)
-    return replace(dataset, memory=resources.solver_memory)
+    return dataset if resources is UNBOUNDED else replace(dataset, memory=resources.solver_memory)
 
 
 def _check_test(options: TrainOptions) -> None:

@@ -26,6 +26,8 @@ class ColumnSummary(NamedTuple):
 
     @classmethod
     def of(cls, fields: Sequence[Number | Vector]) -> "ColumnSummary":
+        if isinstance(only := fields[0], Vector):
+            return cls(only.mean, only.spread, only.low, only.high)
         return cls(*(np.hstack([getattr(f, part) for f in fields]) for part in cls._fields))
 
 

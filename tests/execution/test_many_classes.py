@@ -1,0 +1,41 @@
+"""Nothing holds a number for each pair of classes, or for each row and class."""
+
+import re
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import logitserve
+from logitserve.errors import InputError
+
+CLASSES = 5000
+
+
+def table(rows=2 * CLASSES, columns=2):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(rows, columns))).add_prefix("x")
+    return frame.assign(label=[f"c{row % CLASSES}" for row in range(rows)])
+
+
+def test_training_testing_and_storing_hold_few_scores(cli, tmp_path):
+    table().to_csv(data := tmp_path / "rows.csv", index=False)
+    table(2000).to_csv(test := tmp_path / "test.csv", index=False)
+    options = "--target", "label", "--C", "1e-4", "--test", test, "--store", tmp_path / "store"
+    tracemalloc.start()
+    try:
+        cli("train", data, *options)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert (tmp_path / "store" / "rows" / "1" / "report.html").exists()
+    assert peak < 4 * CLASSES**2
+
+
+def test_weights_that_cannot_fit_are_refused_with_the_memory_that_they_need():
+    frame = table(columns=400)
+    with pytest.raises(InputError, match="400 columns × 5,000") as refusal:
+        logitserve.fit(frame, target="label", memory="256MiB")
+    needed = re.search(r"needs ([\d,]+) MiB, and there are 256", str(refusal.value))[1]
+    assert int(needed.replace(",", "")) > 256
