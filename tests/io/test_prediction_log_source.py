@@ -1,5 +1,6 @@
 """A real server's log, read by the commands."""
 
+import base64
 import io
 import json
 import shutil
@@ -7,6 +8,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 from scipy import sparse
 
 import logitserve
@@ -14,10 +16,11 @@ from logitserve.errors import InputError
 from logitserve.ingest.scoring import read_batches
 from logitserve.io.options import Reading
 from logitserve.io.sources import prediction_log
+from logitserve.model.pictures.png import base64_png
 from tests.servers import serving
 
 NAMES = ["sepal_length", "sepal_width", "petal_length", "petal_width"]
-SPARSE_ROWS = [{"0": 5.0, "3": 0.2}, [6, 3, 5, 2]]
+SPARSE_ROWS = [{"x": {"0": 5.0, "3": 0.2}}, [6, 3, 5, 2]]
 
 
 @pytest.fixture(scope="module")
@@ -85,6 +88,58 @@ def test_training_learns_from_inputs_and_outcomes_alone(logged):
 def test_sparse_vectors_are_read_in_either_form(logged):
     expected = logitserve.load("sparse", logged / "store").decision_function(SPARSE_ROWS)
     assert np.allclose(read(logged, "sparse"), expected)
+
+
+def test_training_refuses_sparse_vectors_and_never_takes_them_for_text(tmp_path):
+    write_log(tmp_path, [{"x": {str(n % 3): 1.5}} for n in range(30)])
+    with pytest.raises(InputError, match="sparse vectors"):
+        logitserve.fit(tmp_path / "log", outcomes=tmp_path / "outcomes.csv", target="y")
+
+
+def test_no_file_is_opened_that_a_caller_named(tmp_path):
+    Image.new("L", (8, 8)).save(tmp_path / "secret.png")
+    write_log(tmp_path, [{"n": n % 3, "note": str(tmp_path / "secret.png")} for n in range(30)])
+    options = {"outcomes": tmp_path / "outcomes.csv", "target": "y", "kinds": {"note": "image"}}
+    with pytest.raises(InputError, match="cannot read"):
+        logitserve.fit(tmp_path / "log", **options)
+
+
+def write_log(folder, inputs):
+    about = {"row": 0, "time": "2027-01-02T09:30:00Z", "model": "m"}
+    lines = (json.dumps({"id": str(n), **about, "input": row}) for n, row in enumerate(inputs))
+    (folder / "log").mkdir()
+    file = folder / "log" / "predictions-20270102T093000.000000-00000000.jsonl"
+    file.write_text("\n".join(lines) + "\n")
+    numbers = np.arange(len(inputs))
+    pd.DataFrame({"id": numbers, "y": numbers % 3}).to_csv(folder / "outcomes.csv", index=False)
+
+
+@pytest.mark.parametrize("kind", ["image", "vector"])
+def test_pictures_sent_in_any_mix_of_forms_are_scored_again_and_learned_from(kind, tmp_path):
+    rng, y = np.random.default_rng(0), np.arange(40) % 2
+    pixels = (rng.integers(100, size=(40, 8, 8)) + 100 * y[:, None, None]).astype(np.uint8)
+    coded = [{"b64": base64_png(each[..., None])} for each in pixels]
+    X = pixels if kind == "vector" else [base64.b64decode(each["b64"]) for each in coded]
+    logitserve.publish(model := logitserve.fit(X, y, C=1.0), "m", tmp_path / "store")
+    name = model.schema.fields[0].name
+    rows = [
+        (coded[n], each.tolist(), each.ravel().tolist(), {name.upper(): each.tolist()})[n % 4]
+        for n, each in enumerate(pixels)
+    ]
+    with serving(tmp_path / "store", "m", "--log-predictions", tmp_path / "log") as server:
+        for key, some in ("one", rows[:1]), ("rest", rows[1:]):
+            headers = {"x-request-id": key}
+            server.client.post(
+                "/predict", json={"instances": some}, headers=headers
+            ).raise_for_status()
+        server.process.terminate()
+        server.process.wait(30)
+    assert np.allclose(read(tmp_path, "m"), model.decision_function(X), 0, 1e-12)
+    outcomes = pd.DataFrame({"id": ["one"] + ["rest"] * 39, "row": [0, *range(39)], "y": y})
+    outcomes.to_csv(tmp_path / "outcomes.csv", index=False)
+    again = logitserve.fit(tmp_path / "log", outcomes=tmp_path / "outcomes.csv", target="y", C=1.0)
+    assert [(field.kind, field.shape) for field in again.schema.fields] == [(kind, (8, 8))]
+    assert np.allclose(again.predict_proba(X), model.predict_proba(X), atol=1e-3)
 
 
 def test_a_line_that_is_being_written_is_left_out(logged, tmp_path, monkeypatch):

@@ -97,6 +97,12 @@ def test_bad_csv_is_refused(birds, body):
     assert birds.post("/invocations", content=body, headers=CSV).status_code == 400
 
 
+def test_a_return_alone_ends_a_line_of_numbers(client):
+    assert client.post("/invocations", content=b"5,3,\r1,1", headers=CSV).status_code == 400
+    response = client.post("/invocations", content=b"5,3,1,1\r5,3,1,1", headers=CSV)
+    assert len(response.json()["predictions"]) == 2
+
+
 def test_a_long_csv_of_numbers_is_read_the_same_by_both_ways(client, iris):
     rows = iris[0].tolist() * 150
     lines = [",".join(map(str, row)) for row in rows]

@@ -131,8 +131,6 @@ class Pipeline:
         done = listed = 0
         most_warnings = MOST_LOGGED_WARNINGS if self.log else MOST_WARNINGS
         for batch in batches:
-            if self.log:
-                logged.append(batch)
             if served.picture_fields and type(batch) is list:
                 step = 1  # A few bytes can hold a picture that takes long to decode.
             if done + len(batch) > 1:
@@ -150,6 +148,8 @@ class Pipeline:
                         )
                 else:
                     typed, part = _score(model, rows, done, options, most, counts)
+                if self.log:
+                    logged.append((rows, typed if served.shaped_fields else None))
                 if sampled:
                     served.recent.add(typed, part.decisions)
                 parts.append(part)

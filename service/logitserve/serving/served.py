@@ -7,6 +7,7 @@ import orjson
 from logitserve.model.answer import NO_OPTIONS, Options
 from logitserve.model.explain import MOST_PARTS
 from logitserve.model.explain_pictures import explanation_bytes
+from logitserve.model.fields import Image, Vector
 from logitserve.model.model import Model
 from logitserve.model.schema import Schema
 from logitserve.serving.metrics.recent import RecentTraffic
@@ -39,6 +40,13 @@ class ServedModel:
         self.classes_json = orjson.Fragment(orjson.dumps(model.classes))
         self.field_names = tuple(field.name for field in model.schema.fields)
         self.picture_fields = model.schema.picture_fields
+        # Those that take a value in several forms: flat, nested, or as a picture's file.
+        self.shaped_fields = [
+            field
+            for field in model.schema.fields
+            if isinstance(field, Image)
+            or (isinstance(field, Vector) and field.shape[1:] and not field.sparse)
+        ]
         self.numeric_forms = _numeric_forms(model.schema)
         self._label_bytes = max(len(orjson.dumps(label)) for label in model.classes)
         self._explanation_bytes = 100 + sum(

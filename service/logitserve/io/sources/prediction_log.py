@@ -1,6 +1,7 @@
 """The server's log of predictions: each line's `input` is a row."""
 
 import logging
+import os
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -19,12 +20,13 @@ from logitserve.io.sources.memory import as_type, common_type, text_column, type
 from logitserve.io.sources.outcomes import Outcomes
 from logitserve.io.sources.registry import is_log_file, open_sources
 from logitserve.model.fields.spelling import fold, shown
-from logitserve.model.names import listed
+from logitserve.model.names import listed, match_names
 from logitserve.options import spell
 from logitserve.types import Integers
 
 CHUNK_BYTES = 2**21
 ABOUT = {"request_id": "id", "request_row": "row", "request_time": "time"}
+SPARSE = "holds sparse vectors, and training reads those only from LibSVM files and matrices"
 
 
 class Line(msgspec.Struct, gc=False):
@@ -71,6 +73,7 @@ class PredictionLog(Source):
             self.target = outcomes.target
         self._about = [name for name in ABOUT if outcomes is None or name in wanted]
         self._spellings: dict[str, str] = {}
+        self._sparse: set[str] = set()
         types, models = self._scan(files, reading.logged_model, outcomes)
         if reading.logged_model not in models and len(models) == 1:
             types, _ = self._scan(files, min(models), outcomes)
@@ -86,7 +89,16 @@ class PredictionLog(Source):
             found = sum(len(chunk.lines) for chunk in self._chunks)
             message = f"Found {found:,} of the {len(outcomes.table):,} outcomes in the log."
             logging.getLogger("logitserve").info(message)
+        if unread := sorted(self._sparse.difference(match_names(wanted, list(types)).values())):
+            if len(unread) + len(outcomes.table.column_names if outcomes else ()) == len(types):
+                raise InputError(f"{listed(unread)} in {input.name} {SPARSE}")
+            self.notes += (f"Left out {listed(unread)}, which {SPARSE}.",)
+            types = {name: kind for name, kind in types.items() if name not in unread}
         super().__init__(input.name, pa.schema(types), files)
+
+    def find_file(self, name: str) -> os.PathLike[str]:
+        """Callers wrote the cells, so none may name a file. No path leads on from a file's own."""
+        return self.files[0].path / name.lstrip("/")
 
     def partitions(self) -> Iterable[int]:
         return range(len(self._chunks))
@@ -142,6 +154,7 @@ class PredictionLog(Source):
                     for a, b, row in zip(cells[name], values, rows, strict=True)
                 ]
             cells[name] = values
+        self._sparse.update(name for name, values in cells.items() if _has_sparse(values))
         columns = {name: _column(values) for name, values in cells.items()}
         if chunk.outcomes is not None:
             for name in chunk.outcomes.column_names:
@@ -188,6 +201,10 @@ def _outcome(line: Line, outcomes: Outcomes, joined: dict[int, int]) -> int | No
             f"different requests have the id {shown(line.id)}; take it out of {outcomes.name}"
         )
     return None
+
+
+def _has_sparse(values: list[Any]) -> bool:
+    return any(next(iter(each), "").isdecimal() for each in values if type(each) is dict)
 
 
 def _column(values: list[Any]) -> pa.Array:

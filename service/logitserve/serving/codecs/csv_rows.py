@@ -57,6 +57,8 @@ def _numeric_batches(stream: io.BytesIO, width: int) -> Iterator[np.ndarray]:
     """Lines of plain numbers are JSON but for brackets. It stops before any others."""
     while chunk := stream.read(BATCH_BYTES) + stream.readline(LONGEST_ROW):
         is_whole = len(chunk) < LONGEST_ROW and b"[" not in chunk and b"]" not in chunk
+        # A return alone ends a line, where JSON would take it for a space.
+        is_whole = is_whole and (b"\r" not in chunk or chunk.count(b"\r") == chunk.count(b"\r\n"))
         text = b"[[%s]]" % chunk.rstrip().replace(b"\n", b"],[")
         if not is_whole or (rows := json_numbers.numbers(text, (width,))) is None:
             stream.seek(-len(chunk), io.SEEK_CUR)

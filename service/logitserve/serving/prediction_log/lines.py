@@ -3,16 +3,21 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeAlias
 
 import msgspec
 import numpy as np
 import orjson
 
 from logitserve.model.answer import Answer
+from logitserve.model.rows import Rows as TypedRows
 from logitserve.model.rows import RowWarning
 from logitserve.serving.codecs import Rows
+from logitserve.serving.prediction_log.inputs import logged_input
 from logitserve.serving.served import ServedModel
+
+# A request's rows as they came, and as the model read them if it has `shaped_fields`.
+Slices: TypeAlias = list[tuple[Rows, TypedRows | None]]
 
 # About a millisecond's work, after which the writer lets requests be answered.
 SLICE_CELLS = 2**13
@@ -24,20 +29,19 @@ def line(
     request_id: str,
     time: datetime,
     served: ServedModel,
-    instance: Any,
+    named: dict[str, Any],
     row: int,
     prediction: Any,
     probabilities: list[float],
     warnings: Sequence[RowWarning],
 ) -> bytes:
-    is_named = type(instance) is dict and ("b64" not in instance or "b64" in served.field_names)
     record = {
         "id": request_id,
         "row": row,
         "time": time,
         "model": served.name,
         "version": served.version,
-        "input": instance if is_named else _named(served, instance),
+        "input": named,
         "prediction": prediction,
         "probabilities": probabilities,
         "warnings": warnings,
@@ -50,35 +54,21 @@ def line(
 
 
 def batch_lines(
-    request_id: str, time: datetime, served: ServedModel, batches: list[Rows], answer: Answer
+    request_id: str, time: datetime, served: ServedModel, slices: Slices, answer: Answer
 ) -> Iterator[bytes]:
     warnings = defaultdict(list)
     for warning in answer.warnings:
         warnings[warning.row].append(warning)
     cells = served.model.schema.matrix_width or len(served.field_names)
     step, done = 1 + SLICE_CELLS // (LINE_CELLS + cells + len(served.model.classes)), 0
-    for batch in batches:
+    for batch, typed in slices:
         for start in range(0, len(batch), step):
-            rows = batch[start : start + step]
-            span = slice(done, done + len(rows))
-            answers = zip(
-                answer.predictions[span], answer.probabilities[span].tolist(), strict=True
-            )
-            yield b"".join(
-                line(request_id, time, served, instance, row, *said, warnings.get(row, ()))
-                for row, (instance, said) in enumerate(zip(rows, answers, strict=True), done)
-            )
-            done += len(rows)
-
-
-def _named(served: ServedModel, instance: Any) -> dict[str, Any]:
-    """By name, a row stays readable when a later version has its fields in another order."""
-    names = served.field_names
-    if type(instance) is np.ndarray:
-        is_plain = instance.dtype in (np.float64, np.uint8)  # Others would be written rounded.
-        if served.model.schema.vector is None or not is_plain:
-            instance = instance.tolist()
-    if len(names) > 1:
-        return dict(zip(names, instance))  # noqa: B905, as `strict` doubles the time.
-    is_row = type(instance) is list and len(instance) == 1 and served.model.schema.vector is None
-    return {names[0]: instance[0] if is_row else instance}
+            lines = []
+            for at, instance in enumerate(batch[start : start + step], start):
+                row, named = done + at, logged_input(served, instance, typed, at)
+                said = answer.predictions[row], answer.probabilities[row].tolist()
+                lines.append(
+                    line(request_id, time, served, named, row, *said, warnings.get(row, ()))
+                )
+            yield b"".join(lines)
+        done += len(batch)

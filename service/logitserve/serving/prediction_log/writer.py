@@ -14,10 +14,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from logitserve.model.answer import Answer
-from logitserve.serving.codecs import Headers, Rows
+from logitserve.serving.codecs import Headers
 from logitserve.serving.live import LiveModels
 from logitserve.serving.prediction_log.files import RotatingFiles
-from logitserve.serving.prediction_log.lines import batch_lines, line
+from logitserve.serving.prediction_log.inputs import logged_input
+from logitserve.serving.prediction_log.lines import Slices, batch_lines, line
 from logitserve.serving.served import ServedModel
 
 log = logging.getLogger("logitserve")
@@ -55,20 +56,24 @@ class PredictionLog:
         return given if given and len(given) <= LONGEST_ID else next(self._ids)
 
     def add(
-        self, request_id: bytes, served: ServedModel, batches: list[Rows], answer: Answer, size: int
+        self, request_id: bytes, served: ServedModel, slices: Slices, answer: Answer, size: int
     ) -> None:
         """One row is written out now, which is cheaper than keeping it. `size` is the body's."""
         lines: Iterable[bytes]
         text, rows = request_id.decode("utf-8", "replace"), len(answer.predictions)
         if rows == 1:
             (label,), (shares,) = answer.predictions, answer.probabilities.tolist()
-            only = line(text, _now(UTC), served, batches[0][0], 0, label, shares, answer.warnings)
+            batch, typed = slices[0]
+            named = logged_input(served, batch[0], typed, 0)
+            only = line(text, _now(UTC), served, named, 0, label, shares, answer.warnings)
             lines, size = (only,), len(only) + ENTRY_BYTES
         else:
             answer = replace(answer, top_k=None, explanations=None, raw_scores=None)
-            lines = batch_lines(text, _now(UTC), served, batches, answer)
-            arrays = [batch.nbytes for batch in batches if isinstance(batch, np.ndarray)]
-            size = sum(arrays) if len(arrays) == len(batches) else size * PARSED_BYTES_PER_BYTE
+            lines = batch_lines(text, _now(UTC), served, slices, answer)
+            arrays = [batch.nbytes for batch, _ in slices if isinstance(batch, np.ndarray)]
+            size = sum(arrays) if len(arrays) == len(slices) else size * PARSED_BYTES_PER_BYTE
+            for read in (typed for _, typed in slices if typed is not None):
+                size += sum(getattr(a, "nbytes", 0) for a in (read.numbers, *read.objects.values()))
             size += 3 * answer.probabilities.nbytes + WARNING_BYTES * len(answer.warnings)
             size += 8 * ENTRY_BYTES
         waiting = self._queued - self._taken
