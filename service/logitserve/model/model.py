@@ -14,6 +14,7 @@ from logitserve.execution.threads import on_all_cores, single_threaded_blas, tot
 from logitserve.model.design import Design
 from logitserve.model.effects import Effect, as_columns, effects_of
 from logitserve.model.input_checks import Counts, InputChecks
+from logitserve.model.matrix_scores import MatrixScorer, is_single_matrix
 from logitserve.model.quality import Quality
 from logitserve.model.record import Record
 from logitserve.model.reference import Reference
@@ -22,6 +23,7 @@ from logitserve.model.rows import Rows, RowWarning
 from logitserve.model.schema import Schema
 from logitserve.model.targets import AnyTarget
 from logitserve.model.terms.base import Scorer
+from logitserve.model.terms.elements import Elements
 from logitserve.model.warning_kinds import Strict, strict_kinds
 from logitserve.types import Floats, Label
 
@@ -97,6 +99,15 @@ class Model(
         return self.design.scorers(self.weights, self.schema.places)
 
     @cached_property
+    def _matrix_scorer(self) -> MatrixScorer | None:
+        first, *others = self.design.terms
+        if others or type(first) is not Elements or first.is_sparse:
+            return None
+        if not (checks := self.input_checks.range_checks_for(self.schema)):
+            return None
+        return MatrixScorer(self.weights, first.offsets, self.centred_intercept, checks[0])
+
+    @cached_property
     def _base(self) -> Floats:
         """Adding a row of the same shape is quicker than broadcasting one."""
         return self.centred_intercept[None]
@@ -127,7 +138,12 @@ class Model(
 
     def _from_scores(self, X: Any, finish: Callable[[Floats], Floats], strict: Strict) -> Floats:
         """Many rows go through in ranges that fit the cache, on all cores."""
-        kinds, (ranges, read) = strict_kinds(strict), self.schema.row_ranges(X)
+        kinds, (ranges, read), quick = strict_kinds(strict), self.schema.row_ranges(X), None
+        if is_single_matrix(X, self.schema.vector) and self._matrix_scorer:
+            # The usual way is then only for the rows that may earn a warning or an error.
+            quick, ranges = self._matrix_scorer(X, finish)
+            if not ranges:
+                return quick
 
         def score(span: slice) -> tuple[Floats, list[RowWarning], Counts]:
             first, counts = span.start or 0, Counts()
@@ -150,4 +166,4 @@ class Model(
             result, found, counts = np.concatenate(results), total(lists), total(counters)
         if found:
             warn(InputWarning(found[:MOST_WARNINGS], +counts), stacklevel=3)
-        return result
+        return result if quick is None else quick

@@ -80,7 +80,7 @@ class Schema(msgspec.Struct, frozen=True, eq=False, dict=True, forbid_unknown_fi
             return frame_ranges(self, X)
         sliceable = type(X) is np.ndarray or (is_sparse(X) and X.format == "csr")
         if not sliceable or X.size < 2 * CACHED_CELLS:
-            return [ALL], lambda _: self.read_matrix(X)
+            return [ALL], lambda rows: self.read_matrix(X if rows == ALL else X[rows])
         step = -(-X.shape[0] * CACHED_CELLS // X.size)
         ranges = [slice(start, start + step) for start in range(0, X.shape[0], step)]
         return ranges, lambda rows: self.read_matrix(X[rows])

@@ -49,7 +49,7 @@ class InputChecks(
         if warnings and counts is not None:
             counts.update(map(attrgetter("field", "kind"), warnings))
         range_checks = self.__dict__.get("range_checks")
-        for ranges in self._range_checks(schema) if range_checks is None else range_checks:
+        for ranges in self.range_checks_for(schema) if range_checks is None else range_checks:
             if not ranges.is_clean(rows):
                 found = ranges.inspect(rows)
                 counts = Counter() if counts is None else counts
@@ -60,7 +60,7 @@ class InputChecks(
                 ]
         return sorted(warnings, key=attrgetter("row"))[:limit] if warnings else []
 
-    def _range_checks(self, schema: Schema) -> list[RangeCheck]:
+    def range_checks_for(self, schema: Schema) -> list[RangeCheck]:
         """Made on first use, so that a fit does not pay for them."""
         groups = zip(schema.measurements, self.sizes, strict=False)
         range_checks = [RangeCheck(schema, fields, sizes, self.rows) for fields, sizes in groups]

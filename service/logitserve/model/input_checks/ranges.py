@@ -93,6 +93,22 @@ class RangeCheck:
             square = float(scaled.dot(scaled))
         return self.floor <= math.sqrt(square) <= self.ceiling
 
+    def doubtful_rows(self, values: Floats) -> Integers:
+        """Of a vector's rows in float32, all that are not finite or that `inspect` may name."""
+        low, high, blur = self._single_limits
+        within = low <= float(values.min()) and float(values.max()) <= high
+        # NaN would hide a column's extremes, so the test is for what lies inside.
+        if not (within or ((values.min(0) >= self.low) & (values.max(0) <= self.high)).all()):
+            return np.arange(len(values))
+        scaled = values if self.scale is None else values * self.scale
+        sizes = np.sqrt(np.vecdot(scaled, scaled), dtype=np.float64)
+        return np.flatnonzero(~((self.floor * blur <= sizes) & (sizes < self.ceiling / blur)))
+
+    @cached_property
+    def _single_limits(self) -> tuple[float, float, float]:
+        """The limits that hold for every column, and the factor by which a size may be off."""
+        return float(self.low.max()), float(self.high.min()), 1 + 1e-7 * (len(self.low) + 10)
+
     def _is_clean_sparse(self, entries: Entries) -> bool:
         columns, values = entries.columns.astype(np.intp), entries.values
         if not np.diff(entries.starts).all() or self._outside(values, columns).any():
