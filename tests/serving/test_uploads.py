@@ -2,6 +2,7 @@ import gzip
 import json
 import struct
 import subprocess
+import zlib
 
 import pandas as pd
 import psutil
@@ -126,6 +127,17 @@ def test_what_is_no_picture_is_refused_in_plain_words(post, server, tmp_path):
     ):
         assert words in post(422, **request)["detail"][0]["msg"]
     assert server.client.post("/models/iris/predict", content=SEVEN).status_code == 415
+
+
+def test_a_small_tiff_cannot_pass_the_limit_on_pixels_by_its_tiles(post):
+    def tiled(side):
+        data = zlib.compress(bytes(32 * 32)).ljust(64)
+        tags = {256: 16, 257: 16, 258: 8, 259: 8, 262: 1, 322: side, 323: side, 324: 8, 325: 64}
+        entries = b"".join(struct.pack("<HHII", tag, 4, 1, value) for tag, value in tags.items())
+        return b"II*\0" + struct.pack("<I64sH", 72, data, len(tags)) + entries + bytes(4)
+
+    post(content=tiled(32))
+    assert "tiles" in post(422, content=tiled(24_576))["detail"][0]["msg"]
 
 
 def test_a_form_that_is_cut_off_is_refused(post, server):

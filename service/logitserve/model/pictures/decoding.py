@@ -7,6 +7,7 @@ from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL.TiffImagePlugin import TILELENGTH, TILEWIDTH, TiffImageFile
 
 from logitserve.errors import BadValue
 from logitserve.model.pictures import png
@@ -16,6 +17,7 @@ Picture: TypeAlias = bytes | PathLike[str] | Image.Image
 
 MOST_PIXELS = 25_000_000
 LONGEST_SIDE = 2**15
+USUAL_TILE_PIXELS = 2**22
 # A shape on a clear ground that stands out from the background by less than this would be lost.
 LEAST_CONTRAST = 48
 TURNS = {
@@ -133,6 +135,10 @@ def _opened(picture: Picture) -> Image.Image:
     most = MOST_PIXELS // 2 if image.format == "WEBP" else MOST_PIXELS  # It takes twice the memory.
     if width * height > most or max(width, height) > LONGEST_SIDE:
         raise BadValue(f"the picture is too large, at {width:,} × {height:,}: {TOO_LARGE}")
+    if isinstance(image, TiffImageFile):  # Each tile is decoded whole, however small the picture.
+        tile = image.tag_v2.get(TILEWIDTH, 0) * image.tag_v2.get(TILELENGTH, 0)
+        if tile > max((width + 15) * (height + 15), USUAL_TILE_PIXELS):
+            raise BadValue("the picture's tiles are far larger than the picture")
     return image
 
 
