@@ -1,4 +1,4 @@
-"""`drift` on a million rows beside Evidently, and what live drift costs a server."""
+"""`drift` on a million rows beside Evidently, and what live drift and the log cost a server."""
 
 import json
 import os
@@ -20,7 +20,7 @@ from benchmarks.timing import best_time
 
 ROWS = 1_000_000
 NO_TELEMETRY = {"DO_NOT_TRACK": "1", "EVIDENTLY_DISABLE_TELEMETRY": "1"}
-ROUNDS, CONNECTIONS = 5, 16
+ROUNDS, CONNECTIONS = 5, 32
 
 
 def on_a_file(model, train, test):
@@ -51,20 +51,23 @@ def on_a_file(model, train, test):
 
 
 def live(model, train, test):
-    """Single rows, to the model and to a copy with nothing to compare traffic with, in turns."""
+    """Single rows in turns: to a copy that has nothing to find drift against, then as usual, then
+    with the prediction log."""
     body = json.dumps({"instances": [model.schema.example()]}).encode()
     request = Request("/predict", body, {"Content-Type": "application/json"})
+    bare = structs.replace(model, reference=None)
     with ExitStack() as stack:
         servers = []
-        for each in (model, structs.replace(model, reference=None)):
+        for each, name in (bare, "logitserve"), (model, "logitserve"), (model, "with the log"):
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             logitserve.publish(each, "model", folder / "model_store")
-            servers.append(stack.enter_context(running("logitserve", folder, request)))
-            measure(servers[-1], request, CONNECTIONS, 1)
+            servers.append(stack.enter_context(running(name, folder, request)))
         rates = [[measure(s, request, CONNECTIONS, 1).rate for s in servers] for _ in range(ROUNDS)]
-    with_drift, without = map(median, zip(*rates, strict=True))
-    cost = 1 - median(one / other for one, other in rates)
-    return {"Requests/s": with_drift, "Without drift": without, "Cost": f"{cost:.1%}"}
+    return {
+        "Requests/s": median(usual for _, usual, _ in rates),
+        "Drift costs": f"{1 - median(usual / without for without, usual, _ in rates):.1%}",
+        "The log costs": f"{1 - median(logging / usual for _, usual, logging in rates):.1%}",
+    }
 
 
 def _printed(*command):

@@ -105,8 +105,9 @@ def test_numbers_does_not_always_decline():
 @pytest.mark.parametrize(
     "text", [b"[[1,2,3],[4]]", b"[[1,[2]],[3,4]]", b"[[[1,2]]]", b"[[1,2],[]]"]
 )
-def test_numbers_declines_what_flattening_would_hide(text):
-    assert json_numbers.numbers(text, (2,)) is None
+@pytest.mark.parametrize("padding", [0, 4 * json_numbers.LONG_LIST])
+def test_numbers_declines_what_flattening_would_hide(text, padding):
+    assert json_numbers.numbers(text + b" " * padding, (2,)) is None
 
 
 @pytest.fixture(scope="module")

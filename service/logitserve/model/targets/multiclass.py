@@ -42,6 +42,10 @@ class Multiclass(
     def _decide(self) -> Decide:
         return (self.rule or MostProbable()).decider(self.classes)
 
+    @cached_property
+    def _labels(self) -> np.ndarray:
+        return np.array(self.classes, object)
+
     def probabilities(self, scores: Floats) -> Floats:
         return links.probabilities(scores, self.link)
 
@@ -57,7 +61,7 @@ class Multiclass(
         return self._decide(probabilities)
 
     def predictions(self, decisions: Integers) -> list[Any]:
-        return [self.classes[index] for index in decisions.tolist()]
+        return self._labels.take(decisions).tolist()  # type: ignore[no-any-return]
 
     def counts(self, decisions: Integers) -> Floats:
         """How many rows were given each class."""

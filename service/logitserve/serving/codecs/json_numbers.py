@@ -18,6 +18,8 @@ except ImportError:  # It has no wheel for some Pythons.
 SHORTEST = 400
 # A parser keeps buffers for the longest text that it has seen, so longer ones get their own.
 LONGEST_SHARED = 2**20
+# Between lists of this many bytes, it is quicker to seek each than to compare every byte.
+LONG_LIST = 2**10
 
 _shared = simdjson and simdjson.Parser()
 
@@ -49,7 +51,12 @@ def _is_regular(text: bytes | bytearray, rows: Any, row_shape: tuple[int, ...]) 
         level *= length
         if set(map(len, _members(rows, depth))) != {length}:
             return False
-    return count(b"[", memoryview(text)) == lists
+    if len(text) < LONG_LIST * lists:
+        return count(b"[", memoryview(text)) == lists
+    last = -1
+    for _ in range(lists):
+        last = text.find(b"[", last + 1)
+    return text.find(b"[", last + 1) < 0
 
 
 def _members(rows: Iterable[Any], depth: int) -> Iterable[Any]:

@@ -25,7 +25,7 @@ ROWS = COUNTS
 # Rows wait, so that many are counted at once.
 MOST_WAITING, WAIT_SECONDS = 256, 0.1
 # Past a burst, a worker takes only so many requests a second, and counts for a share of its time.
-BURST_SECONDS, REQUEST_RATE, TIME_SHARE = 5.0, 1000, 0.03
+BURST_SECONDS, REQUEST_RATE, TIME_SHARE = 5.0, 1000, 0.01
 
 
 class RecentTraffic:
