@@ -260,6 +260,13 @@ def test_counts_stay_bounded_and_keep_what_is_common(monkeypatch):
     assert (counted(20).items()[0], counted(20).forgotten) == (("common", 1000), 951)
 
 
+def test_counts_keep_to_the_room_that_they_are_given():
+    parts = (pa.array([f"{part}-{n:07}" for n in range(100)]) for part in range(10, 99))
+    kept = total(counts.Counts.of(Values.of(part), room=2000) for part in parts)
+    assert sum(texts.nbytes for texts, _ in kept.parts) <= 4000
+    assert (len(kept.items()), kept.forgotten) == (200, 8700)
+
+
 def test_a_list_column_is_a_vector(tmp_path):
     vectors = [None, *RNG.normal(size=(39, 3)).tolist()]
     table = pd.DataFrame({"e": vectors, "tags": [["a"]] * 40, "grade": [0, 1] * 20})

@@ -122,6 +122,9 @@ def test_sagemaker_can_reply_with_a_line_for_each_row(birds):
     assert response.headers["x-amzn-sagemaker-custom-attributes"] == "version=1,warnings=1"
     response = birds.post("/invocations", json=ROWS, headers={"accept": "application/jsonlines"})
     assert [tuple(json.loads(line).values()) for line in response.iter_lines()] == pairs
+    first, path = whole["predictions"][0], "/invocations?probabilities=false"
+    for kind, line in ("text/csv", first), ("application/jsonlines", f'{{"prediction":"{first}"}}'):
+        assert birds.post(path, json=ROWS[:1], headers={"accept": kind}).text == f"{line}\n"
 
 
 def test_the_platform_sets_the_port_and_the_store(monkeypatch, tmp_path):

@@ -11,6 +11,7 @@ import pytest
 import logitserve
 from logitserve.errors import DamagedModel, InputError
 from logitserve.model.onnx import OnnxModel
+from tests.pictures import digits
 from tests.servers import hosted
 from tests.texts import TOPICS, assert_health_during, requests, write_encoder
 
@@ -107,6 +108,8 @@ def test_a_broken_encoder_is_refused_with_the_cause(tmp_path, file, content, mes
 def test_an_encoder_that_no_field_can_use_is_refused(encoder, iris):
     with pytest.raises(InputError, match="no field is a text or an image"):
         logitserve.fit(*iris, encoder=encoder)
+    with pytest.raises(InputError, match="to prepare pictures by"):
+        logitserve.fit(*digits(20), encoder=encoder)
     with pytest.raises(InputError, match="neither a folder nor a Hugging Face repository"):
         logitserve.fit(X, y, encoder="./no/such/folder")
 

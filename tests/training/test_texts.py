@@ -17,6 +17,7 @@ from logitserve.model.rows import Distinct
 from logitserve.model.terms import Phrases, Subwords, Words
 from logitserve.model.terms.tokenising import format_1_words_of, words_of
 from logitserve.report import render
+from logitserve.training.stages.texts import FINAL_TOLERANCE
 from tests.servers import hosted
 from tests.texts import FILLERS, TOPICS, assert_health_during, requests
 
@@ -63,9 +64,9 @@ def test_tied_weights_are_the_optimum_of_rows_with_their_ngrams_written_out(mode
     )
     written = (plain + plain[:, : len(term.words)] @ spelt).toarray()
     direct = logitserve.fit(written, y, C=model.record.C, scale="none")
-    assert model.record.objective == pytest.approx(direct.record.objective, rel=1e-5)
+    assert model.record.objective == pytest.approx(direct.record.objective, rel=FINAL_TOLERANCE)
     found = answer(model, rows).probabilities
-    np.testing.assert_allclose(found, direct.predict_proba(written), atol=2e-3)
+    np.testing.assert_allclose(found, direct.predict_proba(written), atol=0.01)
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)
@@ -142,6 +143,15 @@ def test_a_text_of_noise_does_not_drown_the_other_fields():
     labels = amounts + 0.3 * random.normal(size=400) > 0
     weighed, plain = logitserve.fit(table, labels), logitserve.fit(table, labels, terms="linear")
     assert weighed.quality.log_loss < 0.9 * plain.quality.log_loss
+
+
+@pytest.mark.parametrize("terms", ["auto", "linear"])
+def test_long_documents_that_never_mislead_do_not_run_C_up(terms):
+    random, labels = np.random.default_rng(0), np.arange(60) % 3
+    texts = [" ".join(f"w{n}" for n in random.integers(200, size=300) + 150 * k) for k in labels]
+    model = logitserve.fit(pa.table({"text": texts}), labels, terms=terms)
+    assert model.quality.accuracy == 1
+    assert max(C for C, _ in model.record.path) < 1e5
 
 
 def test_linear_terms_leave_characters_out(model):

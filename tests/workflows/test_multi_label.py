@@ -136,6 +136,9 @@ def test_the_commands_train_gate_score_and_evaluate(cli, tmp_path):
     assert judged["against"]["now_right"] > 100 > judged["against"]["now_wrong"]
     assert judged["drift"] == []
 
+    saved(new[has[:, 3]], tmp_path / "pins.csv")
+    assert "of the predicted labels are 'pin'" in cli("drift", "t", "pins.csv").stdout
+
 
 def test_every_protocol_answers_with_lists(model, tmp_path):
     logitserve.publish(model, "t", tmp_path)

@@ -1,6 +1,5 @@
 """All the tests for one model."""
 
-from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -14,7 +13,8 @@ from logitserve.model.fields import Text
 from logitserve.model.input_checks import Counts
 from logitserve.model.model import Model
 from logitserve.model.rows import Rows
-from logitserve.types import Floats, Label
+from logitserve.model.targets import Multilabel
+from logitserve.types import Floats
 
 LEAST_WARNED = 0.1  # As a share of the rows.
 # Clean rows can often get these, so they are left to tests that know what to expect.
@@ -75,20 +75,21 @@ class DriftDetector:
             if count > 2 + LEAST_WARNED * rows + 3 * (LEAST_WARNED * rows) ** 0.5:
                 found.setdefault(field.name, f"{min(count / rows, 1):.0%} of rows have a warning")
         drifts = [Drift(f.name, found[f.name]) for f in model.schema.fields if f.name in found]
-        mixes = [_mix(model.classes, "are predicted as", predicted, reference.predicted)]
+        mixes = [_mix(model, "predicted", predicted, reference.predicted)]
         if labelled is not None and model.record is not None:
-            mixes.append(
-                _mix(model.classes, "are labelled", labelled, np.array(model.record.class_rows))
-            )
+            mixes.append(_mix(model, "true", labelled, np.array(model.record.class_rows)))
         return drifts + [Drift(None, "; ".join(filter(None, mixes)))] * any(mixes)
 
 
-def _mix(classes: Sequence[Label], verb: str, counts: Floats, was: Floats | None) -> str | None:
+def _mix(model: Model, which: str, counts: Floats, was: Floats | None) -> str | None:
     if was is None or not counts.any():
         return None
-    z, rows = critical_z(4 * len(classes)), counts.sum()
+    z, rows = critical_z(4 * len(model.classes)), counts.sum()
     if not (share_changes(counts, rows, was, was.sum(), z).any() or mix_changed(counts, was, z)):
         return None
     now, before = counts / rows, was / was.sum()
     gainer = int(np.argmax(now - before))
-    return contrast(f"{verb} {classes[gainer]!r}", now[gainer], before[gainer])
+    unit, verb = "rows", "are predicted as" if which == "predicted" else "are labelled"
+    if isinstance(model.target, Multilabel):
+        unit, verb = f"the {which} labels", "are"
+    return contrast(f"{verb} {model.classes[gainer]!r}", now[gainer], before[gainer], unit)

@@ -47,9 +47,9 @@ def mix_changed(counts: Floats, was: Floats, z: float) -> bool:
     return bool(_g(counts, rows, was, rows_before).sum() > least)
 
 
-def contrast(subject: str, share: float, was: float) -> str:
+def contrast(subject: str, share: float, was: float, unit: str = "rows") -> str:
     now, before = (f"{s:.0%}" if s == 0 or s >= 0.095 else f"{s:.1%}" for s in (share, was))
-    return f"{now} of rows {subject}, against {before} in training"
+    return f"{now} of {unit} {subject}, against {before} in training"
 
 
 def _effective(rows: Any, rows_before: Any) -> Any:

@@ -41,7 +41,7 @@ class WordTest:
         if changed := np.count_nonzero(changes):
             worst = int(changes.argmax())
             shares = holding[worst] / texts, common.holding[worst] / common.texts
-            more = f" (and {changed - 1:,} more words)" if changed > 1 else ""
+            more = f" (one of {changed:,} such words)" if changed > 1 else ""
             yield self.field.name, contrast(f"hold {common.words[worst]!r}", *shares) + more
 
 

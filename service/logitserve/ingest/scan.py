@@ -34,6 +34,8 @@ from logitserve.types import Integers
 
 # So few parsed cells are worth holding after an encoding, in case another design follows.
 MOST_CELLS_KEPT = 2**21
+# Merging a column's distinct values takes six times their size, and the batches need the rest.
+VALUES_SHARE = 20
 # A batch that is yet to be loaded, and the number of rows before it.
 Job: TypeAlias = tuple[Callable[[], Parsed], int]
 
@@ -52,7 +54,7 @@ class TableScan:
     ) -> None:
         def read(load: LazyBatch) -> tuple[Parsed, Profile]:
             batch = parse(load(), parsing)
-            return batch, Profile.of(batch)
+            return batch, Profile.of(batch, budget.working // VALUES_SHARE)
 
         self._read, self._budget = batches, budget
         self._held: deque[Parsed] | None = deque()

@@ -29,11 +29,13 @@ class Characters:
 
     def __init__(self, words: Words, texts: Distinct, *, whole: bool) -> None:
         """`whole` says that the sample has every row."""
-        fewest = FEWEST_TEXTS
+        fewest, self.pair_weight = FEWEST_TEXTS, 1.0
         if whole and _rows_with(words)[: len(words.words)].sum() < FEW_WORDS:
-            words, fewest = _with_every_pair(words, texts), 1
+            # Nearly every pair is then rare, and together they would drown the words.
+            words, fewest, self.pair_weight = _with_every_pair(words, texts), 1, PAIR_WEIGHT
         self.words, size, rows = words, len(words.words), _rows_with(words)
         self.shares, self.own = rows / words.rows, self._rarity(rows, words.rows)
+        self.own[size:] *= self.pair_weight
 
         found = [dict.fromkeys(ngrams_of(word)) for word in words.words]
         ngrams, codes = numbered(chain.from_iterable(found))
@@ -66,7 +68,7 @@ class Characters:
         marks = np.array([self.marks[symbol] for symbol in symbols])
         shared = structs.asdict(words)
         shared["rarity"] = np.concatenate([self.own, marks, factor * self.rarity[: len(ngrams)]])
-        shared["unknown_pair"] = float(self._rarity(1, words.rows) ** 2)
+        shared["unknown_pair"] = float((self.pair_weight * self._rarity(1, words.rows)) ** 2)
         sizes = np.sqrt(self.own[: len(words.words)] ** 2 + factor**2 * self.squares)
         return Subwords(**shared, symbols="".join(symbols), ngrams=ngrams, sizes=sizes)
 

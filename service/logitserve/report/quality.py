@@ -34,7 +34,8 @@ def quality_sections(model: Model) -> Iterator[Markup]:
     text += (
         f", which count by their weights, {figures.count(quality.weight)} in all" * quality.weighted
     )
-    text += ". The baseline ignores the input. It answers the commonest class, with each class's"
+    guess = "no label" if quality.multi_label else "the commonest class"
+    text += f". The baseline ignores the input. It answers {guess}, with each class's"
     text += " share as its probability."
     text += " Its cost is that of the cheapest fixed answer." * (quality.baseline_cost is not None)
     yield section(

@@ -28,7 +28,7 @@ def with_familiarity(search: Search, best: Candidate) -> Candidate:
     """`best` has one matrix for all its folds."""
     matrix, points = best.for_all(), search.validate(best).points
     terms = [
-        structs.replace(term, familiar=_threshold(search, matrix, points, term))
+        _with_threshold(search, matrix, points, term)
         if isinstance(term, Words) and isinstance(term.fields[0], Text)
         else term
         for term in matrix.design.terms
@@ -38,33 +38,38 @@ def with_familiarity(search: Search, best: Candidate) -> Candidate:
     return replace(best, by_fold=[warning] * len(points), for_all=lambda: warning)
 
 
-def _threshold(
+def _with_threshold(
     search: Search, matrix: DesignMatrix, points: Sequence[Floats], term: Words
-) -> float:
+) -> Words:
     design, classes = matrix.design, len(search.dataset.classes)
     start = design.edges[design.terms.index(term)]
     words = slice(start, start + len(term.words))
     own = np.repeat([each.name == term.name for each in design.terms], np.diff(design.edges))
-    parts = []
+    parts, usual = [], []
     for fold, point in zip(search.folds, points, strict=True):
-        seen = fold.fitted(matrix.shards).sum(partial(_uses, words)) > 0
-        measure = partial(_familiarities, words, seen, point[:-1] * own[:, None], classes)
+        sums, rows = fold.fitted(matrix.shards).sum(_column_sums)
+        weights = point[:-1] * own[:, None]
+        usual.append(sums @ weights / rows)
+        measure = partial(_familiarities, words, sums[words] > 0, weights, usual[-1], classes)
         parts += fold.judged(matrix.shards).sum(measure)
     found = np.sort(np.concatenate(parts))
     if len(found) < FEWEST_TEXTS:
-        return 0.0
+        return term
     warned = WARNED * len(found)
     rank = math.floor(warned - math.sqrt(warned))
     least = found[rank - 1] if rank > 0 else MARGIN * found[0]
-    return float(min(least, MARGIN * np.median(found)))
+    familiar = float(min(least, MARGIN * np.median(found)))
+    return structs.replace(term, familiar=familiar, usual=tuple(np.mean(usual, axis=0).tolist()))
 
 
-def _uses(words: slice, shard: Shard) -> Floats:
-    return np.asarray(total(block.weights @ block.features[:, words] for block in shard))
+def _column_sums(shard: Shard) -> tuple[Floats, float]:
+    """Weighted, and the weight of all the rows."""
+    weighted = ((np.ones(len(b)) if b.weights is None else b.weights, b.features) for b in shard)
+    return total((weights @ features, float(weights.sum())) for weights, features in weighted)
 
 
 def _familiarities(
-    words: slice, seen: np.ndarray, weights: Floats, classes: int, shard: Shard
+    words: slice, seen: np.ndarray, weights: Floats, usual: Floats, classes: int, shard: Shard
 ) -> list[Floats]:
     """Of the held-out rows that have a text. Only the words of the fold's own rows are known."""
     found = []
@@ -73,5 +78,6 @@ def _familiarities(
         has = (features[:, words] != 0).astype(np.float32)
         distinct = has @ np.ones(len(seen))
         known = known_share(has @ seen.astype(float), distinct)
-        found.append(familiarity(leads_of(features @ weights), known, classes)[distinct > 0])
+        leads = leads_of(features @ weights - usual)
+        found.append(familiarity(leads, known, classes)[distinct > 0])
     return found

@@ -12,7 +12,7 @@ from logitserve.ingest.dataset import Dataset
 from logitserve.model.design import Design
 from logitserve.model.targets import AnyTarget
 from logitserve.optim.problem import Solution
-from logitserve.training.fitter import Fitter
+from logitserve.training.fitter import TOLERANCE, Fitter
 from logitserve.training.selection import BUCKETS, Trial, Validator
 from logitserve.training.settings import Settings
 from logitserve.training.splits import Splitter
@@ -48,6 +48,7 @@ class Candidate:
     for_all: makes the matrix for the final fit.
     trial: its best held-out result, once `Search.validate` has found it.
     fit_all: makes the final fit in place of `for_all`, for a design that has its own solver.
+    tolerance: of the final fit.
     """
 
     terms: str
@@ -57,6 +58,7 @@ class Candidate:
     path: dict[float, float] = field(default_factory=dict)
     passes: list[int] = field(default_factory=list)
     fit_all: Callable[[], Fitted] | None = None
+    tolerance: float = TOLERANCE
 
 
 class Search:

@@ -112,7 +112,7 @@ def _fit_all(search: Search, best: Candidate, C: float) -> Fitted:
     design, fitter = matrix.design, search.fitter(matrix.design, matrix.shards)
     _check_weights(dataset, fitter.stats)
     fitter.history, means = best.passes, _means(design, matrix.shards, dataset.rows)
-    solution = fitter.fit(C, start)
+    solution = fitter.fit(C, start, best.tolerance)
     if search.dtype == np.float32 and _rounding_may_matter(fitter.dataset, settings, C, solution):
         del fitter, matrix.shards
         search.dtype = np.float64

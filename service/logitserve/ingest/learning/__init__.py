@@ -34,7 +34,7 @@ from logitserve.options import spell
 
 LONG_NAME = 50
 
-# A pass over all the rows, wherever they are: the sum of each `Profile.of(parse(batch, parsing))`.
+# A pass over all the rows, wherever they are: the sum of each parsed batch's Profile.
 Scan: TypeAlias = Callable[[ParseOptions], Profile]
 
 

@@ -28,13 +28,13 @@ class ColumnProfile:
     unreadable: bool = False
 
     @classmethod
-    def of(cls, name: str, batch: Parsed, sample: Sample) -> "ColumnProfile":
+    def of(cls, name: str, batch: Parsed, sample: Sample, room: int) -> "ColumnProfile":
         if (cells := batch.columns[name]) is None:
             return cls({}, frozenset(), Leakage(), unreadable=True)
         if isinstance(cells, Pictures):
             pictures = PictureSample.of(cells)
             return cls({"picture": pictures} if pictures.count else {}, frozenset(), Leakage())
-        summary = Counts.of(cells) if isinstance(cells, Values) else Moments.of(name, cells)
+        summary = Counts.of(cells, room) if isinstance(cells, Values) else Moments.of(name, cells)
         choices = frozenset(filter(None, [batch.choices.get(name)]))
         blank = isinstance(summary, Moments) and not summary.count
         summaries = {} if blank else {cell_type_of(cells): summary}
@@ -66,9 +66,10 @@ class Profile:
     weightless: int
 
     @classmethod
-    def of(cls, batch: Parsed) -> "Profile":
+    def of(cls, batch: Parsed, room: int) -> "Profile":
+        """`room` bounds the bytes of distinct values that each column keeps."""
         sample = Sample(batch.labels.codes)
-        columns = {name: ColumnProfile.of(name, batch, sample) for name in batch.columns}
+        columns = {name: ColumnProfile.of(name, batch, sample, room) for name in batch.columns}
         labels = Counts.of(batch.labels)
         return cls(columns, labels, (len(batch),), batch.unlabelled, batch.weightless)
 

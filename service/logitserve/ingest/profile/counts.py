@@ -24,18 +24,19 @@ class Counts:
 
     parts: tuple[tuple[pa.Array, Integers], ...]
     rows: int
+    most_bytes: int = MOST_BYTES
 
     @classmethod
-    def of(cls, values: Values) -> "Counts":
+    def of(cls, values: Values, room: int = MOST_BYTES) -> "Counts":
         counts = np.bincount(values.codes, minlength=len(values.texts))
-        return cls(((values.texts, counts),), len(values.codes))
+        return cls(((values.texts, counts),), len(values.codes), min(room, MOST_BYTES))
 
     def __add__(self, other: "Counts") -> "Counts":
-        both = Counts(self.parts + other.parts, self.rows + other.rows)
+        both = Counts(self.parts + other.parts, self.rows + other.rows, self.most_bytes)
         texts = [texts for texts, _ in both.parts]
         crowded = sum(map(len, texts)) > 2 * MOST_TEXTS or len(texts) > 64
-        if crowded or sum(each.nbytes for each in texts) > 2 * MOST_BYTES:
-            return Counts((both.merged,), both.rows)
+        if crowded or sum(each.nbytes for each in texts) > 2 * self.most_bytes:
+            return Counts((both.merged,), both.rows, self.most_bytes)
         return both
 
     @cached_property
@@ -47,7 +48,7 @@ class Counts:
         totals = np.bincount(coded.indices.to_numpy(), np.concatenate(counts)).astype(np.int64)
         edges = text_edges(distinct)
         order = np.argsort(_fingerprints(distinct, edges) - (np.minimum(totals, 2**30) << 32))
-        fitting = np.searchsorted(np.cumsum(np.diff(edges)[order]), MOST_BYTES, side="right")
+        fitting = np.searchsorted(np.cumsum(np.diff(edges)[order]), self.most_bytes, side="right")
         kept = order[: min(max(fitting, 1), MOST_TEXTS)]
         return distinct.take(kept), totals[kept]
 

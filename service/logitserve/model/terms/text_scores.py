@@ -25,11 +25,11 @@ def known_share(known: Any, distinct: Any) -> Any:
 def familiarity(lead: Any, known: Any, classes: int) -> Any:
     """Low for a text that has many unknown words, and speaks for no class in particular.
 
-    lead: by how much the text's best score exceeds its average one. Between two classes, an even
-        score only shows doubt, so the lead counts for more as the classes grow in number.
+    lead: by how much the best of its scores, less the usual ones, exceeds their average. Between
+        two classes, an even score only shows doubt, so it counts for more as the classes grow.
     known: its `known_share`.
     """
-    return lead ** (1 - 2 / max(classes, 2)) * abs(known) ** 0.5
+    return lead ** (1 - 2 / max(classes, 2)) * abs(known)
 
 
 def score_texts(
@@ -48,6 +48,7 @@ def score_texts(
 def _of_field(weighted: list[tuple[Any, Floats]]) -> Scorer:
     (words, weights), *embeddings = weighted
     name, least, classes = words.name, words.familiar, weights.shape[1]
+    usual = np.array(words.usual or 0.0)
 
     def score(rows: Rows, warnings: list[RowWarning]) -> Any:
         scores, shares = words.evidence(rows, weights)
@@ -55,11 +56,11 @@ def _of_field(weighted: list[tuple[Any, Floats]]) -> Scorer:
             scores += embedding.columns(rows) @ its_weights
         odd = [(row, NO_KNOWN_WORD) for row, share in enumerate(shares) if share < 0]
         if least and len(shares) == 1:
-            (row,) = scores.tolist()
+            (row,) = (scores - usual).tolist()
             if familiarity(abs(max(row) - sum(row) / classes), shares[0], classes) < least:
                 odd.append((0, UNFAMILIAR))
         elif least:
-            found = familiarity(leads_of(scores), np.array(shares), classes)
+            found = familiarity(leads_of(scores - usual), np.array(shares), classes)
             odd += [(row, UNFAMILIAR) for row in np.flatnonzero(found < least).tolist()]
         if odd:
             gaps = rows.missing(name)

@@ -36,6 +36,7 @@ class Words(Term, frozen=True, kw_only=True, tag="words"):
     length: what each text's numbers are scaled to, as a vector.
     unknown_pair: what a pair that has no column adds to that length, squared.
     familiar: a text whose `familiarity` is lower gets a warning.
+    usual: the average training text's scores, which that is measured from.
     """
 
     fields: tuple[Text]
@@ -46,6 +47,7 @@ class Words(Term, frozen=True, kw_only=True, tag="words"):
     rows: int = 0
     unknown_pair: float = 0.0
     familiar: float = 0.0
+    usual: tuple[float, ...] = ()
 
     scorer = classmethod(score_texts)
 

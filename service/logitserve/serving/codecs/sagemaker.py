@@ -46,7 +46,8 @@ class SageMakerCodec(V1Codec):
         media_type, options = context
         if media_type not in (CSV, JSON_LINES):
             return super().encode(served, answer, unlisted, options)
-        rows = zip(answer.predictions, answer.probabilities.tolist(), strict=True)
+        shown = answer.probabilities if options.probabilities else answer.probabilities[:, :0]
+        rows = zip(answer.predictions, shown.tolist(), strict=True)
         if media_type == CSV:
             text = io.StringIO()
             csv.writer(text, lineterminator="\n").writerows(
@@ -55,7 +56,8 @@ class SageMakerCodec(V1Codec):
             )
             body = text.getvalue().encode()
         else:
-            body = b"".join(dumps({"prediction": a, "probabilities": b}) + b"\n" for a, b in rows)
+            lines = ({"prediction": a} | ({"probabilities": b} if b else {}) for a, b in rows)
+            body = b"".join(dumps(line) + b"\n" for line in lines)
         facts = b"version=%d,warnings=%d" % (served.version, len(answer.warnings) + unlisted)
         return body, ((b"content-type", media_type), (ATTRIBUTES, facts))
 

@@ -10,6 +10,7 @@ from logitserve.errors import InputError
 from logitserve.io.encoders import EncoderFiles
 from logitserve.io.image_encoder import FILE, read_preprocessing
 from logitserve.model.design import Design
+from logitserve.model.fields import Text
 from logitserve.model.terms import ImageEmbedding
 from logitserve.model.terms.image_features import pixels_of
 from logitserve.training.image_features import LENGTH
@@ -24,7 +25,8 @@ def embed_pictures(search: Search, best: Candidate) -> Candidate:
     if not (address and dataset.schema.picture_fields):
         return best
     if (preprocessing := read_preprocessing(files := EncoderFiles(address))) is None:
-        if files.read("tokenizer.json") is None:
+        has_text = any(isinstance(field, Text) for field in dataset.schema.fields)
+        if not has_text or files.read("tokenizer.json") is None:
             files.graph()  # Says what is wrong with an address that is no model at all.
             raise InputError(f"the encoder {files.address} has no {FILE} to prepare pictures by")
         return best

@@ -30,6 +30,11 @@ log = logging.getLogger("logitserve")
 # Texts alone never want the strong penalty that the choice of C begins with. Their held-out loss
 # changes slowly with C, and settles long before their objective does.
 FIRST_C, RATIO, TOLERANCE = 3.0, 8.0, 0.03
+# A model with n-grams has no `coef`, and a closer final fit would change none of its figures.
+FINAL_TOLERANCE = 1e-3
+# Above this C the rows are all fitted already. A weaker penalty only makes the answers surer, and
+# a change of weights many times slower to fit, so the blocks are compared here.
+COMPARED_C = 200.0
 # By this factor, a step in C must gain more than it must for a table.
 COARSE = 15
 # Another weight is taken if it lowers the held-out log-loss by this much.
@@ -77,7 +82,15 @@ def weigh_texts(search: Search, best: Candidate) -> Candidate:
     weights, chosen = blocks.first, blocks.candidate(blocks.first)
     if blocks.free:
         _choose_C(search, chosen, None if blocks.others else FIRST_C)
-        weights, chosen = _descend(search, blocks, weights, chosen)
+        C = search.validate(chosen).C
+        start = _at(search, chosen, min(C, search.settings.C or COMPARED_C))
+        moved, found = _descend(search, blocks, weights, start)
+        if found is not start:
+            found = _at(search, found, C) if search.validate(found).C == COMPARED_C else found
+            if search.validate(found).log_loss < search.validate(chosen).log_loss:
+                weights, chosen = moved, found
+        if blocks.characters:
+            chosen.tolerance = FINAL_TOLERANCE
         log.info("Weights of the text's blocks: %s", ", ".join(blocks.described(weights)))
     return with_familiarity(search, chosen)
 
@@ -196,6 +209,13 @@ def _judge(search: Search, blocks: Blocks, candidate: Candidate, near: Candidate
         candidate.trial, candidate.path = validator.trial(before.C, before), near.path
     candidate.passes = validator.folds[0][0].history
     return candidate.trial
+
+
+def _at(search: Search, candidate: Candidate, C: float) -> Candidate:
+    trial = search.validate(candidate)
+    if trial.C == C:
+        return candidate
+    return replace(candidate, trial=_validator(search, candidate).trial(C, trial))
 
 
 def _validator(search: Search, candidate: Candidate) -> Validator:
