@@ -106,7 +106,7 @@ def test_dates_must_earn_their_place_on_later_rows():
         return np.ptp(model.predict_proba(X.assign(x=0.0))[:, 0]) > 1e-9
 
     assert uses_dates(2.0 * (days.day_of_week > 4))
-    assert not uses_dates(np.where(days.year == 2021, 1, -1) * (days.month > 7) * 1.5)
+    assert not uses_dates(np.where(days.year == 2021, 1.5, -1.5) * (-1.0) ** days.month)
 
 
 def test_each_part_of_a_date_earns_its_own_place():

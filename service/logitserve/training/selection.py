@@ -46,6 +46,10 @@ class Trial:
         """The standard error of `log_loss`."""
         return float(np.std(self.losses, ddof=1) * math.sqrt(BUCKETS))
 
+    def logged(self) -> "Trial":
+        log.info("C = %g: held-out log-loss %.4f", self.C, self.log_loss)
+        return self
+
     def beats(self, other: "Trial", runs: int = BUCKETS) -> bool:
         """By more than the standard error of the difference, over `runs` runs of buckets."""
         gains = np.bincount(np.arange(BUCKETS) * runs // BUCKETS, self.losses - other.losses)
@@ -71,7 +75,7 @@ class Validator:
             f.fit(C, start, self.tolerance).point for f, start in zip(fitters, starts, strict=True)
         ]
         trial = judge(C, points, judged, self.target, [each.class_factors for each in fitters])
-        self.path[C] = trial.log_loss
+        self.path[C] = trial.logged().log_loss
         return trial
 
     def choose(self, near: Trial | None = None, first: float | None = None) -> Trial:
@@ -133,9 +137,7 @@ def judge(
         shards.sum(partial(_losses, point, target, factors))
         for point, shards, factors in zip(points, judged, class_factors, strict=True)
     )
-    log_loss = float(losses.sum() / weight)
-    log.info("C = %g: held-out log-loss %.4f", C, log_loss)
-    return Trial(C, log_loss, losses / weight, points)
+    return Trial(C, float(losses.sum() / weight), losses / weight, points)
 
 
 def _rounded(C: float) -> float:

@@ -26,7 +26,7 @@ MOST_PAIRS = 120
 STRENGTHS = (4.0 ** np.arange(-1, 7)).astype(np.float32)
 # A rough prior raises the smooth one's variances to this power, and must win by this much.
 ROUGHNESS, ROUGH_MARGIN = 0.4, 3.0
-LEAST_EVIDENCE = 1.0
+LEAST_EVIDENCE, LEAST_ODDS = 1.0, 0.3
 # By chance, about a tenth of all pairs show evidence. Past this share, all are taken to interact.
 WIDESPREAD = 0.25
 # Each pair's strength moves this far, in logarithms, towards that of the others.
@@ -34,7 +34,7 @@ POOLING = 0.2
 # Pairs explain some of the same residuals.
 OVERLAP = 0.6
 # A coefficient is left out if the data could move it only by this share of its evidence.
-FAINT = 0.02
+FAINT = 0.15
 LEAST_VARIANCE = 0.1
 PADDED_SIZES, BATCH_CELLS = (4, 10, 18, 26, 34, 50, 66), 2**18
 
@@ -84,7 +84,8 @@ class Screen:
             typical = float(np.quantile([each.signal for each in tested], 1 - WIDESPREAD))
             tested = [each._replace(signal=each.signal + typical) for each in tested]
         else:
-            tested = [each for each in tested if each.evidence > LEAST_EVIDENCE]
+            least = _least_evidence([each.evidence for each in tested])
+            tested = [each for each in tested if each.evidence > least]
         alone = self._tests([(margin,) for margin in singles])
         tested += [each for each in alone if each.evidence > LEAST_EVIDENCE]
         tested = sorted(tested, key=lambda each: -each.evidence)[:MOST_PAIRS]
@@ -169,6 +170,14 @@ class Screen:
         ranks = int(kept[:, 0].sum()), int(kept[0].sum())
         margins = tuple(map(truncated, tested.margins, ranks))
         return Smooth(margins, OVERLAP * variances[: ranks[0], : ranks[1]].ravel())
+
+
+def _least_evidence(evidence: list[float]) -> float:
+    """The fewer of the pairs seem to interact, the more each must show, or chance would pass."""
+    factors, share = np.exp(np.clip(evidence or [0], -30, 30) - LEAST_EVIDENCE), 0.1
+    for _ in range(20):  # Expectation-maximisation of that share.
+        share = float(np.mean(share * factors / (share * factors + 1 - share)))
+    return LEAST_EVIDENCE + math.log(max(LEAST_ODDS * (1 - share) / (share + 1e-30), 1))
 
 
 def _crowding(grids: Floats) -> Floats:

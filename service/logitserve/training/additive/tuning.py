@@ -12,20 +12,20 @@ from logitserve.training.additive.fitter import BinnedFitter, Fit
 from logitserve.training.selection import Trial, judge
 from logitserve.types import Floats
 
-# For a fit that only leads to the next, one that is judged, and the model's own.
-ROUGH_TOLERANCE, TOLERANCE, FINAL_TOLERANCE = 5e-3, 1e-3, 2e-4
+# For a fit that is judged or leads to another, and for the model's own.
+TOLERANCE, FINAL_TOLERANCE = 8e-3, 5e-4
 RATIO, MOST_STEPS = 3.0, 12
 MOST_REWEIGHINGS = 4
 # A step is followed by another if it gains this share of the log-loss, and more than a trifle.
 PROMISING, TRIFLE = 0.006, 2e-4
-REWEIGHING_GAIN = 0.02
+REWEIGHING_GAIN = 0.01
 HOPELESS, WEAK = 1.01, 2.0
 
 
 def from_afar(fitter: BinnedFitter, C: float, start: Fit, tolerance: float) -> Fit:
     """Under a weak penalty, steps from far away overshoot, so stronger ones lead up to it."""
     if C > WEAK:
-        start = from_afar(fitter, C / RATIO**2, start, ROUGH_TOLERANCE)
+        start = from_afar(fitter, C / RATIO**2, start, TOLERANCE)
     return fitter.fit(C, start, tolerance)
 
 
@@ -57,7 +57,9 @@ class Tuner:
         """It gives up early if it cannot come near the log-loss of the `rival`."""
         best = self._at(first, starts)
         if not fixed:
-            best = self._walk(best, rival)
+            # A loss above the rival's calls for a stronger penalty.
+            best = self._walk(best, rival, [1 / RATIO] if best.loss > rival else [RATIO, 1 / RATIO])
+        even = best
         for _ in range(MOST_REWEIGHINGS):
             if best.loss > rival * HOPELESS:
                 break
@@ -67,6 +69,9 @@ class Tuner:
             best = min(before, after, key=attrgetter("loss"))
             if not after.gains_on(before, REWEIGHING_GAIN):
                 break
+        if not fixed and best.gains_on(even, 2 * REWEIGHING_GAIN):
+            # The few terms that matter now have their own variance, so the rest may need less.
+            best = self._walk(best, rival, [1 / RATIO])
         return best
 
     def loss_of(self, fits: list[Fit]) -> float:
@@ -79,10 +84,10 @@ class Tuner:
             point[slice(*fitter.basis.edges[term : term + 2])] = 0
         return judge(tuned.trial.C, points, self.judged, self.target, [self.factors] * len(points))
 
-    def _walk(self, start: Tuned, rival: float) -> Tuned:
-        """In whichever direction helps. A loss above the rival's calls for a stronger penalty."""
+    def _walk(self, start: Tuned, rival: float, ratios: Sequence[float]) -> Tuned:
+        """Multiplies C by the first of the `ratios` that helps, for as long as it does."""
         best = start
-        for ratio in (1 / RATIO,) if start.loss > rival else (RATIO, 1 / RATIO):
+        for ratio in ratios:
             for _ in range(MOST_STEPS):
                 before, after = best, self._at(best.trial.C * ratio, best.fits)
                 best = min(before, after, key=attrgetter("loss"))
@@ -96,7 +101,7 @@ class Tuner:
         C, fit = (float(f"{C:.2g}"), BinnedFitter.fit) if self.path else (C, from_afar)
         fits = [fit(f, C, start, TOLERANCE) for f, start in zip(self.fitters, starts, strict=True)]
         tuned = self._judged(fits)
-        self.path[C] = tuned.loss
+        self.path[C] = tuned.trial.logged().log_loss
         return tuned
 
     def _judged(self, fits: list[Fit]) -> Tuned:
