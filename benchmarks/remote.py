@@ -25,7 +25,6 @@ QUERY = "SELECT * FROM million"
 
 def train(folder, *data, runs=2):
     options = ["--target", "label", "--terms", "linear", "--C", "1", "--name", "m"]
-
     stores = (Path(folder) / os.urandom(8).hex() for _ in range(runs))
 
     def run():

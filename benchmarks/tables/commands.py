@@ -18,8 +18,8 @@ PEER = Path(__file__).with_name("peer.py")
 # A child's peak counts its parent's size at the fork, so a small process stands between.
 PEAK = (
     "import resource, subprocess, sys; "
-    "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL); "
-    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    "status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL); "
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss); sys.exit(status)"
 )
 
 
@@ -35,11 +35,11 @@ def table_file(name):
 def compare(name):
     path = table_file(name)
     with TemporaryDirectory() as folder:
-        run = partial(_measure, folder)
+        run = partial(measure, folder)
         ours, theirs = ["-m", "logitserve"], [PEER]
         results = {
             "train": (
-                run(*ours, "train", path, "--target", "label", "--C", "1"),
+                run(*ours, "train", path, "--target", "label", "--terms", "linear", "--C", "1"),
                 run(*theirs, "train", path, "model.joblib"),
             ),
             "predict": (
@@ -62,12 +62,12 @@ def compare(name):
     ]
 
 
-def _measure(folder, *arguments):
+def measure(folder, *arguments, status=0):
     command = [sys.executable, "-c", PEAK, sys.executable, *map(str, arguments)]
     start = time.perf_counter()
     result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     seconds = time.perf_counter() - start
-    assert result.returncode == 0, result.stderr
+    assert result.returncode == status, result.stderr
     return seconds, int(result.stdout) // 1024
 
 

@@ -45,7 +45,10 @@ def encoder(X, longest_phrase=2):
 def read(data):
     if not data.startswith("postgresql://"):
         return pd.read_csv(data, engine="pyarrow")
-    return pd.read_sql("SELECT * FROM million", data.replace("://", "+psycopg://", 1))
+    from adbc_driver_postgresql import dbapi  # The quickest driver that read_sql takes.
+
+    with dbapi.connect(data) as link:
+        return pd.read_sql("SELECT * FROM million", link)
 
 
 def main(command, data, model, output=None):

@@ -63,6 +63,9 @@ def test_each_column_gets_its_kind_and_each_row_its_label(file, kinds):
         lambda v: " ".join(map(str, v)),
         lambda v: ";".join(map(str, v)),
         lambda v: f"array({v.tolist()}, dtype=float32)",
+        lambda v: "|".join(map(str, v)),
+        lambda v: f"c{tuple(v.tolist())}",
+        lambda v: f"DenseVector({v.tolist()})",
         lambda v: f"tensor({v.tolist()})",
         lambda v: np.array2string(v, max_line_width=12),
         lambda v: str(v.reshape(2, 2)),
@@ -100,6 +103,10 @@ def test_a_broken_vector_is_refused(cells, why, tmp_path):
         (["<1", "1", "2", "3", ">3"], "category"),
         ([20230114, 20230231, 20230301], "number"),
         ([202301, 202306, 202412], "date"),
+        ([2023011409, 2023061523, 2024120100], "date"),
+        ([1700000000, 1700086400, 1700172800], "number"),
+        ([2**63, 2**63 + 1, 2**63 + 2], "category"),
+        ([1700000000 * 10**9, 1700086400 * 10**9], "number"),
     ],
 )
 def test_near_misses(cells, kind, tmp_path):
@@ -117,6 +124,7 @@ def test_a_stray_word_among_numbers_is_still_refused(cells, tmp_path):
     [
         *("%Y%m%d", "%Y%m%d%H%M%S", "%Y%m%dT%H%M%SZ", "%Y%m%d %H:%M", "%Y%m", "%Y-%m", "%Y/%m"),
         *("%m/%Y", "%b %Y", "%B %Y", "%b-%Y", "%Y %b", "%YM%m", "%Y-%b-%d", "%b-%d-%Y"),
+        *("%b-%y", "%Y_%m_%d"),
         *("%a %b %d %H:%M:%S %Y", "%a %b %d %H:%M:%S +0900 %Y", "%a %b %d %H:%M:%S CET %Y"),
         *("%a, %d %b %Y %H:%M:%S -0500", "%d/%b/%Y:%H:%M:%S +0100", "%Y-%m-%d %H:%M:%S UTC"),
         *("%Y-%m-%dT%H:%M:%S+09:00", "%Y-%m-%d %H:%M:%S-03", "%Y-%m-%dT%H:%M:%S.5+0530"),
@@ -184,12 +192,24 @@ def test_a_saved_row_index_is_left_out(index, tmp_path):
         assert list(dataset_of(file).schema.places) == ["x"]
 
 
+def test_a_hidden_index_is_left_out_whatever_it_holds(tmp_path):
+    pd.DataFrame({"x": NOISE, "grade": [0, 1] * 12}, index=NOISE).to_parquet(tmp_path / "t.pq")
+    assert list(dataset_of(tmp_path / "t.pq").schema.places) == ["x"]
+
+
+def test_ids_too_long_for_a_float_stay_apart(tmp_path):
+    ids = [2**62 + 1, 2**62 + 2] * 12
+    pd.DataFrame({"x": ids, "grade": [0, 1] * 12}).to_parquet(path := tmp_path / "t.pq")
+    assert scored(train_on(path), path).argmax(axis=1).tolist() == [0, 1] * 12
+    assert field_of(tmp_path, [2**62 + 10**15 * row + 1 for row in range(24)]).kind == "number"
+
+
 @pytest.mark.parametrize("marks", [[99999999], [-9999] * 30, [1e15, -99999]])
 def test_a_huge_value_is_a_gap_and_the_field_still_works(marks, tmp_path):
     x = RANDOM.normal(size=400)
     table = pd.DataFrame({"x": [*marks, *x[len(marks) :]], "grade": (x > 0) + 0})
     table.to_parquet(path := tmp_path / "t.parquet", row_group_size=7)
-    assert f"{marks[0]:.0f}" in dataset_of(path).notes[0]
+    assert f"{marks[0]:.15g}" in dataset_of(path).notes[0]
     model = train_on(path)
     assert model.predict([[-1.0], [1.0]]).tolist() == [0, 1]
     for X in ([[marks[0]]], np.array([marks[:1]]), table[:1], [[None]]):
@@ -232,6 +252,8 @@ def test_pandas_objects_must_be_in_one_order():
         logitserve.fit(X, y.sort_values())
     with pytest.raises(InputError, match="index of sample_weight"):
         logitserve.fit(X.to_numpy(), y, sample_weight=X["x"].abs()[::-1])
+    with pytest.raises(InputError, match="index of time"):
+        logitserve.fit(X, y, time=X["x"].sort_values())
     model = logitserve.fit(X[4:].reset_index(drop=True), y[4:], C=1e3, sample_weight=2)
     assert model.predict(X[4:]).tolist() == y[4:].tolist()
 

@@ -123,6 +123,12 @@ def test_types_that_only_postgres_has(port):
 
 
 @pytest.mark.external
+def test_an_interval_is_left_out_as_a_duration_is(port):
+    query = "SELECT size, opened - now() AS age, grade FROM t"
+    assert list(dataset_of(address(port), reading=Reading(query=query)).schema.places) == ["size"]
+
+
+@pytest.mark.external
 @pytest.mark.parametrize(
     "query", ["DELETE FROM t RETURNING *", "COMMIT; DELETE FROM t", "SELECT nextval('reads')"]
 )

@@ -7,7 +7,7 @@ import os
 import random
 import time
 from contextlib import suppress
-from itertools import count
+from itertools import chain, count
 
 import pytest
 
@@ -45,6 +45,12 @@ SEEDS = {
         b'{"x": [[1, 2], [3, 4]], "t": "1", "grade": 1}\n{"x": null, "t": 2.5, "grade": 2}\n',
     ],
 }
+# What longer runs have found.
+FOUND = {
+    "arff": [b"@relation r\n@attribute grade real\n@data\n\x0c"],
+    "idx": [b"\0\0\x08\x02\0\x02\0\0\0\0\0\0"],
+    "log": [LOG_LINE % b'{"\xffx": 1}', LOG_LINE % b"[1]"],
+}
 PARTS = [
     *(bytes([byte]) for byte in b"\"'\\,;\t \r\n{}[]():%?#-.\0\xff01ex"),
     *(b"\\ud800", b"1e999", b"null", b"9" * 25, "\u00a0\u2028\u0663".encode(), b"\x0c"),
@@ -52,7 +58,7 @@ PARTS = [
 
 
 def mutations(seeds):
-    chance, end = random.Random(0), time.process_time() + SECONDS
+    chance, end = random.Random(SECONDS), time.process_time() + SECONDS
     for _ in count() if SECONDS else range(ROUNDS * len(seeds)):
         data = bytearray(chance.choice(seeds))
         for _ in range(chance.randint(1, 4)):
@@ -85,6 +91,7 @@ def read(parser, data, memory, folder):
 
 @pytest.mark.parametrize("parser", SEEDS)
 def test_no_mutation_crashes_a_parser(parser, tmp_path):
-    for data, memory in mutations(SEEDS[parser]):
+    found = [(data, 2**30) for data in FOUND.get(parser, ())]
+    for data, memory in chain(found, mutations(SEEDS[parser])):
         with suppress(InputError):
             read(parser, data, memory, tmp_path)

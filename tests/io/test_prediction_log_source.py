@@ -158,6 +158,7 @@ def test_a_line_that_is_being_written_is_left_out(logged, tmp_path, monkeypatch)
         ("iris", "id,species\nbatch,setosa\n", "needs a column `row`"),
         ("iris", "id,species\n001,setosa\n001,virginica\n", "line 3: '001' already has"),
         ("iris", "id,species\n1,setosa\n", "no logged rows with an id"),
+        ("iris", "id,row,species\n001,n/a,setosa\n", "line 2: `row` must be"),
         ("iris", "key,species\n001,setosa\n", "no column 'id'"),
         ("iris", "id,a,b\n001,1,2\n", "needs a column for the target"),
         ("sparse", "id,y\nreused,setosa\n", "different requests have the id"),

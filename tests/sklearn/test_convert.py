@@ -4,6 +4,7 @@ import pytest
 from scipy import sparse
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
@@ -20,6 +21,7 @@ def regression(**options):
 ESTIMATORS = {
     "plain": regression(),
     "no intercept": regression(fit_intercept=False),
+    "search": GridSearchCV(regression(), {"C": [0.1, 1]}, cv=2),
     "one-vs-rest": OneVsRestClassifier(regression()),
     "ours": make_pipeline(StandardScaler(), LogisticClassifier(method="ovr")),
     "standard": make_pipeline(StandardScaler(), regression()),

@@ -88,11 +88,11 @@ def without_zones(text: pa.Array) -> tuple[pa.Array, np.ndarray]:
 
 
 def compact_moments(numbers: Floats) -> np.ndarray | None:
-    """None unless all are like 202401, 20240131, 202401311430 or 20240131143000, or NaN."""
+    """None unless all are like 202401, 20240131 or 2024013114, down to seconds, or NaN."""
     present = ~np.isnan(numbers)
     values = numbers[present]
     digits = len(f"{values.max(initial=0):.0f}")
-    if digits not in (6, 8, 12, 14) or values.min() < 0 or (values % 1).any():
+    if digits not in (6, 8, 10, 12, 14) or values.min() < 0 or (values % 1).any():
         return None
     full = values.astype(np.int64) * 10 ** (14 - digits) + (digits == 6) * 10**6
     month, day, hour, minute, second = (full // 10**power % 100 for power in (8, 6, 4, 2, 0))

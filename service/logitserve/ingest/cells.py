@@ -42,6 +42,8 @@ Rule: TypeAlias = Callable[[str, Callable[[], Any]], object]
 TWO_READINGS = r"^\s*[-+]?[1-9]\d?\d?[.,]\d{3}\s*$"
 # A code such as the postcode 02134, whose zero a number would lose.
 ZERO_PADDED = r"^\s*0+[1-9][0-9]*\s*$"
+# More digits than a float holds, so ids that differ would merge. A time in nanoseconds ends in 000.
+LONG_INTEGER = r"^\s*-?[1-9]\d{13,}([1-9]\d\d|\d[1-9]\d|\d\d[1-9])\s*$"
 PROBED_CELLS = 16
 TRUTH_NUMBERS = {"true": 1.0, "false": 0.0} | dict.fromkeys(MISSING_QUANTITY, np.nan)
 UNREADABLE = (pa.BaseExtensionType, pa.DurationType)
@@ -112,10 +114,13 @@ class CellReader:
         kind = self.column.type
         if (pictures := self.pictures()).are_pictures():
             return pictures
-        if pa.types.is_nested(kind) or isinstance(kind, UNREADABLE) or kind in BYTES:
+        unreadable = isinstance(kind, UNREADABLE) or pa.types.is_interval(kind) or kind in BYTES
+        if pa.types.is_nested(kind) or unreadable:
             return self.read("vector") if is_list(kind) else None
         if _is_numeric(kind):
-            return self.numbers()
+            numbers = self.numbers()
+            is_code = not pa.types.is_floating(kind) and self._has_long_integers(numbers)
+            return self.values() if is_code else numbers
         if _is_dated(kind):
             return self.dates(in_utc=in_utc)
         probed = (cell.as_py() for cell in self._text().slice(0, PROBED_CELLS))
@@ -123,7 +128,11 @@ class CellReader:
         if not first or is_number(first):
             with suppress(BadRows):
                 numbers = self.numbers()
-                return self.values() if self._may_be_names(numbers) else numbers
+                return (
+                    self.values()
+                    if self._may_be_names(numbers) or self._has_long_integers(numbers)
+                    else numbers
+                )
         if not first or is_date(first):
             with suppress(BadRows):
                 return self.dates(in_utc=in_utc)
@@ -270,6 +279,11 @@ class CellReader:
             day, month = spell("dates", "dmy"), spell("dates", "mdy")
             raise BadValue(f"could have the day first ({day}) or the month ({month})")
         return parse_date(text, self.choice)
+
+    def _has_long_integers(self, numbers: Floats) -> bool:
+        if not (np.abs(numbers[:PROBED_CELLS]) >= 2**53).any():
+            return False
+        return bool(pc.any(pc.match_substring_regex(self._text(), LONG_INTEGER)).as_py())
 
     def _may_be_names(self, numbers: Floats) -> bool:
         """Whether a category would make more of these cells: a level None, or a code 02134."""

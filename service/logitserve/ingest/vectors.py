@@ -16,15 +16,16 @@ from logitserve.types import Floats
 
 LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 TEXTS = (pa.string(), pa.large_string(), pa.string_view())
-# What NumPy and PyTorch print around their numbers.
-WRAPPER = re.compile(r"(?:[a-z]+\.)?(?:array|tensor)\((\[.*\])(?:,[^\[\]]*)?\)", re.S)
+# What NumPy, PyTorch, Spark and R print around their numbers.
+CALL = r"(?:[a-z]+\.)?(?:array|tensor|DenseVector)\("
+WRAPPER = re.compile(rf"{CALL}(\[.*\])(?:,[^\[\]]*)?\)|c(\(.*\))", re.S)
 SCALAR = re.compile(r"np\.\w+\(([^()]*)\)")
 NUMBER = re.compile(r"[^\s,\[\]]+")
 BRACKETS = str.maketrans("{(})", "[[]]")
 # Cheap, so that other columns pay nothing. A row of bare numbers may as well be a phone number.
 MAYBE_VECTOR = re.compile(
-    r"\s*(?:[\[{(]|(?:\w+\.)?(?:array|tensor)\()[\s\[{(]*(?:np\.\w+\()?[-+.\d]"
-    r"|\s*(?:(?:[-+.\deE]+[\s,;]+){15}|(?:-?\d+\.\d[-+\deE]*[\s,;]+){2})[-+.\d]"
+    rf"\s*(?:[\[{{(]|c\(|{CALL})[\s\[{{(]*(?:np\.\w+\()?[-+.\d]"
+    r"|\s*(?:(?:[-+.\deE]+[\s,;|]+){15}|(?:-?\d+\.\d[-+\deE]*[\s,;|]+){2})[-+.\d]"
 )
 SAMPLED_TEXTS = 100
 
@@ -53,11 +54,11 @@ def parse_vector(text: str) -> Floats | None:
     with suppress(ValueError, TypeError):
         if (vector := np.array(orjson.loads(text))).ndim and vector.dtype.kind in "iuf":
             return vector.astype(np.float64, copy=False)
-    text = found[1] if (found := WRAPPER.fullmatch(text := text.strip())) else text
+    text = found[1] or found[2] if (found := WRAPPER.fullmatch(text := text.strip())) else text
     text = SCALAR.sub(r"\1", text) if "np." in text else text
     if text[:1] + text[-1:] in ("[]", "{}", "()"):
         text = text[1:-1].translate(BRACKETS)
-    separator = ";" if ";" in text else "," if "," in text else None
+    separator = next((mark for mark in "|;," if mark in text), None)
     with suppress(ValueError):
         if "[" not in text:
             return np.array(text.split(separator), np.float64) if text.strip() else None

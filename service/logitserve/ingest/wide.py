@@ -38,6 +38,6 @@ def plain_columns(batch: Batch, names: Sequence[str], reading: Reading) -> dict[
             continue
         if not pc.any(pc.match_substring_regex(text, ZERO_PADDED)).as_py():
             columns = numbers.reshape(len(group), -1)
-            filled = ~np.isnan(columns).all(axis=1)
+            filled = np.fmax.reduce(np.abs(columns), axis=1) < 2**53  # Not empty, nor long ids.
             found |= {group[index]: columns[index] for index in np.flatnonzero(filled).tolist()}
     return found

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import Pipeline
 
@@ -41,6 +42,10 @@ def from_sklearn(estimator: Any) -> Model:
     An estimator fitted to a DataFrame keeps its column names. The Model has seen no training
     rows, so it gives no warnings about unusual input.
     """
+    if type(estimator) in (GridSearchCV, RandomizedSearchCV):
+        if not hasattr(estimator, "best_estimator_"):
+            raise InputError("cannot convert a search that was not fitted with refit=True")
+        estimator = estimator.best_estimator_
     steps = _steps(estimator, "the estimator")
     names = getattr(steps[0].estimator, "feature_names_in_", None)
     # What follows the last step that is no scaler is linear as it stands.

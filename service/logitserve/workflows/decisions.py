@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -104,12 +105,15 @@ def _costs(given: Any) -> "AnyRule":
 
 
 def _row_of(column: str, labels: tuple[str, ...]) -> int:
+    from logitserve.model.names import listed
     from logitserve.model.targets.rules import class_index
 
     try:
         return class_index(column, labels, "")
     except InputError:
-        raise InputError(f"the costs have a column {column!r}, but no row for it") from None
+        raise InputError(
+            f"the costs have a column {column!r}, but no row for it; the rows are {listed(labels)}"
+        ) from None
 
 
 def _read_rows(table: Any) -> list[tuple[Any, Any]]:
@@ -127,7 +131,9 @@ def _read_rows(table: Any) -> list[tuple[Any, Any]]:
         for load in batches_of(sources):
             batch = load().without_filler()
             (actual,) = find_columns([ACTUAL], batch.source.columns, batch.source.name)
-            names = [name for name in batch.source.columns if name != actual]
+            # A column with no digit in it is one of remarks.
+            cells = batch.rows.drop_columns(actual).to_pydict()
+            names = [name for name in cells if re.search(r"\d", str(cells[name]))]
             with batch.naming_lines():
                 columns = [CellReader(batch, name, Reading()).numbers() for name in names]
                 labels = read_values(batch, actual)

@@ -157,7 +157,7 @@ def _files(X: Any) -> list[Any]:
 def _dataset_in_memory(
     X: Any, y: Any, weights: Any, reading: Reading, roles: Roles, resources: Resources
 ) -> Dataset:
-    check_aligned(X=X, y=y, sample_weight=weights)
+    check_aligned(X=X, y=y, sample_weight=weights, group=roles.group, time=roles.time)
     if is_frame(X):
         from logitserve.ingest.frames import frame_dataset
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from logitserve.errors import InputError
-from logitserve.ingest.cells import PROBED_CELLS, ZERO_PADDED, CellType
+from logitserve.ingest.cells import LONG_INTEGER, PROBED_CELLS, ZERO_PADDED, CellType
 from logitserve.ingest.parsing import override_advice
 from logitserve.ingest.profile import ColumnProfile
 from logitserve.ingest.profile.counts import Counts
@@ -35,8 +35,11 @@ CODE_NAME = re.compile(
     r"|^index$"
 )
 # What pandas and R call a row index as they save it, and as they read it back.
-INDEX_NAME = re.compile(r"Unnamed: 0(\.\d+)*|__index_level_\d+__|\.\.\.1")
-MAYBE_INDEX_NAME = re.compile(r"index|level_0|row_?(names?|nr|num|number|index)")
+INDEX_NAME = re.compile(r"Unnamed: 0(\.\d+)*|\.\.\.1")
+HIDDEN_INDEX_NAME = re.compile(r"__index_level_\d+__")
+MAYBE_INDEX_NAME = re.compile(
+    r"index|level_0|Unnamed: 1|(?i:row[_. ]?(names?|nr|num|number|index))"
+)
 DATE_NAME = re.compile(r"(?i)date|day|month|period|time|(\b|_)(dt|ym|yyyymm)")
 FEWEST_ROWS_FOR_ROW_NUMBERS = 20
 MOST_STRAY_SPELLINGS = 5
@@ -46,7 +49,7 @@ SERIAL_DAYS = range(36_526, 51_136)  # The years 2000 to 2039.
 # Quick tests that spare most texts the full rule. One with \pL would take milliseconds to compile.
 MAYBE_NUMBER = r"^[^A-DF-Za-df-z]*\p{Nd}[^A-DF-Za-df-z]*$"
 MAYBE_DATE = (
-    r"\d[-/.年]\d\d?[-/.月]\d|(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec).{0,12}\d\d"
+    r"\d[-/._年]\d\d?[-/._月]\d|(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec).{0,12}\d\d"
     r"|(19|20)\d\d([-/年 ]?(?i:[jfmasondq])|[-/年]\d|\d{4}[T _-])|\d[-/ ]?(19|20)\d\d$"
 )
 SEASON = r"^(19|20)\d\d[-/]\d\d$"
@@ -87,6 +90,8 @@ def is_row_number(name: str, numbers: Moments) -> bool:
 def is_saved_index(name: str, column: ColumnProfile) -> bool:
     """Tables that were joined repeat their row numbers, and filtered ones skip some."""
     numbers = column.summaries.get("number")
+    if HIDDEN_INDEX_NAME.fullmatch(name):
+        return True
     if INDEX_NAME.fullmatch(name):
         return numbers is None or bool(numbers.whole)
     counts_rows = numbers and numbers.whole and numbers.low in (0, 1) and numbers.high >= 10
@@ -137,6 +142,8 @@ def choose_type(name: str, column: ColumnProfile) -> CellType:
 
     whole = numbers.whole and not _matches(texts, r"^[-+]?\d*[.,]\d*[1-9]\d*$").any()
     if whole and (CODE_NAME.search(name) or _matches(texts, ZERO_PADDED).any()):
+        return "values"
+    if whole and 2 * len(texts) <= rows and _matches(texts, LONG_INTEGER).any():
         return "values"
     if mostly(numbers.count, MAYBE_NUMBER, is_number):
         return "values" if whole and _are_counts_and_ranges(numbers, texts, counts) else "number"

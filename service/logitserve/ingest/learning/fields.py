@@ -127,8 +127,9 @@ def _number(
     term = Linear(fields=(field,), offset=float(offsets_for(field.mean, field.spread)))
     if not marks:
         return term, []
+    found = ", ".join(f"{mark:.15g}" for mark in marks)
     return term, [
-        f"In {shown(name)}, read {', '.join(map(as_text, marks))} as missing, since all other "
+        f"In {shown(name)}, read {found} as missing, since all other "
         f"values are from {field.low:g} to {field.high:g}. If it is a real value, pass "
         f"{spell('kinds', {name: 'number'})}."
     ]

@@ -57,7 +57,8 @@ class Arff(TextSource):
         self.check_decodes(data, offset)
         data = COMMENT_LINE.sub(b"", data) if b"%" in data else data
         place = partial(self.line_place, offset, data)
-        if not any(mark in data for mark in b'"{%\\\t') and b" ," not in data and b", " not in data:
+        spaced = b" ," in data or b", " in data or len(self.columns) == 1
+        if not spaced and not any(mark in data for mark in b'"{%\\\t'):
             with suppress(pa.ArrowInvalid):
                 return Batch(self, self._plain_rows(data), place)
         rows = []

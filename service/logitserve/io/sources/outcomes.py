@@ -8,7 +8,7 @@ import pyarrow as pa
 from logitserve.errors import InputError
 from logitserve.io.sources.base import Source, batches_of
 from logitserve.io.sources.memory import cell_text, typed_column
-from logitserve.model.fields.spelling import as_text, shown
+from logitserve.model.fields.spelling import number_with, shown
 from logitserve.model.names import find_columns, listed, match_names
 
 
@@ -33,7 +33,7 @@ class Outcomes:
             )
         self.target = target
         names = list(dict.fromkeys([target, *named.values()]))
-        self._places: dict[tuple[str, str], int] = {}
+        self._places: dict[tuple[str, float], int] = {}
         records: list[tuple[Any, ...]] = []
         for load in batches_of(sources):
             batch = load().without_filler()
@@ -43,7 +43,11 @@ class Outcomes:
             for line, cells in enumerate(
                 zip(*(batch.column(n).to_pylist() for n in given), strict=True)
             ):
-                row = as_text(cells[1] or 0) if self.has_rows else "0"
+                row = number_with(".", cell_text(cells[1] or 0)) if self.has_rows else 0
+                if row is None or row < 0 or row % 1:
+                    raise InputError(
+                        f"{batch.place(line)}: `row` must be 0, 1, 2..., not {shown(str(cells[1]))}"
+                    )
                 key, record = (cell_text(cells[0]).strip(), row), cells[-len(names) :]
                 if (place := self._places.setdefault(key, len(records))) == len(records):
                     records.append(record)
@@ -57,7 +61,7 @@ class Outcomes:
 
     def find(self, request_id: str, row: int) -> int | None:
         """The row of `table` for a logged row."""
-        place = self._places.get((request_id, str(row) if self.has_rows else "0"))
+        place = self._places.get((request_id, row if self.has_rows else 0))
         if place is not None and row and not self.has_rows:
             raise InputError(
                 f"request {shown(request_id)} had several rows, so {self.name} needs a column `row`"

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -144,7 +145,8 @@ class PredictionLog(Source):
 
     def _columns(self, chunk: Chunk, lines: list[Line]) -> dict[str, pa.Array]:
         lines = [lines[at] for at in chunk.lines.tolist()]
-        rows = [_decode_input(line.input) for line in lines]
+        with _naming_damage(chunk.file, chunk.first_line):
+            rows = [_decode_input(line.input) for line in lines]
         cells = {name: [getattr(line, ABOUT[name]) for line in lines] for name in self._about}
         for key in dict.fromkeys(chain.from_iterable(rows)):
             name, values = self._spelling(key, rows), [row.get(key) for row in rows]
@@ -183,9 +185,15 @@ def _whole_lines(file: Input) -> Iterator[tuple[Input, int, int, bytes]]:
 
 
 def _decode(file: Input, first_line: int, data: bytes) -> list[Line]:
-    try:
+    with _naming_damage(file, first_line):
         return _decode_lines(data)
-    except ValueError as error:
+
+
+@contextmanager
+def _naming_damage(file: Input, first_line: int) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{file.name} is damaged at or after line {first_line}: {error}") from None
 
 

@@ -44,7 +44,7 @@ class _Joined(Source):
         super().__init__(first.name, first.schema, [part.files[0] for part in parts])
         self.parts, self.memory = parts, memory
         self.delimiter, self.is_sheet = first.delimiter, first.is_sheet
-        self.target, self.kinds = first.target, first.kinds
+        self.target, self.kinds, self.takes_query = first.target, first.kinds, first.takes_query
         self.folders = {file.path.parent for file in self.files}
 
     def batches(self, partition: None = None) -> Iterator[LazyBatch]:

@@ -39,7 +39,7 @@ MONTH_NAME = r"(?P<month>[a-z]{3,9})"
 LAYOUTS = [
     re.compile(WEEKDAY + layout)
     for layout in (
-        r"(?P<year>\d{4})[-/.年](?P<month>\d\d?)[-/.月](?P<day>\d\d?)日?" + CLOCK,
+        r"(?P<year>\d{4})[-/._年](?P<month>\d\d?)[-/._月](?P<day>\d\d?)日?" + CLOCK,
         # A short year needs slashes: 1.2.10 is more often a version than a date.
         r"(?P<first>\d\d?)[-/.](?P<next>\d\d?)[-/.](?P<year>\d{4}|(?<=/)\d\d)" + CLOCK,
         rf"{DAY_OF_MONTH}[-/ ]?{MONTH_NAME}[-/ .,]{{0,2}}(?P<year>\d{{4}}|\d\d){CLOCK}",
@@ -49,11 +49,12 @@ LAYOUTS = [
         rf"{YEAR}[-/ ]{MONTH_NAME}[-/ ]{DAY_OF_MONTH}{CLOCK}",
         rf"{YEAR}(?P<month>\d\d)(?P<day>\d\d){CLOCK}",
         rf"{YEAR}(?P<month>\d\d)(?P<day>\d\d)[t _-]?"
-        r"(?P<hour>\d\d)(?P<minute>\d\d)(?P<second>\d\d)?",
+        r"(?P<hour>\d\d)(?P<minute>\d\d)?(?P<second>\d\d)?",
         # A month or a quarter is read as its first day.
         rf"{YEAR}(?:[-/年m]|(?=\d\d))(?P<month>\d\d?)月?",
         rf"(?P<month>\d\d?)[-/]{YEAR}",
         rf"{MONTH_NAME}[-/ .,]{{0,2}}{YEAR}",
+        r"(?P<month>[a-z]{3})-(?P<year>\d\d)",  # As a spreadsheet has it. A day would come first.
         rf"{YEAR}[-/ ]?{MONTH_NAME}",
         rf"{YEAR}[-/ ]?q(?P<quarter>[1-4])",
         rf"q(?P<quarter>[1-4])[-/ ]?{YEAR}",

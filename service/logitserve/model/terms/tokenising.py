@@ -44,7 +44,7 @@ def without_accents(text: str) -> str:
 def words_of(text: str) -> list[str]:
     """No word spans a space, so a text can be split at spaces first."""
     if text.isascii():
-        return SIGNED_ASCII_WORD.findall(text.lower())
+        return [text.lower()] if text.isalnum() else SIGNED_ASCII_WORD.findall(text.lower())
     return SIGNED_WORD.findall(without_accents(folded(INVISIBLE.sub("", text))))
 
 
