@@ -44,7 +44,8 @@ def respond(pipeline, way, headers, body):
     status, (reply, _) = LOOP.run_until_complete(answering)
     memory.release()
     while pipeline.log._queue:  # What its thread would do.
-        for chunk in pipeline.log._queue.popleft()[2]:
+        entry = pipeline.log._queue.popleft()
+        for chunk in [entry] if isinstance(entry, bytes) else entry[1]:
             assert all(json.loads(line)["input"] for line in chunk.splitlines())
     pipeline.log._taken = pipeline.log._queued
     return status, reply

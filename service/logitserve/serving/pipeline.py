@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from hmac import compare_digest
 from time import perf_counter
 from typing import TypeAlias
@@ -98,11 +98,11 @@ class Pipeline:
                 body = await inflate(body, headers[b"content-encoding"].lower(), limit, memory)
             request = Request(body, headers, scope["query_string"])
             if len(body) <= SMALL:
-                reply = 200, await self._predict(served, codec, request, memory)
+                reply = 200, await self._predict(served, codec, request, memory, started)
             else:
                 async with self._large:
                     await asyncio.sleep(0)  # Small requests that came with it go first.
-                    reply = 200, await self._predict(served, codec, request, memory)
+                    reply = 200, await self._predict(served, codec, request, memory, perf_counter())
         except HTTPException as refusal:  # Ours, or from a user's middleware as the body is read.
             reply = refused(codec, refusal)
         except ClientDisconnect:
@@ -118,7 +118,12 @@ class Pipeline:
         return reply
 
     async def _predict(
-        self, served: ServedModel, codec: Codec, request: Request, memory: Reservation
+        self,
+        served: ServedModel,
+        codec: Codec,
+        request: Request,
+        memory: Reservation,
+        started: float,
     ) -> Content:
         """Scores the rows in short time slices, between which other requests are served."""
         batches, options, context = codec.decode(served, request)
@@ -127,18 +132,20 @@ class Pipeline:
             options = replace(options, strict=self._strict | options.strict)
         counts: Counts = Counter.__new__(Counter)  # Its __init__ takes a microsecond.
         model, parts, logged = served.model, [], []
-        sampled = (started := perf_counter()) > served.recent.resume_at
+        sampled = started > served.recent.resume_at
         done = listed = 0
         most_warnings = MOST_LOGGED_WARNINGS if self.log else MOST_WARNINGS
         for batch in batches:
-            if served.picture_fields and type(batch) is list:
-                step = 1  # A few bytes can hold a picture that takes long to decode.
+            slices: Iterable[Rows] = (batch,)  # The Schema explains an empty batch.
             if done + len(batch) > 1:
                 self._admit(done, len(batch), row_size, memory)
-            for start in range(0, len(batch) or 1, step):  # The Schema explains an empty batch.
+                if served.picture_fields and type(batch) is list:
+                    step = 1  # A few bytes can hold a picture that takes long to decode.
+                if len(batch) > step:
+                    slices = _slices(batch, step)
+            for rows in slices:
                 if done:
                     await asyncio.sleep(0)
-                rows = batch if len(batch) <= step else batch[start : start + step]
                 most = most_warnings - listed
                 # One long text cannot be sliced, and each unknown word of it takes 10 µs.
                 if served.is_slow or (served.has_text and len(request.body) > SMALL):
@@ -174,6 +181,10 @@ class Pipeline:
         if (done + more) * row_size > settings.max_reply_size:
             raise too_large("the reply's size in bytes", settings.max_reply_size, "MAX_REPLY_SIZE")
         memory.grow(more * row_size)
+
+
+def _slices(batch: Rows, step: int) -> Iterable[Rows]:
+    return (batch[start : start + step] for start in range(0, len(batch), step))
 
 
 def _score(

@@ -1,7 +1,6 @@
 """Our own format, {"instances": [...]}."""
 
 import re
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -110,12 +109,14 @@ class InstancesCodec:
         return rows, validated(given, defaults, "body")
 
 
-def _row_lists(body: bytes) -> Iterator[tuple[int, int]]:
+def _row_lists(body: bytes) -> list[tuple[int, int]]:
     """Where the list of rows may open and close. An option that follows it may be a list too."""
-    if opening := ROWS_START.search(body, 0, LONGEST_ENVELOPE):
-        start = opening.end() - 1
-        tail = max(start, len(body) - LONGEST_ENVELOPE)
-        if body.find(b'"', tail) > 0:
-            yield from ((start, found.start()) for found in OPTION_AFTER_LIST.finditer(body, tail))
-        if (stop := body.rfind(b"]", tail)) > 0:
-            yield start, stop
+    if not (opening := ROWS_START.search(body, 0, LONGEST_ENVELOPE)):
+        return []
+    start, spans = opening.end() - 1, []
+    tail = start if len(body) < start + LONGEST_ENVELOPE else len(body) - LONGEST_ENVELOPE
+    if body.find(b'"', tail) > 0:
+        spans = [(start, found.start()) for found in OPTION_AFTER_LIST.finditer(body, tail)]
+    if (stop := body.rfind(b"]", tail)) > 0:
+        spans.append((start, stop))
+    return spans

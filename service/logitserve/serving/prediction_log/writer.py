@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from itertools import count
 from secrets import token_hex
 
+import msgspec
 import numpy as np
 from msgspec.structs import replace
 
@@ -32,6 +33,7 @@ FLUSH_SECONDS = 0.05
 PARSED_BYTES_PER_BYTE, ENTRY_BYTES, WARNING_BYTES = 8, 160, 300
 
 _now = datetime.now
+_read_model = msgspec.json.Decoder(msgspec.defstruct("Named", [("model", str)])).decode
 
 
 class PredictionLog:
@@ -44,7 +46,7 @@ class PredictionLog:
         atexit.register(self.close)
 
     def _reset(self) -> None:
-        self._queue: deque[tuple[str, int, Iterable[bytes]]] = deque()
+        self._queue: deque[bytes | tuple[int, Iterable[bytes]]] = deque()
         self._queued = self._taken = 0
         self._ids = map(f"{token_hex(8)}-%x".encode().__mod__, count())
         self._thread: threading.Thread | None = None
@@ -59,14 +61,15 @@ class PredictionLog:
         self, request_id: bytes, served: ServedModel, slices: Slices, answer: Answer, size: int
     ) -> None:
         """One row is written out now, which is cheaper than keeping it. `size` is the body's."""
-        lines: Iterable[bytes]
+        entry: bytes | tuple[int, Iterable[bytes]]
         text, rows = request_id.decode("utf-8", "replace"), len(answer.predictions)
         if rows == 1:
             (label,), (shares,) = answer.predictions, answer.probabilities.tolist()
             batch, typed = slices[0]
-            named = logged_input(served, batch[0], typed, 0)
-            only = line(text, _now(UTC), served, named, 0, label, shares, answer.warnings)
-            lines, size = (only,), len(only) + ENTRY_BYTES
+            if type(named := batch[0]) is not dict or typed is not None:
+                named = logged_input(served, named, typed, 0)
+            entry = line(text, _now(UTC), served, named, 0, label, shares, answer.warnings)
+            size = len(entry) + ENTRY_BYTES
         else:
             answer = replace(answer, top_k=None, explanations=None, raw_scores=None)
             lines = batch_lines(text, _now(UTC), served, slices, answer)
@@ -76,12 +79,13 @@ class PredictionLog:
                 size += sum(getattr(a, "nbytes", 0) for a in (read.numbers, *read.objects.values()))
             size += 3 * answer.probabilities.nbytes + WARNING_BYTES * len(answer.warnings)
             size += 8 * ENTRY_BYTES
+            entry = size, lines
         waiting = self._queued - self._taken
         if waiting and waiting + size > MOST_QUEUED_BYTES:
             self._models.counters.add(rows, "log_dropped_rows", served.name, "backlog")
             return
         self._queued += size
-        self._queue.append((served.name, size, lines))
+        self._queue.append(entry)
         if self._thread is None:
             self._thread = threading.Thread(target=self._run, daemon=True)
             self._thread.start()
@@ -102,12 +106,13 @@ class PredictionLog:
         self._files.close()
 
     def _flush(self, entries: int) -> None:
-        chunks: list[tuple[str, bytes]] = []
+        chunks: list[bytes] = []
         held, most = 0, min(WRITE_BYTES, self._files.file_size // 2)
         for _ in range(entries):
-            name, size, lines = self._queue.popleft()
+            entry = self._queue.popleft()
+            size, lines = (len(entry) + ENTRY_BYTES, [entry]) if isinstance(entry, bytes) else entry
             for chunk in lines:
-                chunks.append((name, chunk))
+                chunks.append(chunk)
                 if (held := held + len(chunk)) >= most:
                     self._write(chunks)
                     chunks, held = [], 0
@@ -115,12 +120,14 @@ class PredictionLog:
         if chunks:
             self._write(chunks)
 
-    def _write(self, chunks: list[tuple[str, bytes]]) -> None:
+    def _write(self, chunks: list[bytes]) -> None:
+        """Each chunk has whole lines of one model."""
         try:
-            self._files.append(b"".join([chunk for _, chunk in chunks]))
+            self._files.append(b"".join(chunks))
             self._last_error = ""
         except OSError as error:
-            for name, chunk in chunks:
+            for chunk in chunks:
+                name = _read_model(chunk[: chunk.index(b"\n")]).model
                 self._models.counters.add(chunk.count(b"\n"), "log_dropped_rows", name, "error")
             if self._last_error != (reason := str(error.strerror)):
                 log.error("Dropping lines of the prediction log: %(error)s", {"error": reason})
