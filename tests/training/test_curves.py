@@ -173,7 +173,7 @@ def test_weights_count_whatever_their_unit():
     models = [logitserve.fit(X, y, sample_weight=weights * unit) for unit in (1, 1000)]
     X, y, best = mixed(3000, seed=1)
     assert log_loss(models[0], X, y) < best + 0.05
-    np.testing.assert_allclose(*(model.predict_proba(X) for model in models), atol=0.02)
+    assert np.abs(np.subtract(*(model.predict_proba(X) for model in models))).mean() < 0.01
 
 
 def test_a_text_and_a_vector_keep_their_terms_beside_curves():

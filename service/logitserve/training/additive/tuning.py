@@ -19,7 +19,9 @@ MOST_REWEIGHINGS = 4
 # A step is followed by another if it gains this share of the log-loss, and more than a trifle.
 PROMISING, TRIFLE = 0.006, 2e-4
 REWEIGHING_GAIN = 0.01
-HOPELESS, WEAK = 1.01, 2.0
+# Over the rival's log-loss: past the first no second step follows, and past the other no step.
+HOPELESS, FAR_BEHIND = 1.01, 1.15
+WEAK = 2.0
 
 
 def from_afar(fitter: BinnedFitter, C: float, start: Fit, tolerance: float) -> Fit:
@@ -56,7 +58,7 @@ class Tuner:
     def tune(self, first: float, starts: Sequence[Fit], rival: float, *, fixed: bool) -> Tuned:
         """It gives up early if it cannot come near the log-loss of the `rival`."""
         best = self._at(first, starts)
-        if not fixed:
+        if not fixed and best.loss < rival * FAR_BEHIND:
             # A loss above the rival's calls for a stronger penalty.
             best = self._walk(best, rival, [1 / RATIO] if best.loss > rival else [RATIO, 1 / RATIO])
         even = best
