@@ -147,7 +147,11 @@ def _with_long_data(body: bytes, end: int) -> _InferRequest | None:
 
 def _check_keys(request: _InferRequest, text: memoryview) -> None:
     """Refuses a repeated key. Unless the colons rule one out, all but the data is parsed again."""
-    keys = 1 + (request.id is not None) + sum([3 + bool(each.data) for each in request.inputs])
+    keys = 1 + (request.id is not None) + (request.outputs is not None)
+    for given in request.inputs:
+        keys += 3 + bool(given.data) + (_known_keys(given.parameters) if given.parameters else 0)
+    for wanted in request.outputs or ():
+        keys += 1 + (_known_keys(wanted.parameters) if wanted.parameters else 0)
     if count(b":", text) == keys:
         return
     parts, done = [], 0
@@ -156,6 +160,11 @@ def _check_keys(request: _InferRequest, text: memoryview) -> None:
         parts.append(text[done:start])
         done = start + len(data)
     loads(b"0".join([*parts, text[done:]]))
+
+
+def _known_keys(parameters: _Parameters) -> int:
+    """Its own, and those of its keys that were surely given."""
+    return 1 + (parameters.binary_data_size is not None) + (parameters.binary_data is not None)
 
 
 def _address(buffer: Any) -> int:
