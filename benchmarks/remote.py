@@ -18,6 +18,7 @@ from benchmarks.table import markdown
 from benchmarks.tables import peer
 from benchmarks.tables.commands import table_file
 from benchmarks.timing import best_time
+from logitserve.s3 import connect
 from tests import postgres, s3
 
 QUERY = "SELECT * FROM million"
@@ -62,7 +63,7 @@ def from_s3(folder, path):
         for name in [name for name in os.environ if name.startswith("AWS_")]:
             del os.environ[name]
         os.environ.update(s3.environment(port))
-        bucket = s3.client(port)
+        bucket, _ = connect(f"s3://{s3.BUCKET}")
         bucket.put(path.name, path)
         download, _ = best_time(lambda: bucket.get(path.name).bytes(), 3)
         local, expected = train(folder, path, runs=3)

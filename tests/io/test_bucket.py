@@ -44,6 +44,12 @@ def test_a_prefix_has_partitions_and_any_number_of_pages(s3, s3_proxy, tmp_path)
         cells_of(f"{s3.address}/d")
 
 
+def test_a_small_object_is_fetched_once(s3, s3_proxy):
+    s3.files.put("a.csv", b"x,grade\n1,a\n")
+    assert cells_of(f"{s3.address}/a.csv") == {"x": ["1"], "grade": ["a"]}
+    assert [request.method for request in s3_proxy.requests] == ["HEAD", "GET"]
+
+
 def test_a_download_that_is_cut_is_resumed_or_fails(s3, s3_proxy):
     s3.files.put("a.csv", LONG)
     cuts = iter([True])

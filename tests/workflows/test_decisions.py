@@ -70,6 +70,7 @@ def test_the_expected_cost_is_the_mean_cost_of_the_predictions():
         ("\ufeffActual;1;0\r\n1;0;2,5\r\n0;1;0\r\n;;\r\n", (0, 1)),
         ("actual, TRUE, FALSE\nFALSE, 1, 0\nTRUE, 0, 2.5\n", (False, True)),
         ("actual,None,NA\nNone,0,1\nNA,2.5,0\n", ("None", "NA")),
+        ("actual,a,b,Remarks\na,0,1,checked\nb,2.5,0,\n", ("a", "b")),
     ],
 )
 def test_costs_are_read_as_people_save_them(tmp_path, text, classes):

@@ -2,6 +2,7 @@
 
 import io
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -85,6 +86,10 @@ class S3Input(Input):
         return data
 
 
+# Working out a file's format and layout reads its start several times.
+_fetch_start = lru_cache(4)(S3Input.fetch)
+
+
 class _Ranges(io.RawIOBase):
     """An object as a file. The longer it is read in order, the more each request asks for."""
 
@@ -112,7 +117,8 @@ class _Ranges(io.RawIOBase):
         if not 0 <= offset < len(self.block):
             ahead = min(4 * offset, MOST_READ_AHEAD) if offset == len(self.block) else 0
             stop = min(self.position + max(len(buffer), ahead, LEAST_READ_AHEAD), self.file.length)
-            self.block = self.file.fetch(self.position, stop)
+            fetch = _fetch_start if stop <= LEAST_READ_AHEAD else S3Input.fetch
+            self.block = fetch(self.file, self.position, stop)
             self.block_start, offset = self.position, 0
         data = self.block[offset : offset + len(buffer)]
         buffer[: len(data)] = data

@@ -73,7 +73,7 @@ class Input:
 
     def all_files(self) -> list["Input"]:
         return [
-            replace(self, name=str(self.name / path.relative_to(self.path)), path=path)
+            Input(str(PurePath(self.name, *path.parts[len(self.path.parts) :])), path, self.scratch)
             for path in _walk(self.path, frozenset())
         ]
 

@@ -2,6 +2,8 @@
 
 import gzip
 from collections.abc import Iterable
+from itertools import groupby
+from operator import attrgetter
 from typing import IO, Any, Literal, TypeAlias
 
 import orjson
@@ -14,6 +16,8 @@ from logitserve.io.strings import python_values, text_bytes
 Format: TypeAlias = Literal["csv", "tsv", "jsonl", "parquet"]
 
 SEPARATORS = {"csv": ",", "tsv": "\t"}
+# Short columns are written together, since each call has a fixed cost.
+CELLS_AT_ONCE = 2**13
 FORMULA_STARTS = b"=+-@\t\r"
 FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 # A signed number or a bare dash is no formula, and must stay what it is.
@@ -56,7 +60,13 @@ def write(
 
 def _lines(columns: list[pa.Array], separator: str) -> memoryview:
     """Arrow's own writer would quote every text, and so change every cell that was read as one."""
-    cells = [_cells(column, separator) for column in columns]
+    cells, rows = [], len(columns[0])
+    for _, alike in groupby(columns, attrgetter("type")):
+        run, step = list(alike), CELLS_AT_ONCE // (rows or 1) or 1
+        for start in range(0, len(run), step):
+            group = run[start : start + step]
+            text = _cells(pa.concat_arrays(group) if len(group) > 1 else group[0], separator)
+            cells += [text.slice(place * rows, rows) for place in range(len(group))]
     cells[-1] = pc.binary_join_element_wise(cells[-1], "", "\n", null_handling="replace")
     lines = pc.binary_join_element_wise(*cells, separator, null_handling="replace")
     return text_bytes(lines).data
