@@ -11,6 +11,7 @@ from logitserve.ingest.arrays import array_dataset
 from logitserve.training.fitter import Fitter
 from logitserve.training.objective import Objective
 from logitserve.training.settings import Settings
+from logitserve.training.small_objective import SmallObjective
 from logitserve.training.splits import Splitter
 
 
@@ -21,14 +22,17 @@ def fit(case, X, y):
 
 def progress(case, X, y):
     """(seconds, objective) after each pass of one fit."""
-    points, evaluate = [], Objective.evaluate
+    points = []
 
-    def timed(self, point):
-        value, gradient = evaluate(self, point)
-        points.append((time.perf_counter() - start, value))
-        return value, gradient
+    def timed(kind):
+        def evaluate(self, point, plain=kind.evaluate):
+            value, gradient = plain(self, point)
+            points.append((time.perf_counter() - start, value))
+            return value, gradient
 
-    with mock.patch.object(Objective, "evaluate", timed):
+        return mock.patch.object(kind, "evaluate", evaluate)
+
+    with timed(Objective), timed(SmallObjective):
         start = time.perf_counter()
         fit(case, X, y)
     return points

@@ -125,6 +125,19 @@ def test_merged_sparse_columns_give_the_optimum_of_the_unmerged():
     assert not model.coef[:, X.sum(axis=0) == 0].any()
 
 
+@pytest.mark.parametrize("method", ["softmax", "ovr"])
+def test_correlated_sparse_columns_take_fewer_passes_to_the_same_optimum(method, monkeypatch):
+    X, y = words(6000, 3000, 12)
+    twins = X[:, :60].multiply(np.random.default_rng(1).random((6000, 60)) < 0.9)
+    X = sparse.hstack([X, twins], format="csr")
+    monkeypatch.setattr(preconditioner_costs.PreconditionerCosts, "_dense", lambda *_, **__: [])
+    record = logitserve.fit(X, y, C=1, scale="none", method=method).record
+    monkeypatch.setattr(preconditioner_costs.PreconditionerCosts, "_correlated", lambda _: [])
+    plain = logitserve.fit(X, y, C=1, scale="none", method=method).record
+    assert record.objective == pytest.approx(plain.objective, rel=1e-6)
+    assert record.passes < 0.8 * plain.passes
+
+
 def test_sparse_l1_meets_the_conditions_of_an_optimum():
     X, y = words()
     model = logitserve.fit(X, y, C=1, scale="none", l1_ratio=1)

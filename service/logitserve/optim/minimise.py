@@ -57,7 +57,11 @@ def minimise(
         safety_factor = schedule.safety_factor / min(history.scale, 1)
         bound, estimate = test.update(iterate, direction, safety_factor, schedule.built_point)
         if test.converged:
-            if newton and schedule.option.exact and test.is_small(direction.step):
+            if (
+                schedule.option.exact
+                and passes - schedule.built_at <= 1
+                and test.is_small(direction.step)
+            ):
                 # A last Newton step squares the error, and needs no pass.
                 point, trace[-1] = point + direction.step, (passes, value - direction.gain)
             return Solution(point, Termination.CONVERGED, trace)

@@ -5,13 +5,18 @@ curvature lies along the mean of the rows that it is unsure about, so the two ch
 centre each class on that mean, which parts its weights from its intercept.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
-from scipy.linalg import blas
+from scipy.linalg import blas, lapack
 
-from logitserve.optim.problem import Preconditioner
+from logitserve.optim.problem import Preconditioner, by_pieces
 from logitserve.optim.reduced_hessian import ReducedHessian, cholesky, submatrix
 from logitserve.types import Floats, Integers
+
+# The most of a column's curvature that is trusted to be shared with other columns.
+MOST_SHARED = 0.8
 
 
 class Diagonal:
@@ -22,20 +27,28 @@ class Diagonal:
     blocks: for L1 steps, each output's columns that have a weight, and their centred Hessian.
     """
 
+    separable = True
+
     def __init__(self, totals: Floats, means: Floats, curvatures: Floats) -> None:
         self.totals, self.means, self.curvatures = totals, means, curvatures
         self.blocks: list[tuple[Integers, Floats]] = []
 
     def solve(self, gradient: Floats) -> Floats:
         step = np.empty_like(gradient)
-        weights = np.multiply(self.means, -gradient[-1], out=step[:-1])
-        weights += gradient[:-1]
-        self._solve_centred(weights)
-        step[-1] = gradient[-1] / self.totals - np.einsum("jk,jk->k", self.means, weights)
+
+        def solve(weights: Floats, slopes: Floats, means: Floats, curvatures: Floats) -> Any:
+            np.multiply(means, gradient[-1], out=weights)
+            np.subtract(slopes, weights, out=weights)
+            self._solve_centred(weights, curvatures)
+            return np.einsum("jk,jk->k", means, weights)
+
+        arrays = step[:-1], gradient[:-1], self.means, self.curvatures
+        shift = by_pieces(solve, *arrays) if self.separable else solve(*arrays)
+        step[-1] = gradient[-1] / self.totals - shift
         return step
 
-    def _solve_centred(self, weights: Floats) -> None:
-        weights /= self.curvatures
+    def _solve_centred(self, weights: Floats, curvatures: Floats) -> None:
+        weights /= curvatures
 
     def reduced(self, columns: Integers, outputs: Integers) -> ReducedHessian:
         is_weight = columns < len(self.means)
@@ -52,6 +65,46 @@ class Diagonal:
         return ReducedHessian(diagonal, blocks, centring)
 
 
+class Correlated(Diagonal):
+    """The diagonal, but for a few leading columns, which have the same `correlations` in every
+    output where the loss curves them more than the penalty, their `ridge`, does.
+
+    Under softmax, such a column also moves all the classes that it occurs in at little cost.
+    """
+
+    def __init__(
+        self,
+        diagonal: Diagonal,
+        leading: Integers,
+        correlations: Floats,
+        ridge: Floats,
+        coupled: bool,
+    ) -> None:
+        super().__init__(diagonal.totals, diagonal.means, diagonal.curvatures)
+        curvatures = self.curvatures[leading]
+        shares = np.maximum(1 - ridge / curvatures, 1e-6)  # The loss's, of each curvature.
+        most = shares.max(axis=1, keepdims=True)
+        roots = np.sqrt(MOST_SHARED * most, dtype=np.float32)
+        matrix = correlations * roots * roots.T
+        np.fill_diagonal(matrix, 1)
+        inverse = lapack.strtri(np.tril(cholesky(matrix)), lower=1)[0]
+        self.excess = inverse.T @ inverse - np.eye(len(leading), dtype=np.float32)
+        self.leading, self.reach = leading, shares / most / np.sqrt(curvatures)
+        # The inverse of diag(b + ridge) - b bᵀ / Σb has one term more than the diagonal's.
+        held = ridge / curvatures
+        held -= held.mean(axis=1, keepdims=True)
+        self.together = coupled * held / np.sqrt(ridge * shares.sum(axis=1, keepdims=True))
+
+    def solve(self, gradient: Floats) -> Floats:
+        step, means = super().solve(gradient), self.means[self.leading]
+        slopes = gradient[self.leading] - means * gradient[-1]
+        extra = self.reach * (self.excess @ (self.reach * slopes))
+        extra += self.together * np.vecdot(self.together, slopes)[:, None]
+        step[self.leading] += extra
+        step[-1] -= np.einsum("jk,jk->k", means, extra)
+        return step
+
+
 class Spectral(Diagonal):
     """All outputs share the leading directions of one covariance, each at its own strength.
 
@@ -60,15 +113,17 @@ class Spectral(Diagonal):
     along, across: each output's curvature in those directions (rank, outputs), and in any other.
     """
 
+    separable = False
+
     def __init__(self, average: Diagonal, basis: Floats, along: Floats, across: Floats) -> None:
         super().__init__(average.totals, average.means, average.curvatures * across)
         self.basis = basis / np.sqrt(average.curvatures)
         self.complete = basis.shape[0] == basis.shape[1]
         self.gains = 1 / along if self.complete else 1 / along - 1 / across
 
-    def _solve_centred(self, weights: Floats) -> None:
+    def _solve_centred(self, weights: Floats, curvatures: Floats) -> None:
         leading = self.basis @ (self.gains * (self.basis.T @ weights))
-        weights[:] = leading if self.complete else leading + weights / self.curvatures
+        weights[:] = leading if self.complete else leading + weights / curvatures
 
 
 class BlockDiagonal:
@@ -105,8 +160,13 @@ class Balanced:
 
     def solve(self, gradient: Floats) -> Floats:
         step = self.inner.solve(gradient)
-        outputs = step.shape[1]
-        step -= step @ np.full((outputs, 1), 1 / outputs, step.dtype)
+        shares = np.full((step.shape[1], 1), 1 / step.shape[1], step.dtype)
+
+        def balance(rows: Floats) -> int:
+            rows -= rows @ shares
+            return 0
+
+        by_pieces(balance, step)
         return step
 
 

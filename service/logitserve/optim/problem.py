@@ -11,8 +11,12 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from scipy.linalg import blas
 
+from logitserve.execution.threads import on_all_cores, total
 from logitserve.optim.reduced_hessian import ReducedHessian
 from logitserve.types import Floats, Integers
+
+# Work on more weights than this is shared among the cores, in pieces that stay in the cache.
+PIECE_CELLS = 2**17
 
 
 class Iterate(NamedTuple):
@@ -115,10 +119,26 @@ class Solution:
         return self.trace[-1][1]
 
 
+def by_pieces(function: Callable[..., Any], *arrays: Floats) -> Any:
+    """The total of `function` over matching runs of the arrays' rows. It may write to them."""
+    if (first := arrays[0]).size <= 2 * PIECE_CELLS:
+        return function(*arrays)
+    step = max(PIECE_CELLS // first.shape[1], 1)
+
+    def of(starts: Sequence[int]) -> Any:
+        return total(function(*(each[at : at + step] for each in arrays)) for at in starts)
+
+    return total(on_all_cores(of, range(0, len(first), step)))
+
+
 def largest_move(problem: Problem, step: Floats) -> float:
     """The most that any one weight's step moves a score."""
-    moves = step * problem.extents
-    return float(max(moves.max(), -moves.min()))
+    return float(max(by_pieces(_largest_product, step, problem.extents)))
+
+
+def _largest_product(left: Floats, right: Floats) -> list[float]:
+    product = left * right
+    return [np.maximum.reduce(np.abs(product, out=product), axis=None)]
 
 
 def dot(left: Any, right: Any) -> float:

@@ -25,6 +25,8 @@ KEPT, MOVED = 0.45, 0.1
 MOST_DAMPING, LEAST_DAMPING, FULL_DAMPING_GAIN = 0.15, 0.001, 0.3
 WARM_DAMPING = 0.02
 RATE_WINDOW = 4
+# After a Newton step that gains less than this share, the same Hessian will do for the last test.
+LAST_GAIN = 1e-4
 # Until its own rate shows, a warm fit expects this many times the passes of the fit before it.
 EXPECTED = 3.5
 
@@ -42,7 +44,7 @@ class Schedule:
     ) -> None:
         self.options, self.passes_before = options, sum(earlier_fits)
         self.expected = EXPECTED * earlier_fits[-1] if earlier_fits else math.inf
-        self.level, self.misled = 0, False
+        self.level, self.misled, self.gain_share = 0, False, math.inf
         self.damping = WARM_DAMPING if earlier_fits else MOST_DAMPING
         self.progress: list[tuple[int, float]] = []
         self.expire()
@@ -57,7 +59,7 @@ class Schedule:
     def record(self, passes: int, excess: float, gain_share: float, *, misled: bool) -> None:
         """Suboptimality is `excess` times too large, and the next step should gain `gain_share`."""
         self.progress.append((passes, math.log(min(max(excess, 1), 1e30))))
-        self.misled |= misled
+        self.misled, self.gain_share = self.misled or misled, gain_share
         damping = MOST_DAMPING * min(1, gain_share / FULL_DAMPING_GAIN)
         self.damping = damping if damping > LEAST_DAMPING else 0.0
 
@@ -68,11 +70,10 @@ class Schedule:
         affordable = [level for level, option in enumerate(self.options) if option.cost <= budget]
         level = max([self.level, *affordable])
         option, waited = self.options[level], passes - self.built_at
-        if (
-            level == self.level
-            and waited < math.inf
-            and not (option.exact and option.cost <= CHEAP)
-        ):
+        if level == self.level and option.exact and option.cost <= CHEAP:
+            if waited == 1 and self.gain_share < LAST_GAIN and not self.misled:
+                return False
+        elif level == self.level and waited < math.inf:
             due = self._staleness(value) > MOVED or waited >= max(self.built_at, 10)
             due = due or (option.whole and self.misled)
             kept = KEPT * option.cost + (-0.5 if option.whole else 0.5)

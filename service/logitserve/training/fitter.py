@@ -15,6 +15,7 @@ from logitserve.ingest.dataset import Dataset
 from logitserve.optim.minimise import minimise
 from logitserve.optim.preconditioners import Diagonal
 from logitserve.optim.problem import PreconditionerOption, Solution
+from logitserve.training.correlations import Correlations
 from logitserve.training.data_stats import DataStats, data_stats_of
 from logitserve.training.losses import baseline_of, loss_of
 from logitserve.training.merging import Merger, find_merger
@@ -86,7 +87,7 @@ class Fitter:
             self.shards = self.merger.for_passes(shards, design.dense_columns)
         self.extents = np.append(extents, 1).astype(dtype)[:, None]
         self.table = None if self.merger else SmallTable.of(shards, self.stats, self.loss.outputs)
-        self.correlated = True
+        self.correlations: Correlations | None = Correlations()
 
     def fit(self, C: float, start: Floats | None = None, tolerance: float = TOLERANCE) -> Solution:
         """Without `start`, begin from a model that knows only how common each class is."""
@@ -109,7 +110,7 @@ class Fitter:
         if not (self.has_span and (span := RowSpan(self.shards, self.scales)).is_whole):
             return None
         inner = copy(self)
-        inner.shards, inner.correlated = LocalShards(span.table), False
+        inner.shards, inner.correlations = LocalShards(span.table), None
         inner.stats = data_stats_of(inner.shards, len(self.stats.class_weights))
         inner.table = SmallTable.of(inner.shards, inner.stats, self.loss.outputs)
         inner.scales, inner.spreads = np.ones(len(span.spreads)), span.spreads
@@ -137,7 +138,7 @@ class Fitter:
         builder = PreconditionerBuilder(
             objective, self.stats, self.spreads, self.dtype, self.memory
         )
-        options = PreconditionerCosts(builder, self.stats, self.correlated).options()
+        options = PreconditionerCosts(builder, self.stats, self.correlations).options()
         # Where the weights outweigh the data, each step kept costs as much as a pass.
         heavy = l1 is None and 10 * start.size > self.stats.cells + 1_000_000
         kept = 1 if heavy else max(1, min(HISTORY_SIZE, self.memory // (8 * start.nbytes)))

@@ -13,6 +13,8 @@ import numpy as np
 from logitserve.ingest.dataset import Dataset
 from logitserve.types import Floats, Integers, Method
 
+FEW_SCORES = 4096
+
 
 class Loss(Protocol):
     @property
@@ -128,6 +130,8 @@ def _reach(scores: Floats) -> float:
 
 def _is_moderate(cells: Floats) -> bool:
     """Whether exp is safe as they are. To find each row's maximum instead takes far longer."""
+    if cells.size < FEW_SCORES and cells.dot(cells) < _reach(cells) ** 2:
+        return True
     return bool(cells.max(initial=0) - cells.min(initial=0) < 2 * _reach(cells))
 
 

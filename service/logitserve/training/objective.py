@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from logitserve.execution.shards import Shard, Shards
-from logitserve.optim.problem import Direction
+from logitserve.optim.problem import Direction, by_pieces
 from logitserve.training.losses import Loss
 from logitserve.training.products import scores_of, weighted_sums
 from logitserve.types import Floats
@@ -50,12 +50,11 @@ class Objective:
         value, weights, intercept = self.shards.sum(sums)
         if self.basis is not None:
             weights = self.pullback @ weights
+        gradient = np.empty_like(point)
         if self.l2 is None:
-            gradient = np.zeros_like(point)
+            gradient[:-1] = weights
         else:
-            gradient = self.l2 * point
-            value += float(np.einsum("jk,jk->j", gradient, point).sum(dtype=np.float64)) / 2
-        gradient[:-1] += weights
+            value += by_pieces(_with_l2, gradient[:-1], point[:-1], self.l2[:-1], weights)
         gradient[-1] = intercept
         return value + self.l1_term(point), gradient
 
@@ -73,6 +72,14 @@ class Objective:
         if self.l2 is not None:
             slopes += PROBED_LENGTHS * (np.einsum("jk,jk->j", step, step) @ self.l2[:, 0])
         return max(float(np.interp(0, slopes, PROBED_LENGTHS)), 0.05)
+
+
+def _with_l2(gradient: Floats, weights: Floats, l2: Floats, sums: Floats) -> float:
+    """Fills in the gradient, and returns the penalty."""
+    np.multiply(l2, weights, out=gradient)
+    penalty = float(np.vecdot(gradient, weights).sum(dtype=np.float64)) / 2
+    gradient += sums
+    return penalty
 
 
 def _slopes_along(loss: Loss, point: Floats, step: Floats, shard: Shard) -> Floats:

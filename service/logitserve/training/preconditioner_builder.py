@@ -6,12 +6,20 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from logitserve.optim.preconditioners import Additive, Balanced, BlockDiagonal, Diagonal, Spectral
+from logitserve.optim.preconditioners import (
+    Additive,
+    Balanced,
+    BlockDiagonal,
+    Correlated,
+    Diagonal,
+    Spectral,
+)
 from logitserve.optim.problem import Preconditioner
+from logitserve.training.correlations import Correlations
 from logitserve.training.curvature import MOST_SCORES, Curvature
 from logitserve.training.data_stats import DataStats
 from logitserve.training.objective import Objective
-from logitserve.training.products import squared
+from logitserve.training.products import SPARSE_ENOUGH, squared
 from logitserve.training.small_objective import SmallObjective
 from logitserve.types import Floats
 
@@ -20,8 +28,6 @@ STIFF = 1e6
 FAMILY_CLOSENESS = 0.25
 # Finding families takes memory for each pair of classes, and time for each triple.
 MOST_CLASSES_FOR_FAMILIES = 256
-# With fewer non-zeros than this share, a sparse product XᵀX beats a dense one.
-SPARSE_ENOUGH = 0.05
 
 
 def stiffness(weight: float, spreads: Floats, l2: Floats | None, l1: Floats | None) -> float:
@@ -41,7 +47,7 @@ class PreconditionerBuilder:
     def __init__(
         self, objective: Objective, stats: DataStats, spreads: Floats, dtype: Any, memory: int
     ) -> None:
-        self.objective, self.memory = objective, memory
+        self.objective, self.rows, self.memory = objective, stats.rows, memory
         self.size, self.outputs = len(spreads) + 1, objective.loss.outputs
         l2, l1 = objective.l2, objective.l1
         self.smooth = l1 is None
@@ -66,6 +72,16 @@ class PreconditionerBuilder:
     def diagonal(self, point: Floats, damping: float) -> Preconditioner:
         weights = self.objective.weights_of(point)
         return self._balanced(self._diagonal(self._curvature(1, weights, damping)))
+
+    def correlated(
+        self, known: Correlations, count: int, point: Floats, damping: float
+    ) -> Preconditioner:
+        """The diagonal, with the correlations of the `count` columns that the loss curves most."""
+        diagonal = self._diagonal(self._curvature(1, self.objective.weights_of(point), damping))
+        merits = diagonal.curvatures @ np.ones(self.outputs, point.dtype) / self.ridge[:-1]
+        leading, matrix = known.of(self.objective, self.rows, merits, count)
+        ridge = self.ridge[leading, None].astype(diagonal.curvatures.dtype)
+        return self._balanced(Correlated(diagonal, leading, matrix, ridge, self.objective.coupled))
 
     def active(self, most: int, point: Floats, damping: float) -> Preconditioner:
         """The diagonal, with each output's own block among the `most` columns that it uses most."""

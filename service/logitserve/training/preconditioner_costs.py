@@ -6,20 +6,23 @@ from typing import Any
 
 from logitserve.optim.problem import PreconditionerOption
 from logitserve.optim.schedule import CHEAP
+from logitserve.training import correlations
+from logitserve.training.correlations import Correlations
 from logitserve.training.data_stats import DataStats
 from logitserve.training.preconditioner_builder import PreconditionerBuilder
 from logitserve.training.small_objective import SmallObjective
 
 # Nanoseconds on one core, in float32. Only their ratios matter.
 CALL, CELL, DENSE_PRODUCT, SPARSE_PRODUCT, SCORE, WEIGHT = 60_000, 0.1, 0.02, 0.4, 3.0, 10.0
-GATHER, GRAM, SPARSE_GRAM, CHOLESKY, EIGEN = 1.0, 0.0045, 2.0, 0.008, 0.09
+GATHER, GRAM, SPARSE_GRAM, CHOLESKY, EIGEN = 1.0, 0.0045, 2.0, 0.008, 0.18
+INVERSE = 0.015
 # In passes.
 DIAGONAL_COST, ACTIVE_COST = 1.5, 7.0
 
 ROWS_FOR_EACH_COLUMN, SPARSE_ROWS_FOR_EACH_COLUMN = 4, 60
 FEWEST_SAMPLED = 600
 MOST_EIGENVECTORS, SKETCHED_EIGENVECTORS = 1024, 256
-MOST_ACTIVE_COLUMNS = 1000
+MOST_ACTIVE_COLUMNS, MOST_LEADING = 1000, 800
 
 # How many times too small an estimate of the suboptimality may be: with L2 alone, and with L1,
 # under which nothing but the loss may curve the directions that a rough preconditioner misjudges.
@@ -27,10 +30,12 @@ SAFETY_FACTORS = {"exact": (4, 4), "whole": (20, 100), "blocks": (300, 3e4), "ro
 
 
 class PreconditionerCosts:
-    """`correlated` is false where the columns are known to be little correlated."""
+    """With no `correlations`, the columns are known to have little."""
 
-    def __init__(self, builder: PreconditionerBuilder, stats: DataStats, correlated: bool) -> None:
-        self.correlated = correlated
+    def __init__(
+        self, builder: PreconditionerBuilder, stats: DataStats, correlations: Correlations | None
+    ) -> None:
+        self.correlations = correlations
         self.builder, self.rows, self.memory = builder, stats.rows, builder.memory
         self.is_sparse, self.row_cells = stats.sparse_blocks > 0, stats.cells / stats.rows + 1
         product = SPARSE_PRODUCT if self.is_sparse else DENSE_PRODUCT
@@ -46,13 +51,14 @@ class PreconditionerCosts:
         builder = self.builder
         diagonal = self._option("rough", DIAGONAL_COST, builder.diagonal)
         if builder.objective.basis is not None:
-            return [diagonal]
+            return [diagonal, *self._correlated()]
         exact = self._dense(whole=True, sampled=False)
         if exact and exact[0].cost <= CHEAP:
             small = isinstance(builder.objective, SmallObjective)
             return [exact[0]._replace(build=builder.small)] if small else exact
         if builder.smooth:
-            options = [self._spectral() if self.correlated and not self.is_sparse else diagonal]
+            spectral = self.correlations and not self.is_sparse
+            options = [self._spectral()] if spectral else [diagonal, *self._correlated()]
             if builder.objective.coupled:
                 options += self._dense(whole=False, sampled=True)
         else:
@@ -90,6 +96,19 @@ class PreconditionerCosts:
         cost += count * order**3 * CHOLESKY * slowness
         kind = "blocks" if not whole else "whole" if share and share < 1 else "exact"
         return [self._option(kind, 1 + cost / self.pass_cost, build, share)]
+
+    def _correlated(self) -> list[PreconditionerOption]:
+        """For as many columns as a part of a pass pays to invert."""
+        builder, known = self.builder, self.correlations
+        if not (known and builder.objective.l2 is not None and builder.smooth and builder.size > 1):
+            return []
+        count = int(min((self.pass_cost / INVERSE / 2) ** (1 / 3), MOST_LEADING, builder.size - 1))
+        cost = count**3 * INVERSE + CALL
+        if known.measured is None:
+            rows = min(correlations.ROWS_FOR_EACH_COLUMN * count, self.rows)
+            cost += rows * count * (GATHER + count * GRAM) / 2 + 10 * CALL
+        passes = DIAGONAL_COST + cost / self.pass_cost
+        return [self._option("rough", passes, builder.correlated, known, count)]
 
     def _spectral(self) -> PreconditionerOption:
         columns = self.builder.size - 1

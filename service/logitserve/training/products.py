@@ -16,6 +16,8 @@ from logitserve.types import Floats
 STRIP_WORK = 600_000
 FEWEST_STRIP_ROWS = 8
 MANY_OUTPUTS = 48
+# With fewer non-zeros than this share, a sparse product XᵀX beats a dense one.
+SPARSE_ENOUGH = 0.05
 # Up to this many, SciPy multiplies a sparse matrix by one vector at a time faster than by all.
 FEW_OUTPUTS = 6
 

@@ -183,11 +183,10 @@ def _precision(dataset: Dataset, settings: Settings, C: float) -> Any:
 def _rounding_may_matter(
     dataset: Dataset, settings: Settings, C: float, solution: Solution
 ) -> bool:
-    weights = solution.point[:-1]
-    strongest = np.maximum(weights.max(axis=1), -weights.min(axis=1)) * dataset.design.spreads
+    terms = np.abs(solution.point[:-1]) * dataset.design.spreads.astype(np.float32)[:, None]
     return (
         solution.termination is Termination.STALLED
-        or strongest.max() > LARGEST_FLOAT32_TERM
+        or terms.max() > LARGEST_FLOAT32_TERM
         or _precision(dataset, settings, C) != np.float32
     )
 
