@@ -29,7 +29,7 @@ from logitserve.model.label_sets import labels_in
 
 PEERS = Path(__file__).with_name("peers")
 OURS = {"logitserve": [], "encoder": ["--encoder", "Xenova/all-MiniLM-L6-v2"]}
-TOOLS = [*OURS, "words", "characters", "fasttext", "transformers"]
+TOOLS = [*OURS, "words", "characters", "sag", "fasttext", "transformers"]
 TRANSFORMERS = ["torch==2.13.0", "sentence-transformers", SKLEARN, "pandas", "fastapi"]
 QUIET = {"HF_HUB_DISABLE_TELEMETRY": "1", "DO_NOT_TRACK": "1"}
 
@@ -150,7 +150,7 @@ def main():
             name = f"{name}, {few} a class"
         for tool in given.tools:
             folder = CACHE / "text" / name / tool
-            if "labels" in rows and tool in ("fasttext", "transformers"):
+            if "labels" in rows and tool in ("sag", "fasttext", "transformers"):
                 continue
             if not given.serve:
                 figures = train(tool, folder, rows) | quality(tool, folder, test, out_of_scope)

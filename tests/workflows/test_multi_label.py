@@ -12,6 +12,8 @@ from sklearn.metrics import f1_score, log_loss
 import logitserve
 from logitserve.errors import InputError
 from logitserve.model.label_sets import refuse_joined_labels
+from tests.browser import chromium, opened
+from tests.servers import serving
 
 CUES = {"card": "debit card", "lost": "gone missing", "new": "a fresh one", "pin": "secret code"}
 NAMES = np.array(list(CUES))
@@ -164,3 +166,19 @@ def test_every_protocol_answers_with_lists(model, tmp_path):
         assert (
             'logitserve_predictions_total{class="lost",model="t"} 5' in client.get("/metrics").text
         )
+
+
+@pytest.mark.external
+def test_the_page_shows_every_label_or_says_that_there_is_none(model, tmp_path):
+    logitserve.publish(model, "t", tmp_path)
+    with (
+        serving(tmp_path, "t") as server,
+        chromium() as browser,
+        opened(browser, server.url) as page,
+    ):
+        page.wait_for_selector("#probabilities .bar")
+        for text, shown in ("debit card gone missing", "card, lost"), ("case 5 today", "no label"):
+            page.fill("textarea", f"please help with {text}")
+            page.get_by_role("button", name="Predict").click()
+            page.wait_for_selector(f"#prediction:text-is('{shown}')")
+            assert page.locator("#probabilities .bar").count() == len(CUES)

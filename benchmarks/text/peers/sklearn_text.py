@@ -1,7 +1,9 @@
 """TF-IDF and logistic regression, with C chosen on a fifth of the rows.
 
-python sklearn_text.py words|characters train TRAIN.csv
-python sklearn_text.py words|characters predict TEST.csv
+python sklearn_text.py words|characters|sag train TRAIN.csv
+python sklearn_text.py words|characters|sag predict TEST.csv
+
+`sag` is `characters` at the fastest settings that we found: that solver, stopped early, in float32.
 """
 
 import sys
@@ -17,10 +19,13 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import MultiLabelBinarizer
 
 
-def tuned(X, y):
+def tuned(X, y, solver="lbfgs", tol=1e-5):
     """Walks up from C = 1 until the held-out loss rises, each fit starting from the last."""
     fit_X, held_X, fit_y, held_y = train_test_split(X, y, test_size=0.2, stratify=y, random_state=0)
-    model, losses = LogisticRegression(max_iter=1000, tol=1e-5, warm_start=True), {}
+    model, losses = (
+        LogisticRegression(solver=solver, tol=tol, max_iter=1000, warm_start=True, random_state=0),
+        {},
+    )
     for C in 1, 10, 100, 1000:
         model.set_params(C=C).fit(fit_X, fit_y)
         losses[C] = log_loss(held_y, model.predict_proba(held_X), labels=model.classes_)
@@ -48,11 +53,16 @@ def main(kind, command, path):
             print(found if isinstance(found, str) else ",".join(pipeline[-1].labels[found > 0]))
         return
     columns = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True)
-    if kind == "characters":
+    if kind != "words":
         characters = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True)
         columns = make_union(columns, characters)
     X = columns.fit_transform(rows["text"])
-    model = tuned_for_labels(X, rows["labels"]) if "labels" in rows else tuned(X, rows["label"])
+    if "labels" in rows:
+        model = tuned_for_labels(X, rows["labels"])
+    elif kind == "sag":
+        model = tuned(X.astype("float32"), rows["label"], "sag", 0.01)
+    else:
+        model = tuned(X, rows["label"])
     joblib.dump(make_pipeline(columns, model), "pipeline.joblib")
 
 

@@ -20,6 +20,8 @@ MOST_NGRAMS, MOST_SYMBOLS = 60_000, 200
 FEWEST_TEXTS = 2
 # With fewer words than this in all, even a pair or an n-gram that one text has is worth a column.
 FEW_WORDS = 30_000
+# Accents in fewer than this share of the texts are not worth a fit to try them.
+LEAST_ACCENTED = 0.02
 # The power of the inverse document frequency. At 1, rare words drown the common ones.
 RARITY = 0.75
 
@@ -59,6 +61,8 @@ class Characters:
         self.marks = {mark: self._rarity(held[mark], len(texts.values)) for mark in common}
         self.punctuation = [mark for mark in common if _is_punctuation(mark)][:MOST_SYMBOLS]
         self.accented = [mark for mark in common if _is_accented(mark)][:MOST_SYMBOLS]
+        if sum(map(held.__getitem__, self.accented)) < LEAST_ACCENTED * len(texts.values):
+            self.accented = []
 
     def term(self, weight: float, *, accents: bool) -> Subwords:
         """`weight` is that of the n-grams, beside the words' 1."""
