@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import warnings
 from functools import partial
 from statistics import geometric_mean
 
@@ -18,6 +19,7 @@ RATIOS = ("Loss / LightGBM", "Loss / linear", "Time / LightGBM", "Loss / EBM", "
 
 
 def main(folder, names, *, with_ebm):
+    warnings.simplefilter("ignore", logitserve.InputWarning)
     folder = folder or public_tables()
     names = names or sorted(path.parent.name for path in folder.glob("*/train.csv"))
     logitserve.fit(bent(500), target="label")  # Imports are not timed, on either side.

@@ -14,8 +14,11 @@ from benchmarks.datasets import CACHE
 from benchmarks.scaling.measure import memory_of
 from benchmarks.table import markdown
 
+OURS = {"ours": [], "ours-256MiB": ["--memory", "256MiB"]}
 
-def main(rows):
+
+def main(rows, names):
+    names = names or [*OURS, "LightGBM"]
     folder = CACHE / f"bent-{rows}"
     train, test, store = folder / "train.csv", folder / "test.csv", folder / "store"
     if not test.exists():
@@ -24,15 +27,16 @@ def main(rows):
         bent(50_000, seed=1).to_csv(test, index=False)
     command = [sys.executable, "-m", "logitserve", "train", train, "--target", "label", "--json"]
     results, table = [], pd.read_csv(test)
-    for name, options in (("ours", []), ("ours-256MiB", ["--memory", "256MiB"])):
-        figures, said = run([*command, "--name", name, "--store", store, *options])
+    for name in filter(OURS.__contains__, names):
+        figures, said = run([*command, "--name", name, "--store", store, *OURS[name]])
         model = logitserve.load(name, store, version=said["version"])
         loss = log_loss(model.predict_proba(table), model.classes, table.label)
         results.append({"Program": name, **figures, "Test log-loss": loss})
-    figures, said = run(
-        [programs() / "python", PEERS / "boost.py", "lightgbm", train, "--test", test]
-    )
-    markdown([*results, {"Program": "LightGBM", **figures, "Test log-loss": said["log_loss"]}])
+    if "LightGBM" in names:
+        peer = [programs() / "python", PEERS / "boost.py", "lightgbm", train, "--test", test]
+        figures, said = run(peer)
+        results.append({"Program": "LightGBM", **figures, "Test log-loss": said["log_loss"]})
+    markdown(results)
 
 
 def run(command):

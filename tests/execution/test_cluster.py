@@ -24,7 +24,7 @@ from logitserve.ingest.files import open_dataset
 from logitserve.io.options import Reading, Roles
 from logitserve.training.data_stats import data_stats_of
 from tests.commands import free_port
-from tests.execution.runs import CASES, assert_same, in_memory, train
+from tests.execution.runs import CASES, assert_same, assert_same_curves, in_memory, train
 from tests.servers import wait_until
 
 
@@ -215,3 +215,7 @@ def test_the_command_starts_a_cluster_of_its_own(cli, folders, tmp_path):
     assert shared["objective"] == pytest.approx(alone["objective"], rel=1e-6)
     assert shared["log_loss"] == pytest.approx(alone["log_loss"], abs=1e-4)
     assert not list(scratch.iterdir())
+
+
+def test_curves_and_pairs_agree_with_memory(resources, tmp_path):
+    assert_same_curves(resources, tmp_path)

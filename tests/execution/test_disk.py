@@ -22,7 +22,7 @@ from logitserve.execution.spilling import SpillingShards
 from logitserve.ingest.files import open_dataset
 from logitserve.io.options import Reading, Roles
 from logitserve.io.sources.parquet import read_row_group
-from tests.execution.runs import CASES, assert_same, in_memory, train
+from tests.execution.runs import CASES, assert_same, assert_same_curves, in_memory, train
 from tests.servers import wait_until
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -146,3 +146,7 @@ def test_no_scratch_outlives_the_process(folders, tmp_path, ending):
         assert b"Traceback" not in process.stderr.read()
     assert process.returncode
     assert not list(folder.iterdir())
+
+
+def test_curves_and_pairs_agree_with_memory(tmp_path):
+    assert_same_curves(NO_ROOM, tmp_path)

@@ -33,8 +33,9 @@ class Smooth:
         return math.prod(margin.bins.size for margin in self.margins)
 
     @property
-    def sources(self) -> tuple[int, ...]:
-        return tuple(margin.source for margin in self.margins)
+    def key(self) -> tuple[int, ...]:
+        """Terms with the same key have the same columns, as far as both go."""
+        return tuple(n for margin in self.margins for n in (margin.source, margin.bins.size))
 
     @property
     def ranks(self) -> tuple[int, ...]:

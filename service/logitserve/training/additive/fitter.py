@@ -15,7 +15,7 @@ from logitserve.training.additive.rows import column_sums
 from logitserve.training.losses import Loss
 from logitserve.types import Floats
 
-HISTORY_SIZE, MOST_PASSES = 8, 2_000
+HISTORY_SIZE, MOST_PASSES = 6, 2_000
 PRECONDITIONER_COST, SAFETY_FACTOR = 3.0, 0.25
 # In degrees of freedom, how much evidence it takes to move a term's variance.
 INERTIA = 2.0
@@ -33,7 +33,7 @@ class Fit:
 
 
 class Learned(NamedTuple):
-    """What one fit hands on to another. Terms are known by their variables.
+    """What one fit hands on to another. Terms are known by their keys.
 
     factors: what each term's prior variances were multiplied by.
     coefficients: each term's, with an axis for each variable. rest: those of the other columns.
@@ -86,8 +86,8 @@ class BinnedFitter:
         factors, coefficients, starts = {}, {}, self.basis.starts
         for smooth, start, stop in zip(self.smooths, starts, starts[1:], strict=False):
             ratio = fit.variances[start:stop].sum() / smooth.variances.sum()
-            factors[smooth.sources] = float(ratio)
-            coefficients[smooth.sources] = fit.point[start:stop].reshape(*smooth.ranks, -1)
+            factors[smooth.key] = float(ratio)
+            coefficients[smooth.key] = fit.point[start:stop].reshape(*smooth.ranks, -1)
         return Learned(factors, coefficients, fit.point[starts[-1] :])
 
     def resume(self, folds: Sequence[Learned]) -> Fit:
@@ -95,7 +95,7 @@ class BinnedFitter:
         fit, starts = self.start(folds[0].rest[-1]), self.basis.starts
         fit.point[starts[-1] :] = np.mean([fold.rest for fold in folds], axis=0)
         for smooth, start, stop in zip(self.smooths, starts, starts[1:], strict=False):
-            key, own = smooth.sources, fit.point[start:stop].reshape(*smooth.ranks, -1)
+            key, own = smooth.key, fit.point[start:stop].reshape(*smooth.ranks, -1)
             found = [fold for fold in folds if key in fold.factors]
             for fold in found:
                 shared = tuple(map(slice, map(min, own.shape, fold.coefficients[key].shape)))

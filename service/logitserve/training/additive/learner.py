@@ -112,17 +112,26 @@ class Learner:
         singles = list(map(self._margin, range(table.curves, len(table.variables))))
 
         row_bytes = 16 * (len(table.variables) + table.loss.outputs) + 32 * count
-        share = min(MOST_SCREENED_ROWS / rows, table.memory / row_bytes / rows, 1)
+        share = min(MOST_SCREENED_ROWS / rows, table.memory / 2 / row_bytes / rows, 1)
         point = laid_out(curves.basis, fit.point)
         residuals = np.vstack(curves.fitted.sum(partial(_residuals, table.loss, point, share)))
         codes = self._kept.sum(partial(_codes, len(table.variables), share))
         screen = Screen(np.vstack(codes), residuals, share, coupled=table.loss.coupled)
-        found = screen.best(_varying(margins), _varying(singles), spare)
+        found = screen.best(_varying(margins), _varying(singles), spare, self._coarser)
         return self._fitter([*curves.smooths, *found]) if found else curves
 
     def _margin(self, source: int, pair_bins: int | None = None) -> Margin:
         margin, masses = self.table.margin(source, pair_bins), self._masses
         return narrowed(margin, self.table.variables[source], masses[source]) if masses else margin
+
+    def _coarser(self, margin: Margin) -> Margin:
+        """Each class has a grid of its own, so with several the grids cost as much as the rows."""
+        table = self.table
+        bins = max(math.isqrt(table.binned.rows) // 4, FEWEST_PAIR_BINS)
+        ordered = table.variables[margin.source].fills_in
+        if table.loss.outputs == 1 or not ordered or margin.bins.size <= bins + 2:
+            return margin
+        return [*_varying([self._margin(margin.source, bins)]), margin][0]
 
     def _fitter(self, smooths: Sequence[Smooth]) -> BinnedFitter:
         table, basis = self.table, Basis(smooths, len(self.table.plain), self.table.ties)

@@ -28,7 +28,7 @@ ROWS_FOR_EACH_COLUMN, OVERSAMPLING = 5, 4
 RIDGE = 0.02
 LEAST_DAMPING = 0.03
 # The curvature is measured again once the loss has changed by this factor.
-STALE = 1.25
+STALE = 1.6
 
 
 class Curvature(NamedTuple):

@@ -6,7 +6,7 @@ prior of each strength, smooth or rough. The best prior sets the pair's penalty 
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 from itertools import chain, combinations
 from operator import attrgetter
@@ -36,7 +36,7 @@ OVERLAP = 0.6
 # A coefficient is left out if the data could move it only by this share of its evidence.
 FAINT = 0.15
 LEAST_VARIANCE = 0.1
-PADDED_SIZES, BATCH_CELLS = (4, 10, 18, 26, 34, 50, 66), 2**18
+PADDED_SIZES, BATCH_CELLS = (4, 10, 18, 26, 34, 50, 66), 2**17
 
 
 class Tested(NamedTuple):
@@ -76,9 +76,16 @@ class Screen:
         self.freedom = max(float(outputs) * (1 - coupled / len(by_output)), 1.0)
 
     def best(
-        self, margins: Sequence[Margin], singles: Sequence[Margin], most_cells: int
+        self,
+        margins: Sequence[Margin],
+        singles: Sequence[Margin],
+        most_cells: int,
+        coarser: Callable[[Margin], Margin],
     ) -> list[Smooth]:
-        """Of all pairs of `margins`, and of the curves `singles`, those that show evidence."""
+        """Of all pairs of `margins`, and of the curves `singles`, those that show evidence.
+
+        A pair that is smooth takes the `coarser` form of its margins.
+        """
         tested = self._tests(list(combinations(margins, 2)))
         if sum(each.evidence > LEAST_EVIDENCE for each in tested) > WIDESPREAD * len(tested):
             typical = float(np.quantile([each.signal for each in tested], 1 - WIDESPREAD))
@@ -94,7 +101,11 @@ class Screen:
         usual = float(np.exp(np.log([each.signal for each in tested]).mean()))
         smooths = []
         for each in tested:
-            smooth = self._smooth(each, each.signal * (usual / each.signal) ** POOLING)
+            margins = each.margins
+            if len(margins) > 1 and each.power == 1:
+                margins = tuple(map(coarser, margins))
+            signal = each.signal * (usual / each.signal) ** POOLING
+            smooth = self._smooth(each._replace(margins=margins, signal=signal))
             if smooth.width <= most_cells:
                 smooths.append(smooth)
                 most_cells -= smooth.width
@@ -144,17 +155,23 @@ class Screen:
         variances = np.square(first.basis).mT @ grids[-1] @ np.square(second.basis)
         variances = variances.reshape(count, -1) + LEAST_VARIANCE
         squares = np.einsum("ktij,ktij->tij", scores, scores).reshape(count, -1) / variances
-        profiles = (first.profile[:, :, None] * second.profile[:, None]).reshape(count, -1)
-        typical = variances.mean(axis=1, where=profiles > 0)
+        down_used, across_used = (np.sign(side.profile) for side in (first, second))
+        used = (down_used[:, :, None] * across_used[:, None]).reshape(count, -1)
+        typical = np.vecdot(variances, used) / used.sum(axis=1)
         variances /= typical[:, None]
 
-        def under(profiles: Floats) -> tuple[Floats, Floats]:
-            raised = STRENGTHS[:, None] * (profiles * variances)[:, None] + 1
-            gains = ((1 - 1 / raised) @ squares[:, :, None])[..., 0] - np.log(raised).sum(axis=2)
-            signals = STRENGTHS[gains.argmax(axis=1)] * profiles.sum(axis=1)
-            return gains.max(axis=1) * (self.freedom / 2), signals * self.freedom / typical
+        def under(power: float) -> tuple[Floats, Floats]:
+            profiles = first.profile[:, :, None] ** power * second.profile[:, None] ** power
+            profiles = profiles.reshape(count, -1)
+            kept = np.multiply.outer(STRENGTHS, profiles * variances)
+            kept += 1
+            np.reciprocal(kept, out=kept)  # The share of a coefficient's variance that is noise.
+            gains = squares.sum(axis=1) - np.vecdot(kept, squares)
+            gains += np.vecdot(np.log(kept, out=kept), used)
+            signals = STRENGTHS[gains.argmax(axis=0)] * profiles.sum(axis=1)
+            return gains.max(axis=0) * (self.freedom / 2), signals * self.freedom / typical
 
-        (evidence, signals), rough = under(profiles), under(profiles**ROUGHNESS)
+        (evidence, signals), rough = under(1), under(ROUGHNESS)
         discounted = rough[0] / _crowding(grids[-1])
         wins = (discounted > np.maximum(evidence, 0) + ROUGH_MARGIN) & (across > 1)
         figures = np.where(wins, [discounted, rough[1]], [evidence, signals])
@@ -162,10 +179,10 @@ class Screen:
         ordered = (tuple(sorted(term, key=attrgetter("source"))) for term in terms)
         return list(map(Tested, ordered, *figures.tolist()))
 
-    def _smooth(self, tested: Tested, signal: float) -> Smooth:
+    def _smooth(self, tested: Tested) -> Smooth:
         profile = reduce(np.multiply.outer, [margin.variances for margin in tested.margins])
         profile = profile.reshape(len(profile), -1) ** tested.power
-        variances = signal * profile / profile.sum()
+        variances = tested.signal * profile / profile.sum()
         kept = variances >= min(FAINT * tested.noise * self.share, FAINT * variances[0, 0])
         ranks = int(kept[:, 0].sum()), int(kept[0].sum())
         margins = tuple(map(truncated, tested.margins, ranks))
