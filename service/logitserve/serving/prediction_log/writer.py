@@ -33,7 +33,10 @@ FLUSH_SECONDS = 0.05
 PARSED_BYTES_PER_BYTE, ENTRY_BYTES, WARNING_BYTES = 8, 160, 300
 
 _now = datetime.now
-_read_model = msgspec.json.Decoder(msgspec.defstruct("Named", [("model", str)])).decode
+
+
+class _Line(msgspec.Struct):
+    model: str
 
 
 class PredictionLog:
@@ -127,7 +130,7 @@ class PredictionLog:
             self._last_error = ""
         except OSError as error:
             for chunk in chunks:
-                name = _read_model(chunk[: chunk.index(b"\n")]).model
+                name = msgspec.json.decode(chunk[: chunk.index(b"\n")], type=_Line).model
                 self._models.counters.add(chunk.count(b"\n"), "log_dropped_rows", name, "error")
             if self._last_error != (reason := str(error.strerror)):
                 log.error("Dropping lines of the prediction log: %(error)s", {"error": reason})
