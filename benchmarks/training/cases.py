@@ -31,22 +31,25 @@ class Case:
 
 
 CASES = {
-    "mnist": Case("mnist", 20),
+    "mnist": Case("mnist", 40),
     "fashion": Case("fashion", 20),
     "tall": Case("tall", 15),
     "letter": Case("letter", 3),
     "shuttle": Case("shuttle", 3),
     "satellite": Case("satellite", 3),
     "dna": Case("dna", 1.5),
-    **{name: Case(name, 1.5) for name in ("iris", "wine", "cancer", "sonar", "vehicle", "vowel")},
+    **{name: Case(name, 1.5) for name in ("iris", "vehicle", "vowel")},
+    **{name: Case(name, 1.3) for name in ("wine", "cancer", "sonar")},
     "embeddings": Case("embeddings", 10),
-    "text": Case("text", 2),
+    "text": Case("text", 3),
     "mnist-ovr": Case("mnist", 10, method="ovr"),
     "satellite-l1": Case("satellite", 3, l1_ratio=1),
     "letter-l1": Case("letter", 3, l1_ratio=1),
     "mnist-l1": Case("mnist", 3, rows=10_000, C=0.1, l1_ratio=1),
     "mnist-choose-c": Case("mnist", 10, chosen=True),
-    **{name: Case(name) for name in ("digits", "few-rows", "wide")},
+    "digits": Case("digits", 2),
+    "few-rows": Case("few-rows", 4),
+    "wide": Case("wide"),
 }
 
 

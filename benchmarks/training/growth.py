@@ -1,6 +1,6 @@
 """python -m benchmarks.training.growth
 
-The whole `train` command on IDX files, a fit's peak memory, and how time grows with the rows.
+The whole `train` command on IDX files, peak memory, and how time grows with rows and classes.
 """
 
 import json
@@ -60,6 +60,17 @@ def growth(name, X, y):
     }
 
 
+def more_classes(few=500, rows=20_000, features=10):
+    row = {}
+    for classes in (few, 10 * few):
+        rng, y = np.random.default_rng(0), np.arange(rows) % classes
+        X = 2 * rng.normal(size=(classes, features))[y] + rng.normal(size=(rows, features))
+        seconds, model = best_time(partial(logitserve.fit, X, y, C=1.0))
+        row |= {f"{classes} classes, s": seconds, f"{classes}, passes": model.record.passes}
+    return row
+
+
+markdown([more_classes()])
 markdown([whole_command(name) for name in ("mnist", "fashion")])
 markdown([peak_memory(dtype, C) for dtype in ("float64", "float32") for C in (1.0, None)])
 X, y = datasets.load("text")

@@ -9,7 +9,7 @@ import numpy as np
 from logitserve.types import Floats, Integers
 
 DENSE_CELLS = 2**20
-SPARSE_ROWS, SPARSE_SCORES = 2**16, 2**21
+SPARSE_ROWS, SPARSE_SCORES = 2**16, 2**20
 # Scores that are judged are in float64, and are copied several times.
 JUDGED_SCORES = 2**18
 

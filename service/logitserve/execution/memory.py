@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from logitserve.errors import InputError
-from logitserve.execution.machine import CGROUP, cgroup_values, usable_cpus
+from logitserve.execution.machine import CGROUP, cgroup_values, set_malloc_thresholds, usable_cpus
 from logitserve.execution.threads import MOST_THREADS
 from logitserve.options import spell
 
@@ -27,7 +27,7 @@ LIBRARIES, LEAST_ROOM = 80 * MIB, 48 * MIB
 ROWS_SHARE = 0.4
 MOST_SOLVER_MEMORY = 2**30
 # The solver's copies of the weights, in float32, and those that each core adds.
-COPIES, COPIES_FOR_A_CORE = 16, 3
+COPIES, COPIES_FOR_A_CORE = 20, 4
 
 
 @dataclass(frozen=True)
@@ -46,15 +46,19 @@ class MemoryBudget:
             log.warning("Training needs about %d MiB, so it will exceed %s.", least // MIB, size)
         return budget
 
-    def check_weights(self, columns: int, outputs: int) -> None:
+    def reserve_for_weights(self, columns: int, outputs: int) -> None:
         """Rows can go to disk, and weights cannot."""
         weights = 4 * columns * outputs * (COPIES + COPIES_FOR_A_CORE * usable_cpus())
-        if weights > LEAST_ROOM and (needed := LIBRARIES + LEAST_ROOM + weights) > self.size:
+        if weights <= LEAST_ROOM:
+            return
+        if (needed := LIBRARIES + LEAST_ROOM + weights) > self.size:
             raise InputError(
                 f"fitting {columns:,} columns × {outputs:,} weights for each needs "
                 f"{math.ceil(needed / MIB):,} MiB, and there are {self.size // MIB:,}; give it "
                 f"more with {spell('memory')}, leave out columns, or group classes"
             )
+        if 2 * needed > self.size:  # Or else the allocator would keep as many freed copies again.
+            set_malloc_thresholds(mmap=MIB, trim=MIB)
 
     def has_room_for_rows(self) -> bool:
         """Measured rather than counted, so whatever else the process holds is allowed for."""

@@ -56,13 +56,15 @@ class Curvature:
 
     def moments(self, shard: Shard) -> tuple[Floats, Floats, Floats]:
         """Σh, Σh·x and Σh·x² for each output, over every row."""
-
-        def of(block: Block) -> tuple[Floats, Floats, Floats]:
+        # In place and one at a time, as each may be as large as the weights.
+        sums: list[Any] = [0, 0, 0]
+        for block in shard:
             curvatures = curvatures_of(self._residuals(block), block)
-            first = weighted_sums(block.features, curvatures)
-            return curvatures.sum(axis=1), first, weighted_sums(squared(block.features), curvatures)
-
-        return total(map(of, shard))
+            sums[0] += curvatures.sum(axis=1)
+            sums[1] += weighted_sums(block.features, curvatures)
+            sums[2] += weighted_sums(squared(block.features), curvatures)
+            del curvatures
+        return sums[0], sums[1], sums[2]
 
     def among(self, columns: list[Integers], shard: Shard) -> tuple[Floats, ...]:
         """Σh·x xᵀ for each output, among its own `columns` and a last one of ones."""

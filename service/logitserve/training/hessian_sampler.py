@@ -24,7 +24,8 @@ FEWEST_DRAWN = 8
 def curvatures_of(residuals: Floats, block: Block) -> Floats:
     """With r = p - y, p (1 - p) is |r| (1 - |r|), which stays accurate as p nears the label."""
     curvatures = np.abs(residuals)
-    curvatures *= np.abs(1 - curvatures)
+    rest = np.subtract(1, curvatures)
+    curvatures *= np.abs(rest, out=rest)
     if block.weights is not None:
         curvatures *= block.weights
     return curvatures

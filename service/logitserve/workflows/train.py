@@ -97,7 +97,9 @@ def train_model(X: Any, y: Any, weights: Any, options: TrainOptions, *, assess: 
             dataset = _dataset_in_memory(X, y, weights, reading, options.roles, resources)
         if resources is not UNBOUNDED:
             used = int(np.count_nonzero(dataset.design.spreads))
-            resources.budget.check_weights(used, loss_of(dataset, options.settings.method).outputs)
+            resources.budget.reserve_for_weights(
+                used, loss_of(dataset, options.settings.method).outputs
+            )
         settings = replace(options.settings, assess=True) if assess else options.settings
         evidence = Evidence.of(dataset, settings.class_weight)
         rule = rule or options.decisions.inherited_for(dataset.classes)
