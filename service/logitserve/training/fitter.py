@@ -156,6 +156,12 @@ class Fitter:
         return PreconditionerOption(0, DESCENT_SAFETY_FACTOR, lambda point, damping: steps)
 
 
+def check_weights(dataset: Dataset, stats: DataStats) -> None:
+    if not stats.class_weights.all():
+        label = dataset.classes[stats.class_weights.argmin()]
+        raise InputError(f"every row of the class {label!r} has weight 0; remove those rows")
+
+
 def class_factors(dataset: Dataset, stats: DataStats, settings: Settings) -> Floats:
     classes, chosen = dataset.classes, settings.class_weight
     if chosen is None:

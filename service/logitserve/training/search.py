@@ -10,9 +10,11 @@ import numpy as np
 from logitserve.execution.shards import Shards
 from logitserve.ingest.dataset import Dataset
 from logitserve.model.design import Design
+from logitserve.model.input_checks import InputChecks
 from logitserve.model.targets import AnyTarget
 from logitserve.optim.problem import Solution
 from logitserve.training.fitter import TOLERANCE, Fitter
+from logitserve.training.input_checks import learn_input_checks
 from logitserve.training.selection import BUCKETS, Trial, Validator
 from logitserve.training.settings import Settings
 from logitserve.training.splits import Splitter
@@ -76,6 +78,20 @@ class Search:
         self.splitter, self.folds = splitter, splitter.folds()
         self.losses: dict[str, float] = {}
         self.plain = self.matrix(dataset.design)
+        self._input_checks: InputChecks | None = None
+
+    def input_checks(self, best: Candidate) -> InputChecks:
+        if self._input_checks is None:
+            schema = self.dataset.schema
+            measured = self.plain if schema.measurements else best.for_all()  # Spares a reading.
+            self._input_checks = learn_input_checks(schema, measured.design, measured.shards)
+        return self._input_checks
+
+    def release(self, best: Candidate) -> None:
+        """Frees the plain columns, once a candidate with its own solver has beaten them."""
+        self.input_checks(best)
+        for matrix in (self.plain, best.for_all()):
+            vars(matrix).pop("shards", None)
 
     def matrix(self, design: Design) -> DesignMatrix:
         """Each one reads the rows afresh, so `shards.map` of another may be quicker."""

@@ -21,9 +21,7 @@ from logitserve.model.targets import AnyTarget, Multiclass, Multilabel
 from logitserve.model.targets.rules import AnyRule
 from logitserve.optim.problem import Solution, Termination
 from logitserve.options import spell
-from logitserve.training.data_stats import DataStats, data_stats_of
-from logitserve.training.fitter import penalties
-from logitserve.training.input_checks import learn_input_checks
+from logitserve.training.fitter import check_weights, penalties
 from logitserve.training.phrases import with_phrases
 from logitserve.training.preconditioner_builder import stiffness
 from logitserve.training.reference import reference_for
@@ -72,13 +70,11 @@ def _train(dataset: Dataset, settings: Settings, rule: AnyRule | None) -> Model:
         (search, best, quality), found = choose_split(dataset, choose)
     else:
         (search, best, quality), found = choose(Splitter(dataset.class_rows, wanted=False)), None
-    measured = search.plain if dataset.schema.measurements else best.for_all()  # Spares a reading.
-    input_checks = learn_input_checks(dataset.schema, measured.design, measured.shards)
+    input_checks = search.input_checks(best)
     if best.fit_all:
-        _check_weights(dataset, data_stats_of(measured.shards, len(dataset.class_rows)))
         log.info("Fitting all %s rows", f"{dataset.rows:,}")
+        search.release(best)
         best.by_fold, best.trial = (), None
-        del measured.shards
     design, means, C, solution = best.fit_all() if best.fit_all else _fit_all(search, best, C)
 
     weights, intercept = _weights(design, len(dataset.classes), solution.point)
@@ -110,7 +106,7 @@ def _fit_all(search: Search, best: Candidate, C: float) -> Fitted:
 
     log.info("Fitting all %s rows at C = %g", f"{dataset.rows:,}", C)
     design, fitter = matrix.design, search.fitter(matrix.design, matrix.shards)
-    _check_weights(dataset, fitter.stats)
+    check_weights(dataset, fitter.stats)
     fitter.history, means = best.passes, _means(design, matrix.shards, dataset.rows)
     solution = fitter.fit(C, start, best.tolerance)
     if search.dtype == np.float32 and _rounding_may_matter(fitter.dataset, settings, C, solution):
@@ -118,12 +114,6 @@ def _fit_all(search: Search, best: Candidate, C: float) -> Fitted:
         search.dtype = np.float64
         solution = search.fitter(design, search.matrix(design).shards).fit(C, solution.point)
     return Fitted(design, means, C, solution)
-
-
-def _check_weights(dataset: Dataset, stats: DataStats) -> None:
-    if not stats.class_weights.all():
-        label = dataset.classes[stats.class_weights.argmin()]
-        raise InputError(f"every row of the class {label!r} has weight 0; remove those rows")
 
 
 def _target(dataset: Dataset, settings: Settings, rule: AnyRule | None) -> AnyTarget:

@@ -18,7 +18,7 @@ from logitserve.training.additive.learner import Learner, Table
 from logitserve.training.additive.rows import BinnedRows
 from logitserve.training.additive.tuning import FINAL_TOLERANCE, TOLERANCE, Tuned, Tuner, from_afar
 from logitserve.training.data_stats import data_stats_of
-from logitserve.training.fitter import class_factors
+from logitserve.training.fitter import check_weights, class_factors
 from logitserve.training.losses import baseline_of, loss_of
 from logitserve.training.scaling import learn_scales
 from logitserve.training.search import Candidate, DesignMatrix, Fitted, Search
@@ -91,6 +91,8 @@ def curves_and_pairs(
     best = offer("curves", tuner, tuned)
     if settings.terms == "curves":
         return best
+    if best.fit_all:
+        search.release(best)
     # Pairs may pay where curves alone do not.
     pairs = list(map(Learner.pairs, learners, tuned.fits))
     if pairs == curves and not forced:
@@ -162,6 +164,7 @@ def _table(search: Search, best: Candidate, idle: Collection[Variable]) -> Table
     codes = BinCodes(fields=tuple(fields), axes=tuple(each.bins for each in variables))
     shards = dataset.encode(Design([codes, *others]), np.float32, search.splitter.keys)
     stats = data_stats_of(shards, len(dataset.class_rows))
+    check_weights(dataset, stats)
     factors = class_factors(dataset, stats, settings)
     # The priors are set for rows that weigh 1 on average.
     unit = float(stats.class_weights @ factors) / stats.rows
