@@ -19,14 +19,6 @@ def set_malloc_thresholds(*, mmap: int, trim: int) -> None:
         mallopt(M_TRIM_THRESHOLD, trim)
 
 
-def reuse_large_blocks() -> None:
-    """glibc reuses freed blocks up to the largest that it has seen freed, if that is under 32 MiB.
-
-    Otherwise each copy of a large array costs its page faults again. No page is touched here.
-    """
-    bytes(2**25 - 2**16)
-
-
 def limit_cpus(count: int) -> None:
     """For a process that shares its machine, such as a Dask worker."""
     global _most_cpus

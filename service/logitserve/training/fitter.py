@@ -10,8 +10,6 @@ import numpy as np
 
 from logitserve.errors import InputError
 from logitserve.execution.blocks import Block
-from logitserve.execution.machine import reuse_large_blocks
-from logitserve.execution.memory import MOST_SOLVER_MEMORY
 from logitserve.execution.shards import LocalShards, Shard, Shards
 from logitserve.ingest.dataset import Dataset
 from logitserve.optim.minimise import minimise
@@ -143,8 +141,6 @@ class Fitter:
         options = PreconditionerCosts(builder, self.stats, self.correlations).options()
         # Where the weights outweigh the data, each step kept costs as much as a pass.
         heavy = l1 is None and 10 * start.size > self.stats.cells + 1_000_000
-        if heavy and self.memory >= MOST_SOLVER_MEMORY:
-            reuse_large_blocks()
         kept = 1 if heavy else max(1, min(HISTORY_SIZE, self.memory // (8 * start.nbytes)))
         return solve(options, history_size=kept, most_passes=MOST_PASSES, earlier_fits=self.history)
 
