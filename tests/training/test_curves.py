@@ -232,3 +232,8 @@ def test_many_classes_that_curves_separate_converge_under_a_weak_penalty(options
     assert model.converged
     assert model.record.passes < 300
     assert log_loss(model, X[600:], y[600:]) < 0.02
+
+
+def test_weights_enough_to_be_worked_on_in_pieces(monkeypatch):
+    monkeypatch.setattr("logitserve.optim.problem.PIECE_CELLS", 100)
+    assert logitserve.fit(*mixed(300)[:2], terms="curves", C=1).converged

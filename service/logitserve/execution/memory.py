@@ -95,11 +95,15 @@ def _trimmed_memory(ceiling: int) -> int:
     """Allocators keep what is freed, so past `ceiling` they are first made to give it back."""
     if (held := private_memory()) < ceiling:
         return held
+    release_unused()
+    return private_memory()
+
+
+def release_unused() -> None:
     import pyarrow as pa  # Here, so that fitting an array does not load it.
 
     for pool in (pa.default_memory_pool(), pa.system_memory_pool()):  # NumPy uses the system's.
         pool.release_unused()
-    return private_memory()
 
 
 def private_memory() -> int:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from logitserve.execution.memory import release_unused
 from logitserve.execution.shards import Shards
 from logitserve.ingest.dataset import Dataset
 from logitserve.model.design import Design
@@ -19,6 +20,9 @@ from logitserve.training.selection import BUCKETS, Trial, Validator
 from logitserve.training.settings import Settings
 from logitserve.training.splits import Splitter
 from logitserve.types import Floats
+
+# With fewer, giving memory back to the system is not worth its time.
+MANY_ROWS = 100_000
 
 
 @dataclass(eq=False)
@@ -92,6 +96,8 @@ class Search:
         self.input_checks(best)
         for matrix in (self.plain, best.for_all()):
             vars(matrix).pop("shards", None)
+        if self.dataset.rows > MANY_ROWS:
+            release_unused()
 
     def matrix(self, design: Design) -> DesignMatrix:
         """Each one reads the rows afresh, so `shards.map` of another may be quicker."""

@@ -95,7 +95,7 @@ class BinnedObjective(Problem):
     def __post_init__(self) -> None:
         self.l1, self.separable_below = None, -math.inf
         # The penalty curves every direction, so no step can hide a large gain behind it.
-        self.extents = np.zeros((1, 1), np.float32)
+        self.extents = np.zeros_like(self.l2)
         self.latest: LeadingBlock | None = None
 
     @property
