@@ -57,7 +57,7 @@ def curves_and_pairs(
         fit_all = partial(_fit_all, table, steps[: 1 + (settings.terms == "pairs")])
         return Candidate(settings.terms, [], best.for_all, fit_all=fit_all)
 
-    steps: list[Step] = []
+    steps = []
     if not forced:
         search.validate(best)
 
