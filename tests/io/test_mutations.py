@@ -48,7 +48,7 @@ SEEDS = {
 # What longer runs have found.
 FOUND = {
     "arff": [b"@relation r\n@attribute grade real\n@data\n\x0c"],
-    "idx": [b"\0\0\x08\x02\0\x02\0\0\0\0\0\0"],
+    "idx": [b"\0\0\x08\x02\0\x02\0\0\0\0\0\0", b"\0\0\x08\x04\0\0\0\0" + b"\xff" * 12],
     "log": [LOG_LINE % b'{"\xffx": 1}', LOG_LINE % b"[1]"],
 }
 PARTS = [

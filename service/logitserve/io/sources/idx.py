@@ -24,7 +24,7 @@ def read_idx(file: Input) -> np.ndarray:
             f"promises {' × '.join(map(str, shape))} values in {expected:,} bytes, "
             f"and it holds {len(content):,}"
         )
-    if 0 in shape[1:]:
-        raise InputError(f"{file.name} holds no values: its rows have the shape {shape[1:]}")
+    if 0 in shape:
+        raise InputError(f"{file.name} holds no values: its header gives the shape {shape}")
     values = np.frombuffer(content, dtype).reshape(shape)
     return values.astype(dtype.newbyteorder("="), copy=False)
