@@ -49,6 +49,7 @@ SEEDS = {
 FOUND = {
     "arff": [b"@relation r\n@attribute grade real\n@data\n\x0c"],
     "idx": [b"\0\0\x08\x02\0\x02\0\0\0\0\0\0", b"\0\0\x08\x04\0\0\0\0" + b"\xff" * 12],
+    "json": [b'{"x": 1}\n{"\\ud800": NaN}\n'],
     "log": [LOG_LINE % b'{"\xffx": 1}', LOG_LINE % b"[1]"],
 }
 PARTS = [

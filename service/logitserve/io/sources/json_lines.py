@@ -127,7 +127,10 @@ def loads(text: bytes) -> Any:
     with suppress(ValueError, RecursionError):
         # Python writes a gap as NaN, which is not JSON and which only its own parser reads.
         if b"NaN" in text or b"Infinity" in text:
-            return json.loads(text, parse_constant=lambda word: None if word == "NaN" else word)
+            value = json.loads(text, parse_constant=lambda word: None if word == "NaN" else word)
+            if b"\\u" in text:
+                msgspec.json.encode(value)  # Raises for half of a surrogate pair.
+            return value
     return None
 
 
