@@ -122,8 +122,13 @@ def test_markup_in_names_stays_text(browser, iris, tmp_path):
     X, y = iris
     labels = [f"{MARKUP} {label}" for label in y]
     numbers = pd.DataFrame({f"{MARKUP} length": X[:, 2], "width": X[:, 3]})
-    for table, name in (numbers, f"{MARKUP} length"), (numbers.assign(c=labels), f"c = {MARKUP}"):
-        with opened(browser, saved(logitserve.fit(table, labels), MARKUP, tmp_path)) as page:
+    for table, terms, name in (
+        (numbers, "linear", f"{MARKUP} length"),
+        (numbers.assign(c=labels), "linear", f"c = {MARKUP}"),
+        (numbers.assign(c=labels), "pairs", f"{MARKUP} length"),
+    ):
+        model = logitserve.fit(table, labels, terms=terms)
+        with opened(browser, saved(model, MARKUP, tmp_path)) as page:
             assert page.title() == f"{MARKUP}: model report"
             assert f"{MARKUP} setosa" in page.inner_text(".matrix")
             assert name in page.inner_text("main")

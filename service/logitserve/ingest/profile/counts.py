@@ -11,7 +11,7 @@ from logitserve.io.strings import text_bytes, text_edges
 from logitserve.types import Integers
 
 MOST_TEXTS = 2**18
-MOST_BYTES = 2**25
+FEWEST_BYTES, MOST_BYTES = 2**20, 2**25
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,8 @@ class Counts:
     @classmethod
     def of(cls, values: Values, room: int = MOST_BYTES) -> "Counts":
         counts = np.bincount(values.codes, minlength=len(values.texts))
-        return cls(((values.texts, counts),), len(values.codes), min(room, MOST_BYTES))
+        room = min(max(room, FEWEST_BYTES), MOST_BYTES)
+        return cls(((values.texts, counts),), len(values.codes), room)
 
     def __add__(self, other: "Counts") -> "Counts":
         both = Counts(self.parts + other.parts, self.rows + other.rows, self.most_bytes)
