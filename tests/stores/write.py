@@ -104,11 +104,13 @@ def fit_samples(folder, tickets, kinds):
     costs = {a: {b: float(abs(a - b)) for b in range(3)} for a in range(3)}
     tags = [["late"] * (kind > 0) + ["angry"] * (kind > 1) for kind in kinds.tolist()]
     texts, topics = requests(60)
+    marked = table.assign(region=[f"{table['region'][0]}.", *table["region"][1:]])
+    marked_rows = [*rows, rows[0] | {"region": marked["region"][0]}]
     phrases = pd.DataFrame({"subject": np.array(["late parcel", "lost parcel", "log in"])[kinds]})
     encoder = write_encoder(folder / "sentence-encoder")
     samples = {
         "pairs": (logitserve.fit(table, crossed, terms="pairs", threshold={1: 0.3}), rows),
-        "costs": (logitserve.fit(table, kinds, terms="curves", costs=costs), rows),
+        "costs": (logitserve.fit(marked, kinds, terms="curves", costs=costs), marked_rows),
         "labels": (logitserve.fit(table, tags), rows),
         "phrases": (logitserve.fit(phrases, kinds), [["late parcel"], ["late reply"]]),
         "sentences": (logitserve.fit(texts, topics, encoder=encoder), [["my lorry, please"]]),
