@@ -68,7 +68,11 @@ class Candidate:
 
 
 class Search:
-    """What every stage works with. `losses` has the held-out log-loss of each candidate kept."""
+    """What every stage works with.
+
+    losses: the held-out log-loss of each candidate kept.
+    richest: the terms at which to stop, if any. cut_short: whether a stage did stop there.
+    """
 
     def __init__(
         self,
@@ -81,6 +85,8 @@ class Search:
         self.dataset, self.settings, self.target, self.dtype = dataset, settings, target, dtype
         self.splitter, self.folds = splitter, splitter.folds()
         self.losses: dict[str, float] = {}
+        self.richest: str | None = None
+        self.cut_short = False
         self.plain = self.matrix(dataset.design)
         self._input_checks: InputChecks | None = None
 
@@ -104,6 +110,11 @@ class Search:
         return DesignMatrix(
             design, partial(self.dataset.encode, design, self.dtype, self.splitter.keys)
         )
+
+    def ends_at(self, terms: str) -> bool:
+        """Whether nothing richer than these terms is to be tried."""
+        self.cut_short = self.richest == terms
+        return self.cut_short
 
     def candidate(self, terms: str, matrix: DesignMatrix) -> Candidate:
         """For a design that was learned without labels, and so serves every fold."""

@@ -21,15 +21,26 @@ class Choice(NamedTuple):
 
 
 def choose_split(
-    dataset: Dataset, choose: Callable[[Splitter], Choice]
+    dataset: Dataset, choose: Callable[[Splitter, str | None], Choice]
 ) -> tuple[Choice, RepeatingId | None]:
-    """A repeating id is tried as a group, and leads if new groups do worse beyond chance."""
+    """A repeating id is tried as a group, and leads if new groups do worse beyond chance.
+
+    choose: is given a splitter, and the richest terms that it need try.
+    """
     splitter, found = splitter_for(dataset), repeating_id(dataset)
-    seen = choose(splitter)
-    if found is None or seen.quality is None or (new := choose(found[1])).quality is None:
+    seen = choose(splitter, None)
+    if found is None or seen.quality is None:
+        return seen, None
+    name, by_group = found
+    new = choose(by_group, seen.best.terms)
+    if new.quality and new.search.cut_short and _is_worse(new, seen):
+        new = choose(by_group, None)
+    if new.quality is None:
         return seen, None
     figures = [(quality.accuracy, quality.log_loss) for quality in (seen.quality, new.quality)]
-    on_seen, on_new = seen.search.validate(seen.best), new.search.validate(new.best)
-    chance = STANDARD_ERRORS * math.hypot(on_seen.error, on_new.error)
-    leading = new if on_new.log_loss - on_seen.log_loss > chance else seen
-    return leading, RepeatingId(found[0], *figures)
+    return new if _is_worse(new, seen) else seen, RepeatingId(name, *figures)
+
+
+def _is_worse(choice: Choice, other: Choice) -> bool:
+    trial, rival = (each.search.validate(each.best) for each in (choice, other))
+    return trial.log_loss - rival.log_loss > STANDARD_ERRORS * math.hypot(trial.error, rival.error)

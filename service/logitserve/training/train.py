@@ -59,8 +59,9 @@ def _train(dataset: Dataset, settings: Settings, rule: AnyRule | None) -> Model:
     linear = settings.is_linear or (made and settings.terms == "auto")
     dtype = _precision(dataset, settings, C)
 
-    def choose(splitter: Splitter) -> Choice:
+    def choose(splitter: Splitter, richest: str | None = None) -> Choice:
         search = Search(dataset, settings, target, splitter, dtype)
+        search.richest = richest
         best = search.candidate("linear", search.plain)
         for stage in LINEAR_STAGES if linear else STAGES:
             best = stage(search, best)

@@ -50,7 +50,9 @@ def curves_and_pairs(
     """
     settings = search.settings
     forced = settings.terms != "auto"
-    if not (search.folds or forced) or (table := _table(search, best, idle or ())) is None:
+    if not (search.folds or forced) or search.ends_at("linear"):
+        return best
+    if (table := _table(search, best, idle or ())) is None:
         return best
     if not search.folds:
         steps = [Step(settings.C or FIRST_CURVES_C), Step(FIRST_PAIRS_C)]
@@ -89,7 +91,7 @@ def curves_and_pairs(
         del learners, curves, tuner, tuned
         return curves_and_pairs(search, best, idle)
     best = offer("curves", tuner, tuned)
-    if settings.terms == "curves":
+    if settings.terms == "curves" or search.ends_at("curves"):
         return best
     if best.fit_all:
         search.release(best)
@@ -98,7 +100,7 @@ def curves_and_pairs(
     if pairs == curves and not forced:
         return best
     starts = list(map(BinnedFitter.extend, pairs, tuned.fits))
-    rival = math.inf if forced else tuned.loss
+    rival = math.inf if forced else min(tuned.loss, search.validate(best).log_loss)
     return offer("pairs", *tune("pairs", pairs, starts, FIRST_PAIRS_C, rival))
 
 
