@@ -23,12 +23,13 @@ test-external: $(VENV)/dev.installed
 	$(BIN)/pytest -m external
 
 # The tests, on the oldest release that pyproject.toml allows of each dependency and extra.
+# Those use parts of newer libraries that are deprecated.
 test-oldest: $(VENV)/dev.installed
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(OLDEST)
 	$(BIN)/uv pip compile --quiet --python $(OLDEST) --resolution lowest-direct --all-extras \
 		pyproject.toml -o $(OLDEST)/pins.txt
 	$(BIN)/uv pip install --quiet --python $(OLDEST) -r $(OLDEST)/pins.txt --group dev --editable .
-	$(OLDEST)/bin/$(PYTEST)
+	$(OLDEST)/bin/$(PYTEST) -W ignore::DeprecationWarning
 
 lint: $(VENV)/dev.installed
 	$(BIN)/ruff check

@@ -260,7 +260,8 @@ def test_counts_stay_bounded_and_keep_what_is_common(monkeypatch):
     assert (counted(20).items()[0], counted(20).forgotten) == (("common", 1000), 951)
 
 
-def test_counts_keep_to_the_room_that_they_are_given():
+def test_counts_keep_to_the_room_that_they_are_given(monkeypatch):
+    monkeypatch.setattr(counts, "FEWEST_BYTES", 0)
     parts = (pa.array([f"{part}-{n:07}" for n in range(100)]) for part in range(10, 99))
     kept = total(counts.Counts.of(Values.of(part), room=2000) for part in parts)
     assert sum(texts.nbytes for texts, _ in kept.parts) <= 4000

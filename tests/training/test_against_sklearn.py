@@ -64,6 +64,7 @@ def test_automatic_scaling_of_a_table_is_standardisation(iris):
     )
 
 
+@pytest.mark.filterwarnings("ignore:Setting penalty=None")  # scikit-learn 1.8, of its own doing.
 def test_no_penalty_is_maximum_likelihood():
     X, y = blobs(3)
     ours, theirs = logitserve.fit(X, y, C=np.inf), oracle(C=np.inf).fit(X, y)

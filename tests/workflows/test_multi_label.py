@@ -2,10 +2,10 @@
 
 import json
 
+import httpx
 import numpy as np
 import pandas as pd
 import pytest
-from fastapi.testclient import TestClient
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, log_loss
 
@@ -147,7 +147,7 @@ def test_every_protocol_answers_with_lists(model, tmp_path):
     texts = ["please help debit card gone missing", "please help with case 5 today"]
     expected = [["card", "lost"], []]
     assert model.predict([[text] for text in texts]).tolist() == expected
-    with TestClient(logitserve.create_app(["t"], tmp_path)) as client:
+    with serving(tmp_path, "t") as server, httpx.Client(base_url=server.url) as client:
         for path in ("/predict", "/v1/models/t:predict"):
             assert client.post(path, json={"instances": texts}).json()["predictions"] == expected
         reply = client.post("/predict", json={"instances": texts[:1], "explain": True}).json()
