@@ -23,7 +23,10 @@ from tests.texts import requests, write_encoder
 
 STORE = Path(__file__).parent / f"format-{FORMAT_VERSION}"
 # The SHA-256 of each released format's samples, which never change.
-RELEASED = {1: "ee966f22f8d2a9e25a8c1f091aa9663b253d355cc97ea2b09dd585bbb04f299c"}
+RELEASED = {
+    1: "ee966f22f8d2a9e25a8c1f091aa9663b253d355cc97ea2b09dd585bbb04f299c",
+    2: "eed1aae3c1d7217b2413248573c182cc81cf5512a4a2c5ae1231cfd218f49991",
+}
 WORDS = ("late parcel", "wrong invoice", "cannot log in", "配送が遅い", "please help", "thank you")
 
 
