@@ -30,6 +30,11 @@ def has_ended(process):
         return True
 
 
+def pause(process):
+    process.suspend()
+    wait_until(lambda: process.status() == psutil.STATUS_STOPPED)
+
+
 def is_listening(server):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", server.port)) == 0
@@ -69,13 +74,13 @@ def test_workers_are_replaced_count_together_and_end_with_their_parent(models_st
         wait_until(lambda: len(workers_of(server)) == 2)
         first, second = workers_of(server)
         for paused in (first, second):  # So that each worker is sure to answer some.
-            paused.suspend()
+            pause(paused)
             for _ in range(5):
                 client.post("/predict", content=BODY).raise_for_status()
             paused.resume()
         first.kill()
         wait_until(lambda: len(set(workers_of(server)) - {first}) == 2)
-        second.suspend()
+        pause(second)
         client.post("/predict", content=BODY).raise_for_status()
         assert 'logitserve_rows_total{model="iris"} 11.0' in client.get("/metrics").text
         second.resume()

@@ -2,6 +2,7 @@ import gzip
 import json
 import struct
 import subprocess
+import sys
 import zlib
 
 import pandas as pd
@@ -149,7 +150,11 @@ def test_a_form_that_is_cut_off_is_refused(post, server):
     assert post(content=b"preamble\r\n" + body, headers=headers)["predictions"] == [7, 7]
 
 
-@pytest.mark.parametrize("parameter", [b"*=ut\0''a", b"*=idna''a", b"*=a; name*0=b; boundary*0=b"])
+# Newer Pythons make sense of the last.
+MALFORMED = [b"*=ut\0''a", b"*=idna''a", b"*=a; name*0=b; boundary*0=b"]
+
+
+@pytest.mark.parametrize("parameter", MALFORMED if sys.version_info < (3, 12) else MALFORMED[:-1])
 def test_a_malformed_parameter_of_a_form_is_refused(post, parameter):
     body = b"--B\r\nContent-Disposition: form-data; name%b\r\n\r\n%b\r\n--B--" % (parameter, SEVEN)
     post(400, content=body, headers={"Content-Type": "multipart/form-data; boundary=B"})

@@ -23,7 +23,7 @@ def learn_reference(schema: Schema, rows: Rows, predicted: Floats | None) -> Ref
     for field in schema.fields:
         for name in FOR_KIND.get(field.kind, ()):
             if len(values := _sorted_values(measure := MEASURES[name](field), rows)):
-                edges = np.append(measure.edges(values), np.inf)
+                edges = np.append(measure.edges(values), [np.inf])
                 histograms[field.name, name] = edges, values.searchsorted(edges)
     words = [learn_words(field, rows) for field in schema.fields if isinstance(field, Text)]
     return reference_of(len(rows), _gaps(rows), histograms, predicted, words)
@@ -111,7 +111,7 @@ class HistogramTest:
 
 def _describe(measure: Measure, edges: Floats, now: Floats, was: Floats) -> str:
     """By the span that gained the largest share."""
-    lows, highs = np.append(-np.inf, edges[:-1]), edges
+    lows, highs = np.append([-np.inf], edges[:-1]), edges
     gains = (now - was)[: None if measure.ordered else EDGES]
     # A single bin says more than a tail, unless the tail moved much further.
     best = int(np.argmax(np.abs(gains[EDGES:]))) + EDGES if measure.ordered else 0

@@ -71,22 +71,24 @@ class _Paged(Sequence[Block]):
 
 
 def _spill(block: Block, scratch: Scratch, shared: Container[int]) -> Block:
-    def spill(part: Any) -> Any:
-        if part is None or id(part) in shared:
-            return part
-        if isinstance(part, np.ndarray):
-            return scratch.put(part)
-        if isinstance(part, Mixed):
-            return Mixed(spill(part.sparse), spill(part.dense), part.columns)
-        if isinstance(part, OneHot):
-            return replace(part, codes=scratch.put(part.codes))
-        part.sum_duplicates()  # SciPy would do this in place later, when it is read-only.
-        matrix = copy(part)
-        matrix.data, matrix.indices, matrix.indptr = map(scratch.put, _sparse_arrays(part))
-        return matrix
-
-    features, labels, weights, keys = map(spill, _parts(block))
+    features, labels, weights, keys = (_spilled(part, scratch, shared) for part in _parts(block))
     return Block(features, labels, weights, block.start, keys)
+
+
+def _spilled(part: Any, scratch: Scratch, shared: Container[int]) -> Any:
+    if part is None or id(part) in shared:
+        return part
+    if isinstance(part, np.ndarray):
+        return scratch.put(part)
+    if isinstance(part, Mixed):
+        sparse, dense = (_spilled(each, scratch, shared) for each in (part.sparse, part.dense))
+        return Mixed(sparse, dense, part.columns)
+    if isinstance(part, OneHot):
+        return replace(part, codes=scratch.put(part.codes))
+    part.sum_duplicates()  # SciPy would do this in place later, when it is read-only.
+    matrix = copy(part)
+    matrix.data, matrix.indices, matrix.indptr = map(scratch.put, _sparse_arrays(part))
+    return matrix
 
 
 def _parts(block: Block) -> tuple[Any, ...]:

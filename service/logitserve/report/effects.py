@@ -92,11 +92,11 @@ def _curve(effect: Effect) -> Markup:
         return _levels(effect, term, shown)
     # The two open bins are drawn as wide as their neighbours.
     ends = np.concatenate([[2 * edges[0] - edges[1]], edges, [2 * edges[-1] - edges[-2]]])
-    below = np.append(0, term.shares[:-1].cumsum() / term.shares[:-1].sum())
+    below = np.append([0], term.shares[:-1].cumsum() / term.shares[:-1].sum())
     first = min(int(below.searchsorted(TAIL)) - 1, len(edges) - 1)
     last = max(int(below.searchsorted(1 - TAIL)), first + 2)
     weights, xs = effect.weights[shown, first:last], ends[first : last + 1]
-    y = Axis.around("Effect", np.append(weights, 0))
+    y = Axis.around("Effect", np.append(weights, [0]))
     chart = Chart(_number_axis(effect.title, xs[0], xs[-1], field), y)
 
     grid = np.linspace(xs[0], xs[-1], min(DENSITY_BARS, len(xs) - 1) + 1)

@@ -8,7 +8,6 @@ import signal
 import socket
 import time
 from collections.abc import Callable
-from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 
 from logitserve.serving.live import POLL_SECONDS, LiveModels
@@ -60,7 +59,7 @@ def supervise(
         signal.signal(number, lambda received, _: stopping.append(received))
     workers = [start(slot) for slot in range(count)]
     while not stopping:
-        wait([process.sentinel for process, _ in workers if process.is_alive()], POLL_SECONDS)
+        time.sleep(POLL_SECONDS)  # Never less, as each poll counts against a silent worker.
         models.refresh(quiet)  # A replacement starts with the last version that loaded.
         for slot, (process, started) in enumerate(workers):
             silences[slot] += 1

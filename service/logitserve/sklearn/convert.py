@@ -54,7 +54,7 @@ def from_sklearn(estimator: Any) -> Model:
     )
     offset, coef, intercept, link = _linear(steps[split:])
     if len(coef) == 1:
-        coef, intercept = np.vstack([np.zeros_like(coef), coef]), np.append(0.0, intercept)
+        coef, intercept = np.vstack([np.zeros_like(coef), coef]), np.append([0.0], intercept)
     names = None if names is None else list(names)
     if split:
         made, coef, scores = column_terms(steps[:split], names, offset, coef)

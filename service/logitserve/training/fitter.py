@@ -85,7 +85,7 @@ class Fitter:
             self.sample = thinned(shards, self.stats, self.loss.outputs)
         if isinstance(self.merger, TiedMerger):
             self.shards = self.merger.for_passes(shards, design.dense_columns)
-        self.extents = np.append(extents, 1).astype(dtype)[:, None]
+        self.extents = np.append(extents, [1]).astype(dtype)[:, None]
         self.table = None if self.merger else SmallTable.of(shards, self.stats, self.loss.outputs)
         self.correlations: Correlations | None = Correlations()
 
@@ -114,7 +114,7 @@ class Fitter:
         inner.stats = data_stats_of(inner.shards, len(self.stats.class_weights))
         inner.table = SmallTable.of(inner.shards, inner.stats, self.loss.outputs)
         inner.scales, inner.spreads = np.ones(len(span.spreads)), span.spreads
-        inner.extents = np.append(span.extents, 1).astype(self.dtype)[:, None]
+        inner.extents = np.append(span.extents, [1]).astype(self.dtype)[:, None]
         return span, inner
 
     def _solve_in_span(self, C: float, start: Floats, tolerance: float) -> Solution:

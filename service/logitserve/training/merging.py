@@ -34,7 +34,7 @@ class Merger:
         return [replace(block, features=block.features @ columns) for block in shard]
 
     def merge_point(self, point: Floats) -> Floats:
-        squares = np.append(self.scales**2, 1).astype(point.dtype)[:, None]
+        squares = np.append(self.scales**2, [1]).astype(point.dtype)[:, None]
         return np.ascontiguousarray(self.matrix.T @ (squares * point))
 
     def split_point(self, point: Floats) -> Floats:
@@ -68,8 +68,8 @@ def merger_of(
     groups = np.argsort(np.argsort(-np.bincount(groups, lengths), kind="stable"))[groups]
     scaled = lengths / scales[used]
     shares = scaled / np.sqrt(np.bincount(groups, scaled**2))[groups] / scales[used]
-    cells = np.append(used, len(scales)).astype(np.int32), np.append(groups, count).astype(np.int32)
-    matrix = sparse.csr_array((np.append(shares, 1).astype(dtype), cells))
+    cells = np.r_[used, len(scales)].astype(np.int32), np.r_[groups, count].astype(np.int32)
+    matrix = sparse.csr_array((np.append(shares, [1]).astype(dtype), cells))
     return Merger(matrix, scales)
 
 

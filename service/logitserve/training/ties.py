@@ -49,7 +49,7 @@ class TiedMerger(Merger):
         # No column both has ties and is the end of one, so I - T undoes I + T.
         self._merged, self._ties = merged, ties.astype(dtype)
         self._kept = np.flatnonzero(squares)
-        self.basis = self.matrix[np.append(self._kept, len(scales))]
+        self.basis = self.matrix[np.append(self._kept, [len(scales)])]
 
     def merge_rows(self, shard: Shard) -> list[Block]:
         """Rows with no weight go too, and a block is halved so that two cores can share it."""

@@ -65,7 +65,7 @@ def _with_keys_blanked(text: bytes, names: tuple[str, ...]) -> np.ndarray | None
     order, groups = plan
     # With the start of one more row at the end, every value is followed by a separator.
     flat = bytearray().join([memoryview(text)[:closing], found[-1]])
-    ends = np.append(ends, len(flat)).reshape(-1, width)
+    ends = np.append(ends, [len(flat)]).reshape(-1, width)
     for places, texts, blank in groups:
         windows = np.ndarray(len(flat) - blank.itemsize + 1, blank.dtype, flat, strides=[1])
         starts = ends[:, places] - blank.itemsize
