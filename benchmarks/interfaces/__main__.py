@@ -78,7 +78,7 @@ def in_python(name, rows):
             "predict_proba",
             *(best_time(partial(m.predict_proba, X))[0] for m in (model, pipeline)),
         )
-    if suffix not in ARRAYS:
+    if "C" not in options:  # Models of different kinds are compared on rows that neither saw.
         X = data.table(kinds, rows, later=True).copy()
         y = X.pop("label")
     if "multi_label" in options:
