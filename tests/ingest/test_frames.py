@@ -40,3 +40,24 @@ def test_a_frames_columns_can_be_a_vectors_elements(frame):
     for second in (X[:, 1], X[:, 1].astype(str), X[:, 1].astype(bool)):
         table = frame({"a": X[:, 0], "b": second})
         np.testing.assert_allclose(model.predict_proba(table), model.predict_proba(X))
+
+
+def test_a_column_of_arrays_is_read_as_one_of_lists():
+    X, y = np.random.default_rng(0).normal(size=(60, 5)), np.arange(60) % 2
+    arrays, lists = pd.DataFrame({"v": list(X)}), pd.DataFrame({"v": X.tolist()})
+    model = logitserve.fit(arrays, y, C=1)
+    np.testing.assert_array_equal(model.weights, logitserve.fit(lists, y, C=1).weights)
+    np.testing.assert_array_equal(model.predict_proba(arrays), model.predict_proba(lists))
+    for odd in np.ones(4), np.full(5, np.nan):
+        with pytest.raises(logitserve.InputError, match="row 1"):
+            model.predict(pd.DataFrame({"v": [X[0], odd, X[2]]}))
+
+
+def test_labels_of_pandas_text_type_are_read_as_any_others():
+    X, y = np.arange(6.0)[:, None], ["b", "10", "b", "2", "10", "2"]
+    model = logitserve.fit(X, pd.Series(y, dtype="string"), C=1)
+    assert model.classes == ("10", "2", "b")
+    np.testing.assert_array_equal(model.weights, logitserve.fit(X, y, C=1).weights)
+    for gap in None, "":
+        with pytest.raises(logitserve.InputError, match="row 5 has no label"):
+            logitserve.fit(X, pd.Series([*y[:5], gap], dtype="string"), C=1)

@@ -47,5 +47,10 @@ def check_aligned(**arguments: Any) -> None:
             )
 
 
+def is_pandas_text(values: Any) -> bool:
+    """A Series or an array whose type, and not only its content, is text."""
+    return hasattr(values, "factorize") and str(getattr(values, "dtype", "")) in ("str", "string")
+
+
 def is_sparse(X: object) -> bool:
     return library_of(X) == "scipy.sparse"

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from logitserve.errors import InputError
-from logitserve.model.containers import is_sparse
+from logitserve.model.containers import is_pandas_text, is_sparse
 from logitserve.model.fields.spelling import MISSING, as_text, fold
 from logitserve.model.names import listed
 from logitserve.options import spell
@@ -34,7 +34,8 @@ def as_cells(y: Any, multi_label: str | None) -> tuple[list[str], str] | None:
     """
     if y is None or multi_label == "none":
         return None
-    if isinstance(y, np.ndarray) and y.dtype.kind in "biuf" and not multi_label:
+    plain = is_pandas_text(y) or (isinstance(y, np.ndarray) and y.dtype.kind in "biuf")
+    if plain and not multi_label:
         return None
     rows = y if isinstance(y, list | tuple) else np.asarray(y.toarray() if is_sparse(y) else y)
     if not any(isinstance(row, COLLECTIONS) for row in rows[:1000]):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from logitserve.errors import InputError
+from logitserve.model.containers import is_pandas_text
 from logitserve.types import Integers, Label
 
 # With fewer rows than this, one row for each class can be a real, if tiny, data set.
@@ -21,6 +22,11 @@ def index_labels(y: Any, *, from_file: bool = False) -> tuple[tuple[Label, ...],
     Labels that a caller gives as text stay text, so that predictions compare equal to them. In a
     file everything is text, so there digits are integers.
     """
+    if is_pandas_text(y) and not y.isna().any():
+        codes, distinct = y.factorize()  # Spares a Python object for each row.
+        if None not in map(_name, distinct):
+            own, places = index_labels(distinct.tolist(), from_file=from_file)
+            return own, places[codes]
     labels = _as_vector(y)
     if labels.dtype.kind in "iu" and len(labels) and 0 <= labels.min() <= labels.max() < 2**16:
         present = np.bincount(labels.astype(np.intp)) > 0

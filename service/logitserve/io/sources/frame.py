@@ -74,6 +74,8 @@ def _from_pandas(series: Any) -> Any:
         return pa.array(series.to_numpy())  # With no copy. A NaN is a gap to every reader.
     if str(series.dtype).startswith("period"):
         series = series.dt.start_time
+    if series.dtype == object and (vectors := _from_arrays(series.to_numpy())) is not None:
+        return vectors
     with suppress(*NOT_ONE_TYPE, pa.ArrowNotImplementedError):
         column = pa.array(series.array if series.dtype != object else series, from_pandas=True)
         kind = getattr(column.type, "value_type", column.type)
@@ -83,6 +85,18 @@ def _from_pandas(series: Any) -> Any:
             return column
     cells = series.astype(object).where(series.notna(), None).tolist()
     return picture_column(cells) if any(map(is_in_memory, cells[:16])) else text_column(cells)
+
+
+def _from_arrays(cells: np.ndarray) -> Any:
+    """None unless all are flat float arrays of one type. Arrow takes three times as long."""
+    first = cells[0] if len(cells) else None
+    if type(first) is not np.ndarray or first.ndim != 1 or first.dtype.char not in "fd":
+        return None
+    with suppress(TypeError, ValueError):
+        values = np.concatenate(cells.tolist(), dtype=first.dtype, casting="no")
+        ends = np.fromiter(map(len, cells), np.int64, len(cells)).cumsum()
+        return pa.LargeListArray.from_arrays(np.r_[0, ends], values)
+    return None
 
 
 def _from_polars(series: Any) -> Any:
