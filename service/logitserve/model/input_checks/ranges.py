@@ -110,10 +110,13 @@ class RangeCheck:
         return float(self.low.max()), float(self.high.min()), 1 + 1e-7 * (len(self.low) + 10)
 
     def _is_clean_sparse(self, entries: Entries) -> bool:
-        columns, values = entries.columns.astype(np.intp), entries.values
-        if not np.diff(entries.starts).all() or self._outside(values, columns).any():
+        columns, values, (low, high, _) = entries.columns, entries.values, self._single_limits
+        if not np.diff(entries.starts).all():
             return False
-        scaled = values if self.scale is None else values * self.scale[columns]
+        within = low <= values.min(initial=low) and values.max(initial=high) <= high
+        if not within and self._outside(values, columns.astype(np.intp)).any():
+            return False
+        scaled = values if self.scale is None else values * self.scale.take(columns)
         sizes = np.sqrt(np.add.reduceat(scaled * scaled, entries.starts[:-1]))
         return not ((sizes < self.floor) | (sizes > self.ceiling)).any()
 
