@@ -24,7 +24,7 @@ def whole_command(name):
     arguments = [images, "--labels", labels, "--test", test, "--test-labels", test_labels, "--json"]
     with TemporaryDirectory() as folder:
         start = time.perf_counter()
-        command = [sys.executable, "-m", "logitserve", "train", *arguments]
+        command = [sys.executable, "-m", "logitserve", "train", *arguments, "--terms", "linear"]
         result = json.loads(subprocess.check_output(command, cwd=folder))
         seconds = time.perf_counter() - start
     return {
