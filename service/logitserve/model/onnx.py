@@ -21,9 +21,7 @@ def from_extra(module: str) -> Any:
     try:
         return import_module(module)
     except ImportError:
-        raise InputError(
-            f"an encoder needs {module}: install logitserve with its extra `encoders`"
-        ) from None
+        raise InputError(f"an encoder needs {module}: pip install 'logitserve[encoders]'") from None
 
 
 class StoredFile:
