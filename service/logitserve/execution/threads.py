@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache, reduce
-from itertools import pairwise
 from typing import Any, TypeVar
 
 from logitserve.execution.machine import usable_cpus
@@ -34,6 +33,11 @@ def total(parts: Iterable[T]) -> T:
     return reduce(add, parts)
 
 
+def even_slices(length: int, count: int) -> list[slice]:
+    edges = [length * part // count for part in range(count + 1)]
+    return list(map(slice, edges, edges[1:]))
+
+
 @cache
 def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(usable_cpus(), thread_name_prefix="logitserve")
@@ -57,8 +61,7 @@ def on_all_cores(function: Callable[[Sequence[T]], U], items: Sequence[T]) -> li
             _thread.busy = False
 
     count = min(usable_cpus(), len(items))
-    edges = [len(items) * part // count for part in range(count + 1)]
-    first, *others = (items[start:stop] for start, stop in pairwise(edges))
+    first, *others = (items[run] for run in even_slices(len(items), count))
     pending = [_pool().submit(run_here, run) for run in others]
     return [run_here(first), *(job.result() for job in pending)]
 

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from logitserve.errors import InputError
 from logitserve.execution.blocks import Block, block_rows
 from logitserve.execution.machine import usable_cpus
 from logitserve.execution.shards import LocalShards
-from logitserve.execution.threads import on_all_cores, total
+from logitserve.execution.threads import even_slices, on_all_cores, total
 from logitserve.ingest.array_summary import summarise
 from logitserve.ingest.blocks import blocks_of
 from logitserve.ingest.dataset import Dataset, KeyRule
@@ -166,7 +165,7 @@ def _spans(matrix: Any, classes: int) -> list[slice]:
     if count > 1 or matrix.size > WORTH_SHARING:
         cores = usable_cpus()
         count = min(-(-count // cores) * cores, rows)
-    return [slice(*ends) for ends in pairwise(rows * part // count for part in range(count + 1))]
+    return even_slices(rows, count)
 
 
 def _encode(

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from logitserve.execution.blocks import Block, block_rows
+from logitserve.execution.threads import even_slices
 from logitserve.ingest.dataset import KeyRule
 from logitserve.model.design import Columns, Design
 from logitserve.model.rows import Rows
@@ -27,7 +28,6 @@ def blocks_of(
     weights = None if batch.weights is None else batch.weights.astype(dtype)
     keys = rule(batch) if rule else None
     count = -(-len(rows) // block_rows(design.width, classes, sparse=sparse))
-    edges = [len(rows) * part // count for part in range(count + 1)]
     return [
         Block(
             features[span] if count > 1 else features,
@@ -36,7 +36,7 @@ def blocks_of(
             batch.start + span.start,
             None if keys is None else keys[span],
         )
-        for span in map(slice, edges, edges[1:])
+        for span in even_slices(len(rows), count)
     ]
 
 

@@ -4,13 +4,12 @@ Each piece is checked while it is half the size, and then widened, so the produc
 """
 
 from collections.abc import Callable, Sequence
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from logitserve.execution.machine import usable_cpus
-from logitserve.execution.threads import on_all_cores, single_threaded_blas, total
+from logitserve.execution.threads import even_slices, on_all_cores, single_threaded_blas, total
 from logitserve.model.fields import Vector
 from logitserve.model.input_checks.ranges import RangeCheck
 from logitserve.model.terms.base import SMALL_PRODUCT
@@ -39,15 +38,14 @@ class MatrixScorer:
         """`finish` of the scores, and the ranges of rows that may earn a warning or an error."""
         matrix = X.reshape(len(X), -1)
         count = min(usable_cpus(), max(X.size // PIECE_CELLS, 1), len(X))
-        edges = [len(X) * part // count for part in range(count + 1)]
 
-        def of(run: Sequence[tuple[int, int]]) -> tuple[list[Floats], list[slice]]:
+        def of(run: Sequence[slice]) -> tuple[list[Floats], list[slice]]:
             with np.errstate(all="ignore"):
-                scores, doubtful = self._scores(matrix, *run[0])
+                scores, doubtful = self._scores(matrix, run[0].start, run[0].stop)
                 return [finish(scores)], doubtful
 
         with single_threaded_blas():
-            parts, doubtful = total(on_all_cores(of, list(pairwise(edges))))
+            parts, doubtful = total(on_all_cores(of, even_slices(len(X), count)))
         return np.concatenate(parts), doubtful
 
     def _scores(self, matrix: Floats, first: int, last: int) -> tuple[Floats, list[slice]]:

@@ -13,7 +13,7 @@ from scipy import linalg
 from logitserve.execution.blocks import Block
 from logitserve.execution.machine import usable_cpus
 from logitserve.execution.shards import LocalShards, Shards
-from logitserve.execution.threads import on_all_cores, total
+from logitserve.execution.threads import even_slices, on_all_cores, total
 from logitserve.optim.problem import Solution
 from logitserve.training.data_stats import DataStats
 from logitserve.training.losses import Loss
@@ -46,8 +46,7 @@ class RowSpan:
         self.means = np.empty_like(self.scales)
         cores = usable_cpus()
         count = cores * -(-rows * len(scales) // (BAND_CELLS * cores))
-        edges = [len(scales) * part // count for part in range(count + 1)]
-        products = total(on_all_cores(self._products, list(map(slice, edges, edges[1:]))))
+        products = total(on_all_cores(self._products, even_slices(len(scales), count)))
         own = products.ravel()[:: rows + 1]
         own += JITTER * np.finfo(dtype).eps * (own + own.mean()) + np.finfo(dtype).tiny
         # Pivoting puts the strongest directions first, which leaves the columns little correlated.

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from logitserve.execution.threads import even_slices
 from logitserve.io.sources.base import (
     Batch,
     LazyBatch,
@@ -31,8 +32,7 @@ def joined_if_small(sources: Sequence[Source], memory: int) -> list[Source]:
             result += run
         else:
             count = -(-len(run) // MOST_FILES)
-            edges = [len(run) * part // count for part in range(count + 1)]
-            result += [_Joined(run[span], memory) for span in map(slice, edges, edges[1:])]
+            result += [_Joined(run[span], memory) for span in even_slices(len(run), count)]
     return result
 
 
