@@ -23,7 +23,7 @@ ENVIRONMENT = {
     "BENTOML_DO_NOT_TRACK": "True",
     "OPENBLAS_NUM_THREADS": "1",
     "OMP_NUM_THREADS": "1",
-    "PYTHONPATH": str(PEERS),
+    "PYTHONPATH": os.pathsep.join([str(PEERS), *filter(None, [os.getenv("PYTHONPATH")])]),
 }
 UVICORN = ["--no-access-log", "--no-proxy-headers", "--no-server-header", "--no-date-header"]
 

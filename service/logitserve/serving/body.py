@@ -13,11 +13,14 @@ from logitserve.serving.refusal import Refusal, too_large
 SMALL = 2**15
 # A reply this long may not fit in the socket's buffer.
 LONG_REPLY = 2**16
+LONG_BODY = 2**20
 LONGEST_JOINED, MOST_JOINED = 2**23, 2**10
 INFLATE_STEP = 2**18
 PACKED_STEP = 2**15
 MOST_GZIP_MEMBERS = 2**14
 GZIP_OR_ZLIB = zlib.MAX_WBITS + 32
+# In a message from our own server: given a body's start and length, it reads the whole.
+READ_WHOLE = "logitserve.read_whole"
 
 
 class MemoryBudget:
@@ -45,6 +48,10 @@ class Reservation:
         budget.free -= size
         self.size += size
 
+    def has_plenty_for(self, size: int) -> bool:
+        """Bytes that are promised and may never come can take only a quarter of the budget."""
+        return 4 * (self.budget.free - size) >= 3 * self.budget.size
+
     def release(self) -> None:
         self.budget.free += self.size
         self.size = 0
@@ -55,8 +62,14 @@ def check_size(size: int, limit: int) -> None:
         raise too_large("the body's size in bytes", limit, "MAX_BODY_SIZE")
 
 
-async def read_rest(message: Message, receive: Receive, limit: int, memory: Reservation) -> bytes:
-    """The whole of a body whose first message is `message`."""
+async def read_rest(
+    message: Message, receive: Receive, length: int, limit: int, memory: Reservation
+) -> bytes:
+    """The whole of a body whose first message is `message`. `length` is 0 if it was not given."""
+    if length > LONG_BODY and READ_WHOLE in message and memory.has_plenty_for(length):
+        memory.grow(length)
+        whole: bytes = await message[READ_WHOLE](message["body"], length)
+        return whole
     # Growing copies a buffer again and again, until it is long enough to have pages of its own.
     # Past that it grows in place, and hands over its contents without the copy that joining takes.
     body, chunks, size = io.BytesIO(), [], 0

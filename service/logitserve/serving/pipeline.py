@@ -89,11 +89,11 @@ class Pipeline:
                 self.check_key(headers)
             served = self.models.get(name, path.get("version"))
             if len(length := headers.get(b"content-length", b"")) >= self._limit_digits:
-                check_size(int(length.lstrip(b"0") or 0), limit)
+                check_size(_number(length), limit)
             message = await receive()
             body = message.get("body")
             if not body or message.get("more_body") or len(body) > limit:
-                body = await read_rest(message, receive, limit, memory)
+                body = await read_rest(message, receive, _number(length), limit, memory)
             if b"content-encoding" in headers:
                 body = await inflate(body, headers[b"content-encoding"].lower(), limit, memory)
             request = Request(body, headers, scope["query_string"])
@@ -181,6 +181,10 @@ class Pipeline:
         if (done + more) * row_size > settings.max_reply_size:
             raise too_large("the reply's size in bytes", settings.max_reply_size, "MAX_REPLY_SIZE")
         memory.grow(more * row_size)
+
+
+def _number(digits: bytes) -> int:
+    return int(digits.lstrip(b"0") or 0)
 
 
 def _slices(batch: Rows, step: int) -> Iterable[Rows]:

@@ -74,10 +74,10 @@ class RangeCheck:
                 return self._is_clean_sparse(rows[self.fields[0].name])
             values = dense[:, self.places]
             if len(values) and values.shape[1] > WIDE:
-                strays = (values.min(axis=0) < self.low) | (values.max(axis=0) > self.high)
+                within = self._is_within(values)
             else:
-                strays = self._outside(values, ALL)
-            return not (strays.any() or self._odd_sizes(values).any())
+                within = not self._outside(values, ALL).any()
+            return within and not self._odd_sizes(values).any()
         if self.plain_limits:
             row, square = dense.tolist()[0], 0.0
             for place, low, high, factor in self.plain_limits:
@@ -95,22 +95,27 @@ class RangeCheck:
 
     def doubtful_rows(self, values: Floats) -> Integers:
         """Of a vector's rows in float32, all that are not finite or that `inspect` may name."""
-        low, high, blur = self._single_limits
-        within = low <= float(values.min()) and float(values.max()) <= high
-        # NaN would hide a column's extremes, so the test is for what lies inside.
-        if not (within or ((values.min(0) >= self.low) & (values.max(0) <= self.high)).all()):
+        if not self._is_within(values):
             return np.arange(len(values))
         scaled = values if self.scale is None else values * self.scale
         sizes = np.sqrt(np.vecdot(scaled, scaled), dtype=np.float64)
+        blur = 1 + 1e-7 * (len(self.low) + 10)  # The factor by which a size may be off.
         return np.flatnonzero(~((self.floor * blur <= sizes) & (sizes < self.ceiling / blur)))
 
+    def _is_within(self, values: Floats) -> bool:
+        """NaN would hide a column's extremes, so the test is for what lies inside."""
+        low, high = self._shared_limits
+        if low < high and low <= float(values.min()) and float(values.max()) <= high:
+            return True
+        return bool(((values.min(0) >= self.low) & (values.max(0) <= self.high)).all())
+
     @cached_property
-    def _single_limits(self) -> tuple[float, float, float]:
-        """The limits that hold for every column, and the factor by which a size may be off."""
-        return float(self.low.max()), float(self.high.min()), 1 + 1e-7 * (len(self.low) + 10)
+    def _shared_limits(self) -> tuple[float, float]:
+        """Those that hold for every column."""
+        return float(self.low.max()), float(self.high.min())
 
     def _is_clean_sparse(self, entries: Entries) -> bool:
-        columns, values, (low, high, _) = entries.columns, entries.values, self._single_limits
+        columns, values, (low, high) = entries.columns, entries.values, self._shared_limits
         if not np.diff(entries.starts).all():
             return False
         within = low <= values.min(initial=low) and values.max(initial=high) <= high

@@ -56,7 +56,7 @@ def _with_keys_blanked(text: bytes, names: tuple[str, ...]) -> np.ndarray | None
     If that text stands before each colon, a comma in its place leaves one flat list of numbers.
     """
     width, opening, closing = len(names), FIRST_KEY.match(text), text.rfind(b"}")
-    ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord(":"))[1:] + 1
+    ends = _past_colons(text)[1:]
     if not opening or len(ends) < width or (len(ends) + 1) % width or closing < ends[-1]:
         return None
     found = tuple(each[0] for each in NEXT_KEY.finditer(text, opening.end(), ends[width - 1]))
@@ -78,6 +78,18 @@ def _with_keys_blanked(text: bytes, names: tuple[str, ...]) -> np.ndarray | None
     if values is None or len(values) != ends.size:
         return None
     return values.reshape(-1, width)[:, order]
+
+
+def _past_colons(text: bytes) -> np.ndarray:
+    """Eight bytes at a time is twice as quick. Two colons in those eight take the plain way."""
+    colons = np.frombuffer(text, np.uint8) == ord(":")
+    masks = np.packbits(colons, bitorder="little")
+    eights = np.flatnonzero(masks != 0)
+    if len(eights) < np.count_nonzero(colons):
+        return np.flatnonzero(colons) + 1
+    masks = masks.take(eights)
+    result: np.ndarray = 8 * eights + np.bitwise_count(masks ^ (masks - 1))
+    return result
 
 
 @lru_cache(64)

@@ -15,7 +15,7 @@ from logitserve.serving.served import NumericForms
 
 Text: TypeAlias = bytes | memoryview
 
-BATCH_BYTES = 2**19
+BATCH_BYTES = 3 * 2**18
 OPENING = re.compile(rb"\[\s*(\{|(?:\[\s*){0,4})")
 OBJECTS = -1  # In place of a depth of lists.
 NESTING = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)], np.int8)

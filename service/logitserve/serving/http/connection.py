@@ -38,8 +38,8 @@ class Connection(HttpToolsProtocol):
         self.arrival = asyncio.Event()
         self.receiving = False  # Part of a request has come, and the rest has not.
         self.waited = 0.0  # On the client, in the current request or since the last.
+        self.moved = 0  # Bytes read since the last tick.
         self._header_bytes = 0  # Read since the request began or its body last grew.
-        self._moved = 0  # Bytes read since the last tick.
         self._unsent = 0  # Bytes of reply that were waiting at the last tick.
         self._is_last = False
         self._started: Cycle | None = None
@@ -50,8 +50,8 @@ class Connection(HttpToolsProtocol):
 
     def tick(self, seconds: float, timeout: float) -> None:
         unsent = self.transport.get_write_buffer_size()
-        steady = self._moved + self._unsent - unsent >= STEADY_RATE * seconds
-        self._moved, self._unsent = 0, unsent
+        steady = self.moved + self._unsent - unsent >= STEADY_RATE * seconds
+        self.moved, self._unsent = 0, unsent
         if steady or (self.is_answering and not self.cycle.more_body and not unsent):
             return
         self.waited += seconds
@@ -64,7 +64,7 @@ class Connection(HttpToolsProtocol):
             self.transport.abort()
 
     def data_received(self, data: bytes) -> None:
-        self._moved += len(data)
+        self.moved += len(data)
         self._header_bytes += len(data)
         try:
             self.parser.feed_data(data)
@@ -137,6 +137,9 @@ class Connection(HttpToolsProtocol):
         if self.is_answering or not self.receiving:
             super().shutdown()
 
+    def restart_parser(self) -> None:
+        self.parser = httptools.HttpRequestParser(self)
+
     def _decline_upgrade(self, rest: bytes) -> None:
         """Java's client offers HTTP/2 by default. The parser then skips the body, so start anew."""
         kept = [b"%s: %s\r\n" % header for header in self.headers if header[0] != b"upgrade"]
@@ -144,7 +147,7 @@ class Connection(HttpToolsProtocol):
             self._refuse(400, "not a valid HTTP request")
             return
         line = b"%s %s HTTP/1.1\r\n" % (self.parser.get_method(), self.url)
-        self.parser = httptools.HttpRequestParser(self)
+        self.restart_parser()
         self.data_received(b"".join([line, *kept, b"\r\n", rest]))
 
     def _start_asgi_task(self, cycle: Any, app: Any) -> None:

@@ -6,6 +6,9 @@ from typing import Any
 from uvicorn.protocols.http.flow_control import HIGH_WATER_LIMIT
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, RequestResponseCycle
 
+from logitserve.serving.body import READ_WHOLE
+from logitserve.serving.http.long_body import LongBody
+
 MOST_BUFFERED_BYTES = 2**14
 REPLY = STATUS_LINE[200] + b"%b\r\ncontent-length: %d\r\n\r\n%b"
 
@@ -49,9 +52,16 @@ class Cycle(RequestResponseCycle):
     async def receive(self) -> Any:
         if self.more_body and not self.body:
             self.message_event.clear()
-            return await super().receive()
-        body, self.body = self.body, b""
-        return {"type": "http.request", "body": bytes(body), "more_body": self.more_body}
+            message: Any = await super().receive()
+        else:
+            body, self.body = self.body, b""
+            message = {"type": "http.request", "body": bytes(body), "more_body": self.more_body}
+        if self.more_body and not self.transport.is_closing():
+            message[READ_WHOLE] = self._read_whole
+        return message
+
+    async def _read_whole(self, start: bytes, length: int) -> bytes:
+        return await LongBody(self.transport.get_protocol(), start, length).read()
 
 
 def buffer_reply(send: Any, headers: Sequence[tuple[bytes, bytes]], body: bytes) -> bool:
