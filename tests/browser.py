@@ -5,6 +5,8 @@ from contextlib import contextmanager
 
 from playwright.sync_api import sync_playwright
 
+from tests.servers import PATIENCE
+
 MARKUP = '<img src=x onerror="document.title=1"></script><b>&amp;\''
 
 
@@ -27,7 +29,7 @@ def firefox():
     options.binary_location = shutil.which("firefox-esr") or shutil.which("firefox")
     options.add_argument("-headless")
     with webdriver.Firefox(options, webdriver.FirefoxService(driver_path)) as driver:
-        driver.implicitly_wait(20)
+        driver.implicitly_wait(PATIENCE)
         yield driver
 
 
@@ -35,7 +37,7 @@ def firefox():
 def opened(browser, url, width=1000, path=""):
     """A tab that must raise no script error and ask for nothing beyond `url`."""
     page = browser.new_page(viewport={"width": width, "height": 600})
-    page.set_default_timeout(20_000)
+    page.set_default_timeout(1000 * PATIENCE)
     faults, requested = [], []
     page.on("pageerror", lambda error: faults.append(error.message))
     page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))

@@ -5,21 +5,25 @@ import signal
 import socket
 import subprocess
 from contextlib import contextmanager, suppress
+from itertools import count
 
 import httpx
 
-from tests.servers import wait_until
+from tests.servers import PATIENCE, client_of, wait_until
+
+# Below the ports that the kernel hands out, and apart from those of other test processes.
+_ports = count(10_000 + os.getpid() % 200 * 100)
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port := next(_ports))):
+            return port
 
 
 @contextmanager
-def serving_command(command, port, seconds=30, **options):
-    """Runs `command`, and gives its URL once /health answers."""
-    url = f"http://127.0.0.1:{port}"
+def serving_command(command, port, seconds=PATIENCE, **options):
+    """Runs `command`, and gives a client of it once /health answers."""
 
     def healthy():
         assert process.poll() is None, f"{command} exited with {process.returncode}"
@@ -28,13 +32,13 @@ def serving_command(command, port, seconds=30, **options):
 
     process = subprocess.Popen(command, start_new_session=True, **options)
     try:
-        with httpx.Client(base_url=url, trust_env=False) as client:
+        with client_of(f"http://127.0.0.1:{port}") as client:
             wait_until(healthy, seconds)
-        yield url
+            yield client
     finally:
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGTERM)
-        process.wait(30)
+        process.wait(PATIENCE)
         wait_until(lambda: not _is_open(port))
 
 

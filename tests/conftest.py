@@ -3,7 +3,6 @@
 import csv
 import os
 import subprocess
-import sys
 import tempfile
 from importlib.resources import files
 from pathlib import Path
@@ -11,19 +10,31 @@ from uuid import uuid4
 
 import numpy as np
 import pytest
+from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 import logitserve
+from tests.servers import PATIENCE, command_line
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+# It would also draw literals from whichever modules earlier tests happened to import.
+providers._get_local_constants = lambda: providers._local_constants
 
 
 @pytest.fixture
 def cli(tmp_path):
     """Runs the real command in `tmp_path`, and checks its exit status."""
 
-    def run(*arguments, status=0, **options):
-        result = subprocess.run(
-            [sys.executable, "-m", "logitserve", *map(str, arguments)],
-            **{"cwd": tmp_path, "capture_output": True, "text": True, "timeout": 120, **options},
-        )
+    def run(*arguments, status=0, prelude="", **options):
+        usual = {"cwd": tmp_path, "capture_output": True, "text": True, "timeout": 5 * PATIENCE}
+        result = subprocess.run(command_line(*arguments, prelude=prelude), **usual | options)
         assert result.returncode == status, result.stderr
         assert "Traceback" not in result.stderr
         return result

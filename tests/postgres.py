@@ -38,7 +38,7 @@ def postgres(folder):
     server = subprocess.Popen([programs / "postgres", *settings], **options)
     try:
         ready = [programs / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(port)]
-        wait_until(lambda: subprocess.run(ready).returncode == 0, 60)
+        wait_until(lambda: subprocess.run(ready).returncode == 0)
         yield port
     finally:
         server.send_signal(signal.SIGINT)  # Which waits for no client.

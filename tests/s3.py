@@ -3,16 +3,16 @@
 import http.client
 import json
 import shutil
-import socket
 import subprocess
 import threading
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
 
+from tests.commands import free_port
 from tests.servers import wait_until
 
 BUCKET, KEY, SECRET = "bucket", "made-up-key", "made-up-secret"
@@ -49,13 +49,7 @@ def seaweedfs(folder):
     identities = [{"name": "test", **identity}, {"name": "anonymous", "actions": ["Read", "Write"]}]
     (folder / "s3.json").write_text(json.dumps({"identities": identities}))
     parts = ("master", "volume", "filer", "s3")
-    with ExitStack() as stack:
-        ports = {
-            f"{part}.{kind}": stack.enter_context(socket.create_server(("127.0.0.1", 0)))
-            for part in parts
-            for kind in ("port", "port.grpc")
-        }
-        ports = {name: listener.getsockname()[1] for name, listener in ports.items()}
+    ports = {f"{part}.{kind}": free_port() for part in parts for kind in ("port", "port.grpc")}
     options = ports | {
         "dir": folder,
         "ip": "127.0.0.1",
@@ -81,7 +75,7 @@ def seaweedfs(folder):
     with (folder / "log").open("w") as log:
         process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
     try:
-        wait_until(ready, 90)
+        wait_until(ready)
         yield ports["s3.port"]
     finally:
         process.kill()

@@ -15,6 +15,9 @@ from pathlib import Path
 import httpx
 import uvicorn
 
+# Seconds to wait for what is sure to come. Only a test that fails waits so long.
+PATIENCE = 120
+
 
 @dataclass
 class Server:
@@ -28,7 +31,11 @@ class Server:
         return httpx.URL(self.url).port
 
     def log(self):
-        return self.log_file.read_text()
+        return whole_lines(self.log_file)
+
+    def roaming_client(self):
+        """Each of its requests has a new connection, which any worker may take."""
+        return client_of(self.url, headers={"connection": "close"})
 
     def predict(self, instances, **options):
         """The reply to a request that must succeed."""
@@ -37,7 +44,32 @@ class Server:
         return response.json()
 
 
-def wait_until(condition, seconds=30):
+def whole_lines(file):
+    """The text of a file whose last line may still be being written."""
+    content = file.read_bytes()
+    return content[: content.rfind(b"\n") + 1].decode()
+
+
+def client_of(url, **options):
+    """For one thread at a time: httpx can close a connection that another thread has just taken."""
+    return httpx.Client(base_url=url, trust_env=False, timeout=PATIENCE, **options)
+
+
+def command_line(*arguments, prelude=""):
+    """`logitserve *arguments`, in a process that first runs the Python code in `prelude`."""
+    start = ["-c", f"{prelude}\nfrom logitserve.cli import main\nmain()"]
+    return [sys.executable, *(start if prelude else ["-m", "logitserve"]), *map(str, arguments)]
+
+
+def limit(resource, most):
+    """A prelude. Under a limit on file sizes, Python would leave .pyc files that are cut off."""
+    return (
+        "import resource, sys; sys.dont_write_bytecode = True\n"
+        f"resource.setrlimit(resource.RLIMIT_{resource}, ({most}, {most}))\n"
+    )
+
+
+def wait_until(condition, seconds=PATIENCE):
     """The first true value of `condition()`."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
@@ -47,9 +79,9 @@ def wait_until(condition, seconds=30):
 
 
 @contextmanager
-def serving(store, *arguments, workers=1, port=0, env=None, launcher=()):
+def serving(store, *arguments, workers=1, port=0, env=None, prelude=""):
     """Run `logitserve serve *arguments` on loopback. `env` adds to the environment."""
-    command = [*launcher, sys.executable, "-m", "logitserve", "serve", *map(str, arguments)]
+    command = command_line("serve", *arguments, prelude=prelude)
     command += ["--store", str(store), "--port", str(port), "--workers", str(workers)]
     environment = os.environ | {"LOGITSERVE_DRAIN_SECONDS": "0"} | (env or {})
     with tempfile.NamedTemporaryFile() as log:
@@ -57,7 +89,7 @@ def serving(store, *arguments, workers=1, port=0, env=None, launcher=()):
         process = subprocess.Popen(command, stderr=log, env=environment, start_new_session=True)
         try:
             url = wait_until(lambda: _url(process, log_file))
-            with httpx.Client(base_url=url, trust_env=False, timeout=30) as client:
+            with client_of(url) as client:
                 client.get("/health").raise_for_status()
                 yield Server(process, url, client, log_file)
         finally:
@@ -69,13 +101,14 @@ def serving(store, *arguments, workers=1, port=0, env=None, launcher=()):
 @contextmanager
 def hosted(app):
     """A client of an ASGI app that plain uvicorn runs in a thread of this process."""
-    server = uvicorn.Server(uvicorn.Config(app, port=0, log_config=None, ws="none"))
+    config = uvicorn.Config(app, port=0, log_config=None, ws="none", timeout_keep_alive=PATIENCE)
+    server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, daemon=True)
     thread.start()
     try:
         wait_until(lambda: server.started)
         port = server.servers[0].sockets[0].getsockname()[1]
-        with httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False) as client:
+        with client_of(f"http://127.0.0.1:{port}") as client:
             yield client
     finally:
         server.should_exit = True

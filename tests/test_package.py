@@ -4,7 +4,6 @@ import subprocess
 import sys
 import zipfile
 
-import httpx
 import pytest
 
 from tests.checkout import ROOT, copy_checkout
@@ -27,10 +26,10 @@ def checkout(tmp_path):
 def assert_it_trains_and_serves(folder):
     command, port = folder / "venv" / "bin" / "logitserve", free_port()
     run(command, "train", "--example", "iris", cwd=folder)
-    with serving_command([command, "serve", "--port", str(port)], port, cwd=folder) as url:
-        reply = httpx.post(f"{url}/predict", json={"instances": [[5.1, 3.5, 1.4, 0.2]]})
+    with serving_command([command, "serve", "--port", str(port)], port, cwd=folder) as client:
+        reply = client.post("/predict", json={"instances": [[5.1, 3.5, 1.4, 0.2]]})
         assert reply.json()["predictions"] == ["setosa"]
-        assert httpx.get(url, headers={"Accept": "text/html"}).text.count("<script") > 0
+        assert client.get("/", headers={"Accept": "text/html"}).text.count("<script") > 0
 
 
 def test_the_wheel_works_with_the_oldest_dependencies_that_it_allows(checkout, tmp_path):

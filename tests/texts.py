@@ -8,6 +8,8 @@ import numpy as np
 import onnx
 import pyarrow as pa
 
+from tests.servers import PATIENCE
+
 # Of each topic's words, the last is kept out of training.
 TOPICS = {
     "refund": ["refund", "reimbursement", "overcharged", "invoice", "money"],
@@ -66,13 +68,13 @@ def assert_health_during(client, text, monkeypatch, owner, method):
 
     def held(*given):
         busy.set()
-        assert done.wait(20)
+        assert done.wait(PATIENCE)
         return original(*given)
 
     monkeypatch.setattr(owner, method, held)
     with ThreadPoolExecutor() as pool:
-        reply = pool.submit(client.post, "/predict", json={"instances": [text]}, timeout=30)
-        assert busy.wait(20)
+        reply = pool.submit(client.post, "/predict", json={"instances": [text]})
+        assert busy.wait(PATIENCE)
         assert client.get("/health").status_code == 200
         done.set()
     return reply.result().raise_for_status().json()

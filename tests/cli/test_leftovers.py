@@ -3,12 +3,12 @@
 import os
 import signal
 import subprocess
-import sys
 import zipfile
 
-from tests.servers import wait_until
+from tests.servers import command_line, wait_until
 
 HEADER = "sepal_length,sepal_width,petal_length,petal_width\n"
+NEVER_FINISH = "import pathlib, time; pathlib.Path.replace = lambda *_: time.sleep(600)"
 
 
 def test_sigterm_during_predict_leaves_nothing(iris_store, tmp_path):
@@ -16,10 +16,9 @@ def test_sigterm_during_predict_leaves_nothing(iris_store, tmp_path):
         archive.writestr("rows.csv", HEADER + "5.1,3.5,1.4,0.2\n" * 2_000_000)
     arguments = ["predict", "iris", "rows.zip", "--store", iris_store, "--output", "out.csv"]
     environment = os.environ | {"TMPDIR": str(tmp_path)}
-    with subprocess.Popen(
-        [sys.executable, "-m", "logitserve", *arguments], cwd=tmp_path, env=environment
-    ) as process:
-        wait_until(lambda: any(tmp_path.glob("*.partial")), 60)
+    command = command_line(*arguments, prelude=NEVER_FINISH)
+    with subprocess.Popen(command, cwd=tmp_path, env=environment) as process:
+        wait_until(lambda: any(tmp_path.glob("*.partial")))
         process.terminate()
     assert process.returncode == 128 + signal.SIGTERM
     assert [path.name for path in tmp_path.iterdir()] == ["rows.zip"]

@@ -6,7 +6,6 @@ import subprocess
 import uuid
 from contextlib import contextmanager
 
-import httpx
 import pytest
 
 import logitserve
@@ -105,11 +104,13 @@ def test_the_image_serves_iris_and_its_health_check_tells_up_from_down(run, conf
     check = run(health_check, *listen_on(port))
     assert kind == "CMD"
     assert subprocess.run(check, capture_output=True).returncode == 1
-    with serving_command(run(config["Entrypoint"] + config["Cmd"], *listen_on(port)), port) as url:
-        reply = httpx.post(f"{url}/predict", json={"instances": [[5.1, 3.5, 1.4, 0.2]]})
+    with serving_command(
+        run(config["Entrypoint"] + config["Cmd"], *listen_on(port)), port
+    ) as client:
+        reply = client.post("/predict", json={"instances": [[5.1, 3.5, 1.4, 0.2]]})
         assert reply.json()["predictions"] == ["setosa"]
         for path in ("/docs", "/openapi.json", "/metrics", "/"):
-            assert httpx.get(url + path, headers={"Accept": "text/html"}).status_code == 200
+            assert client.get(path, headers={"Accept": "text/html"}).status_code == 200
         assert subprocess.run(check).returncode == 0
     assert "LOGITSERVE_HOST=0.0.0.0" in config["Env"]
 
@@ -118,8 +119,8 @@ def test_a_mounted_store_is_served_instead(run, config, iris_model, tmp_path):
     logitserve.publish(iris_model, "mine", tmp_path / "store")
     port, mount = free_port(), f"--volume={tmp_path / 'store'}:/model_store:ro"
     command = run(config["Entrypoint"] + config["Cmd"], mount, *listen_on(port))
-    with serving_command(command, port) as url:
-        assert httpx.get(f"{url}/health").json()["model"] == "mine"
+    with serving_command(command, port) as client:
+        assert client.get("/health").json()["model"] == "mine"
 
 
 def test_the_documented_recipe_bakes_a_model_in(image, config, context):
@@ -129,8 +130,8 @@ def test_the_documented_recipe_bakes_a_model_in(image, config, context):
     with built(context / "model_store" / "penguins", recipe) as baked, container_of(baked) as run:
         port = free_port()
         command = run(config["Entrypoint"] + config["Cmd"], *listen_on(port))
-        with serving_command(command, port) as url:
-            assert httpx.get(f"{url}/health").json()["model"] == "penguins"
+        with serving_command(command, port) as client:
+            assert client.get("/health").json()["model"] == "penguins"
 
 
 def test_an_image_with_the_extra_serves_an_encoder_from_its_store(base, context, config, tmp_path):
@@ -141,8 +142,8 @@ def test_an_image_with_the_extra_serves_an_encoder_from_its_store(base, context,
     dockerfile = (context / "Dockerfile").read_text()
     with built(context, dockerfile, *options) as image, container_of(image) as run:
         command = run(config["Entrypoint"] + config["Cmd"], mount, *listen_on(port))
-        with serving_command(command, port) as url:
-            reply = httpx.post(f"{url}/predict", json={"instances": ["jet"]})
+        with serving_command(command, port) as client:
+            reply = client.post("/predict", json={"instances": ["jet"]})
             assert reply.json()["predictions"] == ["travel"]
 
 

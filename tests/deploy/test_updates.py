@@ -3,18 +3,16 @@
 import re
 import shutil
 import threading
-import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
-import httpx
 import pytest
 
 import logitserve
 from tests.checkout import ROOT
 from tests.commands import free_port, serving_command
-from tests.servers import serving, wait_until
+from tests.servers import PATIENCE, client_of, serving, wait_until
 
 ROW = [5.1, 3.5, 1.4, 0.2]
 NGINX = """
@@ -73,12 +71,12 @@ def test_a_rolling_restart_behind_nginx_loses_no_request(iris_store, tmp_path):
     (tmp_path / "site.conf").write_text(re.sub(r":800(\d)", lambda m: f":{ports[int(m[1])]}", site))
     (tmp_path / "nginx.conf").write_text(NGINX)
     nginx = ["nginx", "-p", tmp_path, "-c", "nginx.conf", "-e", "error.log"]
-    done, deadline = threading.Event(), time.monotonic() + 120
+    done = threading.Event()
 
     def load(url):
         statuses = Counter()
-        with httpx.Client(base_url=url, trust_env=False, timeout=30) as client:
-            while not done.is_set() and time.monotonic() < deadline:
+        with client_of(url) as client:
+            while not done.is_set():
                 statuses[client.post("/predict", json={"instances": [ROW]}).status_code] += 1
         return statuses
 
@@ -89,14 +87,14 @@ def test_a_rolling_restart_behind_nginx_loses_no_request(iris_store, tmp_path):
             return stack.enter_context(serving(iris_store, port=port, env=env))
 
         replicas = [start(port) for port in backs]
-        url = stack.enter_context(serving_command(nginx, front))
+        url = stack.enter_context(serving_command(nginx, front)).base_url
         pool = stack.enter_context(ThreadPoolExecutor(8))
         stack.callback(done.set)
         clients = [pool.submit(load, url) for _ in range(8)]
         for old, port in zip(replicas, backs, strict=True):
             wait_for_traffic(old)
             old.process.terminate()
-            assert old.process.wait(30) == 0
+            assert old.process.wait(PATIENCE) == 0
             wait_for_traffic(start(port))
         done.set()
         statuses = sum((client.result() for client in clients), Counter())

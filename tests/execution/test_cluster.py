@@ -25,7 +25,7 @@ from logitserve.io.options import Reading, Roles
 from logitserve.training.data_stats import data_stats_of
 from tests.commands import free_port
 from tests.execution.runs import CASES, assert_same, assert_same_curves, in_memory, train
-from tests.servers import wait_until
+from tests.servers import PATIENCE, wait_until
 
 
 class Dask:
@@ -39,8 +39,8 @@ class Dask:
         return self._start("worker", self.address, *options, **environment)
 
     def await_workers(self, count):
-        with distributed.Client(self.address, timeout=60) as client:
-            wait_until(lambda: len(client.nthreads()) == count, 60)
+        with distributed.Client(self.address, timeout=PATIENCE) as client:
+            wait_until(lambda: len(client.nthreads()) == count)
 
     def close(self):
         for process in self.processes:
@@ -176,7 +176,6 @@ def test_losing_every_worker_or_the_scheduler_is_an_error_and_no_hang(tmp_path, 
     with closing(Dask(tmp_path)) as dask:
         worker = dask.add_worker()
         dask.await_workers(1)
-        monkeypatch.setattr("logitserve.execution.connecting.CONNECT_SECONDS", 2)
         with claim(None, dask.address) as resources:
             worker.kill()
             with pytest.raises(ResourceError, match="no worker for 1 s"):

@@ -1,7 +1,6 @@
 import json
 import mmap
 import os
-import resource
 import signal
 import subprocess
 import sys
@@ -23,7 +22,7 @@ from logitserve.ingest.files import open_dataset
 from logitserve.io.options import Reading, Roles
 from logitserve.io.sources.parquet import read_row_group
 from tests.execution.runs import CASES, assert_same, assert_same_curves, in_memory, train
-from tests.servers import wait_until
+from tests.servers import command_line, limit, wait_until
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
@@ -119,12 +118,9 @@ def test_the_command_scores_its_test_rows_as_evaluate_does(cli, folders):
 
 
 def test_a_full_disk_gets_a_clear_message(cli, folders, tmp_path):
-    def allow_only_small_files():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (2**12, 2**12))
-
     arguments = "train", folders["dense"], "--target", "grade", "--memory", "1MiB"
     environment = {**os.environ, "TMPDIR": str(tmp_path)}
-    result = cli(*arguments, status=1, preexec_fn=allow_only_small_files, env=environment)
+    result = cli(*arguments, status=1, prelude=limit("FSIZE", 2**12), env=environment)
     assert f"in {tmp_path}: the disk is full" in result.stderr
     assert not any(path.is_file() for path in tmp_path.rglob("*"))
 
@@ -132,16 +128,17 @@ def test_a_full_disk_gets_a_clear_message(cli, folders, tmp_path):
 @linux
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_no_scratch_outlives_the_process(folders, tmp_path, ending):
-    command = [sys.executable, "-m", "logitserve", "train", folders["sparse"], "--target", "grade"]
+    # A shell starts its background jobs deaf to Ctrl-C.
+    prelude = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
+    command = command_line("train", folders["sparse"], "--target", "grade", prelude=prelude)
     (folder := tmp_path / "scratch").mkdir()
     with psutil.Popen(
         [*command, "--memory", "1MiB", "--solver", "gd"],
         cwd=tmp_path,
         env={**os.environ, "TMPDIR": str(folder)},
         stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
-        wait_until(lambda: any(str(folder) in path for path in scratch_files(process)), 60)
+        wait_until(lambda: any(str(folder) in path for path in scratch_files(process)))
         process.send_signal(ending)
         assert b"Traceback" not in process.stderr.read()
     assert process.returncode

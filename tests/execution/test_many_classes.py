@@ -1,7 +1,6 @@
 """Nothing holds a number for each pair of classes, or for each row and class."""
 
 import re
-import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -11,6 +10,13 @@ import logitserve
 from logitserve.errors import InputError
 
 CLASSES = 5000
+# On one core, since what threads hold at once is a matter of chance.
+PRINT_PEAK = """import os
+if hasattr(os, "sched_setaffinity"):
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+import atexit, tracemalloc, logitserve.workflows.train
+tracemalloc.start()
+atexit.register(lambda: print(tracemalloc.get_traced_memory()[1]))"""
 
 
 def table(rows=2 * CLASSES, columns=2):
@@ -23,12 +29,7 @@ def test_training_testing_and_storing_hold_few_scores(cli, tmp_path):
     table().to_csv(data := tmp_path / "rows.csv", index=False)
     table(2000).to_csv(test := tmp_path / "test.csv", index=False)
     options = "--target", "label", "--C", "1e-4", "--test", test, "--store", tmp_path / "store"
-    tracemalloc.start()
-    try:
-        cli("train", data, *options)
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
+    peak = int(cli("train", data, *options, prelude=PRINT_PEAK).stdout.split()[-1])
     assert (tmp_path / "store" / "rows" / "1" / "report.html").exists()
     assert peak < 4 * CLASSES**2
 

@@ -72,7 +72,7 @@ def test_training_rows_get_the_same_probabilities_everywhere(trained):
     )
 
 
-@settings(derandomize=True, max_examples=40, deadline=None)
+@settings(max_examples=40)
 @given(st.lists(ROWS, min_size=1, max_size=4))
 def test_any_row_gets_the_same_probabilities_everywhere(trained, rows):
     folder, model, server = trained
@@ -88,7 +88,6 @@ def test_any_row_gets_the_same_probabilities_everywhere(trained, rows):
     np.testing.assert_allclose(training_matrix(more)[-len(rows) :], encoded, atol=1e-12)
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.lists(TEXTS, min_size=1, max_size=4), st.lists(TEXTS, min_size=1, max_size=3))
 def test_many_texts_at_once_follow_the_rule(known, new):
     known = ["word", *known]
@@ -123,7 +122,7 @@ def cell(text, cell_type, decimal="point"):
         return "refused"
 
 
-@settings(derandomize=True, max_examples=300, deadline=None)
+@settings(max_examples=300)
 @given(
     st.lists(st.sampled_from([*"0129.,-+e x_", "nan", "inf", "NA", "999"]), max_size=5).map("".join)
 )
@@ -137,7 +136,7 @@ def test_arrow_reads_a_number_as_the_rule_does(mark, name, text):
     np.testing.assert_equal(cell(text, "number", name), expected)
 
 
-@settings(derandomize=True, max_examples=200, deadline=None)
+@settings(max_examples=200)
 @given(
     st.from_regex(
         r"((19|20|00)[06]0-[01]2-[023]9|1/2/24)([T ][012]?3:[36]0(:59(\.5)?)?( PM|Z|\+01:?30)?)?",

@@ -278,7 +278,7 @@ EMPTY_TYPES = [
 EMPTY_TYPES += [pa.list_(pa.float32()), pa.dictionary(pa.int8(), pa.string()), pa.date32()]
 
 
-@settings(derandomize=True, deadline=None, max_examples=120)
+@settings(max_examples=120)
 @given(
     st.sampled_from(EMPTY_TYPES),
     st.sampled_from([None, *KINDS]),

@@ -22,7 +22,7 @@ from logitserve.errors import InputError, ResourceError
 from logitserve.io.options import Reading
 from logitserve.io.sources import sqlite
 from tests.postgres import PASSWORD, address, postgres
-from tests.servers import wait_until
+from tests.servers import PATIENCE, wait_until
 from tests.tables import INPUTS, assert_same, cells_of, dataset_of, tickets
 
 TICKETS = tickets()
@@ -167,12 +167,12 @@ def test_a_long_query_can_be_stopped(port):
         query = "SELECT 1 x FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
         return cells_of(address(port), query=f"SELECT count(*) FROM ({query}) s")["count"][0]
 
-    command = ["train", address(port), "--query", "SELECT pg_sleep(8)::text", "--target", "y"]
+    command = ["train", address(port), "--query", "SELECT pg_sleep(999)::text", "--target", "y"]
     with tempfile.TemporaryDirectory() as folder:
         process = subprocess.Popen([sys.executable, "-m", "logitserve", *command], cwd=folder)
-        wait_until(is_running, 30)
+        wait_until(is_running)
         process.terminate()
-        assert process.wait(4) == 128 + signal.SIGTERM
+        assert process.wait(PATIENCE) == 128 + signal.SIGTERM
 
 
 @pytest.mark.external

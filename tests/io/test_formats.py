@@ -175,7 +175,7 @@ def test_partitions_can_be_read_elsewhere(form, tmp_path):
     assert found == TICKETS["ticket"].tolist()
 
 
-@settings(derandomize=True, max_examples=150, deadline=None)
+@settings(max_examples=150)
 @given(
     cells=st.lists(st.text('a", \n', max_size=6), min_size=1, max_size=8),
     chunk_bytes=st.integers(1, 24),

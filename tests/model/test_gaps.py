@@ -3,7 +3,6 @@
 import io
 import json
 
-import httpx
 import numpy as np
 import pandas as pd
 import pytest
@@ -107,7 +106,7 @@ def test_strict_covers_every_protocol(flags, tmp_path):
 
     with (
         serving(tmp_path, *flags) as server,
-        httpx.Client(base_url=server.url, trust_env=False) as http,
+        server.roaming_client() as http,
     ):
 
         def statuses(strict):

@@ -190,7 +190,7 @@ VALUES = {
 }
 
 
-@settings(derandomize=True, max_examples=200, deadline=None)
+@settings(max_examples=200)
 @given(st.fixed_dictionaries(VALUES), st.dictionaries(st.sampled_from(list(ROW)), ODD, max_size=1))
 def test_a_row_is_the_same_alone_and_in_a_batch(row, odd):
     def outcome(rows):
@@ -205,7 +205,6 @@ def test_a_row_is_the_same_alone_and_in_a_batch(row, odd):
     assert outcome([row | odd]) == outcome([ROW] * FEWEST_ROWS_FOR_COLUMNS + [row | odd])
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.lists(st.none() | st.datetimes(), min_size=1, max_size=5))
 def test_an_array_of_dates_follows_the_rule(moments):
     schema = Schema((WHEN,))

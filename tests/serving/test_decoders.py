@@ -14,7 +14,7 @@ from logitserve.serving.codecs.json_text import loads
 from logitserve.serving.live import LiveModels
 from logitserve.serving.refusal import Refusal
 
-seeded = settings(derandomize=True, max_examples=300, deadline=None, database=None)
+seeded = settings(max_examples=300)
 
 NUMBER = st.one_of(
     st.floats(allow_nan=False, allow_infinity=False).map(repr),

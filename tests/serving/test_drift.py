@@ -1,17 +1,25 @@
 import json
 
-import httpx
 import numpy as np
 import pytest
 from scipy import sparse
 
 import logitserve
 from logitserve import create_app
+from logitserve.serving import pipeline
 from logitserve.serving.metrics import recent
 from tests.drift.test_detector import customers
 from tests.pictures import b64, digits, write_classes
 from tests.servers import hosted, serving, wait_until
 from tests.serving.test_metrics import scrape
+
+# Or else a worker that was slow to count one request would pass over the next.
+UNHURRIED = "from logitserve.serving.metrics import recent; recent.TIME_SHARE = float('inf')"
+
+
+@pytest.fixture(autouse=True)
+def unhurried(monkeypatch):
+    monkeypatch.setattr(recent, "TIME_SHARE", float("inf"))
 
 
 def instances(table):
@@ -61,10 +69,8 @@ def test_drift_comes_and_goes_with_recent_traffic(store, monkeypatch):
 def test_every_worker_reports_the_traffic_of_all_and_a_new_version_starts_afresh(model, store):
     rows = instances(customers(400, 1).eval("income = income / 100"))
     with (
-        serving(store, "m", workers=2) as server,
-        httpx.Client(
-            base_url=server.url, headers={"connection": "close"}, trust_env=False
-        ) as client,
+        serving(store, "m", workers=2, prelude=UNHURRIED) as server,
+        server.roaming_client() as client,
     ):
         for start in range(0, 400, 5):
             send(client, rows[start : start + 5])
@@ -75,10 +81,11 @@ def test_every_worker_reports_the_traffic_of_all_and_a_new_version_starts_afresh
 
 def test_heavy_traffic_is_sampled(store, monkeypatch):
     monkeypatch.setattr(recent, "REQUEST_RATE", 0.9)
+    monkeypatch.setattr(pipeline, "perf_counter", lambda: 100.0)
     with hosted(create_app(["m"], store)) as client:
         for row in instances(customers(20, 1)):
             send(client, [row])
-        assert 5 <= state(client)[0] < 20
+        assert state(client)[0] == 5
 
 
 def test_a_sparse_vector_drifts_as_a_whole(tmp_path):

@@ -1,13 +1,12 @@
 import gzip
 import json
 import socket
-import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from http.client import HTTPResponse
 
 import pytest
 
-from tests.servers import serving, wait_until
+from tests.servers import PATIENCE, limit, serving, wait_until
 
 ROW = [5.1, 3.5, 1.4, 0.2]
 BODY = json.dumps({"instances": [ROW]}).encode()
@@ -17,7 +16,6 @@ LIMITS = {
     "LOGITSERVE_MAX_IN_FLIGHT": "1MB",
     "LOGITSERVE_MAX_ROWS": "10000",
     "LOGITSERVE_MAX_CONNECTIONS": "100",
-    "LOGITSERVE_REQUEST_SECONDS": "1",
 }
 
 
@@ -34,8 +32,9 @@ def head(length, *more):
 
 
 def sent(server, data):
-    connection = socket.create_connection(("127.0.0.1", server.port), timeout=20)
-    connection.sendall(data)
+    connection = socket.create_connection(("127.0.0.1", server.port), timeout=PATIENCE)
+    with suppress(ConnectionError):  # A refusal may come before all is sent.
+        connection.sendall(data)
     return connection
 
 
@@ -132,8 +131,9 @@ def test_pipelined_requests_are_answered_in_order(server):
     assert [reply[:3] for reply in replies] == [b"200", b"422", b"200"]
 
 
-def test_stalled_clients_are_closed_while_others_are_served(server):
+def test_stalled_clients_are_closed_while_others_are_served(models_store):
     with (
+        serving(models_store, "iris", env={"LOGITSERVE_REQUEST_SECONDS": "2"}) as server,
         sent(server, head(len(BODY)) + BODY) as kept_alive,
         sent(server, b"") as silent,
         sent(server, b"POST /predict HTTP/1.1\r\nhos") as half_a_header,
@@ -161,7 +161,7 @@ def test_bytes_in_flight_are_bounded_and_come_back(server):
 
 def test_a_reply_that_is_never_read_is_dropped(models_store):
     body = json.dumps({"instances": [ROW] * 100_000, "top_k": 3}).encode()
-    limits = {"LOGITSERVE_MAX_IN_FLIGHT": "1MB", "LOGITSERVE_REQUEST_SECONDS": "1"}
+    limits = {"LOGITSERVE_MAX_IN_FLIGHT": "1MB", "LOGITSERVE_REQUEST_SECONDS": "4"}
     with serving(models_store, "iris", env=limits) as server:
 
         def large():
@@ -182,10 +182,9 @@ def test_idle_sockets_never_shut_others_out(server):
             assert status(connection) == 200
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
 def test_nor_do_they_when_open_files_run_short(models_store):
-    launcher = ["prlimit", "--nofile=128"]
-    with serving(models_store, "iris", launcher=launcher) as server, ExitStack() as stack:
+    few = limit("NOFILE", 128)
+    with serving(models_store, "iris", prelude=few) as server, ExitStack() as stack:
         for _ in range(400):
             stack.enter_context(sent(server, b""))
         with sent(server, b"GET /health HTTP/1.1\r\n\r\n") as connection:

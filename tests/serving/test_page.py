@@ -12,7 +12,7 @@ from sklearn.datasets import dump_svmlight_file, load_digits
 
 import logitserve
 from tests.browser import MARKUP, chromium, firefox, opened, overflows
-from tests.servers import serving, wait_until
+from tests.servers import PATIENCE, serving, wait_until
 
 pytestmark = pytest.mark.external
 
@@ -77,7 +77,7 @@ def choose(page, name):
 def assert_curl_gives_the_answer_shown(page, **variables):
     environment = os.environ | {"no_proxy": "*"} | variables
     command = ["sh", "-c", page.inner_text("#curl")]
-    reply = json.loads(subprocess.check_output(command, env=environment, timeout=30))
+    reply = json.loads(subprocess.check_output(command, env=environment, timeout=PATIENCE))
     best = sorted(reply["probabilities"][0], reverse=True)
     shown = page.locator("#probabilities .value").all_inner_texts()
     assert list(map(float, shown)) == pytest.approx(best[:10], abs=5e-4)
@@ -210,6 +210,7 @@ def test_an_answer_to_another_input_is_marked_or_gone(page):
     page.route("**/predict", lambda route: held.append(route))
     submit(page, "body_mass_g", "5000")
     page.get_by_label("body_mass_g").fill("3000")
+    wait_until(lambda: page.wait_for_timeout(10) or held)  # Routes run only while the page waits.
     with page.expect_response("**/predict"):
         held.pop().continue_()
     page.wait_for_timeout(200)

@@ -1,28 +1,26 @@
 import io
 import json
-import resource
+import os
 import stat
 import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
-import httpx
 import numpy as np
-import psutil
 import pytest
 
 from logitserve import create_app
 from logitserve.serving.live import LiveModels
 from logitserve.serving.prediction_log import files, writer
 from logitserve.serving.prediction_log.lines import line
-from tests.servers import hosted, serving, wait_until
+from tests.servers import PATIENCE, hosted, limit, serving, wait_until, whole_lines
 
 BIRD = {"mass": 3800, "bill": 38, "island": "Dream"}
 
 
 def logged(folder):
-    lines = [each for file in sorted(folder.glob("*")) for each in file.read_text().splitlines()]
+    lines = [each for file in sorted(folder.glob("*")) for each in whole_lines(file).splitlines()]
     return list(map(json.loads, lines))
 
 
@@ -39,7 +37,7 @@ def folder(tmp_path, monkeypatch):
 
 def test_each_row_is_logged_by_name_with_its_answer(models_store, folder):
     rows = [BIRD | {"id": "b-1"}, *[[None, 40, "Atlantis"]] * 1500]
-    image = io.BytesIO()
+    image, began = io.BytesIO(), datetime.now(UTC)
     np.save(image, np.full((2, 12, 12), 100, np.uint8))
     with hosted(create_app(["birds", "images"], models_store)) as client:
         reply = client.post("/predict", json={"instances": rows}, headers={"x-request-id": "a-1"})
@@ -59,7 +57,7 @@ def test_each_row_is_logged_by_name_with_its_answer(models_store, folder):
     assert batch[0]["input"] == rows[0]
     assert alone["input"] == batch[1]["input"] == {"mass": None, "bill": 40, "island": "Atlantis"}
     assert (alone["model"], alone["version"]) == ("birds", 1)
-    assert (datetime.now(UTC) - datetime.fromisoformat(alone["time"])).total_seconds() < 600
+    assert began <= datetime.fromisoformat(alone["time"]) <= datetime.now(UTC)
     assert picture["input"] == {"x": [[100] * 12] * 12}
     assert stat.S_IMODE(folder.stat().st_mode) == 0o700
     assert {stat.S_IMODE(file.stat().st_mode) for file in folder.iterdir()} == {0o600}
@@ -71,7 +69,7 @@ def test_the_log_is_off_by_default(client):
 
 def test_a_clean_stop_of_several_workers_loses_nothing(models_store, tmp_path):
     with serving(models_store, "birds", "--log-predictions", tmp_path, workers=2) as server:
-        client = httpx.Client(base_url=server.url, headers={"connection": "close"})
+        client = server.roaming_client()
 
         def post(rows):
             return client.post("/predict", json={"instances": [BIRD] * rows})
@@ -80,7 +78,7 @@ def test_a_clean_stop_of_several_workers_loses_nothing(models_store, tmp_path):
         with client, ThreadPoolExecutor(4) as pool:
             ids = [reply.headers["x-request-id"] for reply in pool.map(post, sizes)]
         server.process.terminate()
-        assert server.process.wait(60) == 0
+        assert server.process.wait(PATIENCE) == 0
     expected = [(key, row) for key, size in zip(ids, sizes, strict=True) for row in range(size)]
     assert sorted((line["id"], line["row"]) for line in logged(tmp_path)) == sorted(set(expected))
     assert len(set(ids)) == len(ids)
@@ -90,7 +88,8 @@ def test_files_rotate_within_a_total_and_others_are_left_alone(tmp_path):
     (tmp_path / "notes.jsonl").write_text("x" * 5000)
     workers = [files.RotatingFiles(tmp_path, 1000, 4000) for _ in range(2)]
     for number in range(200):
-        workers[number % 7 == 0].append(b"%099d\n" % number)
+        (worker := workers[number % 7 == 0]).append(b"%099d\n" % number)
+        os.utime(worker._path, (number, number))  # The kernel's clock may not tick between writes.
         sizes = [file.stat().st_size for file in tmp_path.glob(files.PATTERN)]
         assert max(sizes) <= 1000
         assert sum(sizes) <= 4000
@@ -118,16 +117,15 @@ def test_a_waiting_line_holds_no_more_memory_than_is_counted(models_store):
     served = LiveModels(["birds"], models_store).first
     tracemalloc.start()
     waiting = [line("a", datetime.now(UTC), served, BIRD, 0, "x", [1.0], []) for _ in range(100)]
-    held, _ = tracemalloc.get_traced_memory()
+    traces = tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(True, "*/lines.py")])
     tracemalloc.stop()
-    assert held < 2 * sum(len(each) + writer.ENTRY_BYTES for each in waiting)
+    held = sum(trace.size for trace in traces.traces)
+    assert 0 < held < 2 * sum(len(each) + writer.ENTRY_BYTES for each in waiting)
 
 
-@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="limits another process")
 def test_a_full_disk_drops_whole_lines_and_recovers(models_store, tmp_path):
-    with serving(models_store, "birds", "--log-predictions", tmp_path) as server:
-        process = psutil.Process(server.process.pid)
-        process.rlimit(resource.RLIMIT_FSIZE, (3000, resource.RLIM_INFINITY))
+    arguments = "birds", "--log-predictions", tmp_path
+    with serving(models_store, *arguments, prelude=limit("FSIZE", 3000)) as server:
         server.predict([BIRD] * 30)
         wait_until(lambda: dropped(server.client, "error") == 30)
         server.predict([BIRD])

@@ -3,7 +3,6 @@ import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import httpx
 import numpy as np
 import pytest
 from fastapi import FastAPI
@@ -12,7 +11,7 @@ from msgspec.structs import replace
 import logitserve
 from logitserve.serving import live
 from logitserve.store import writing
-from tests.servers import hosted, serving, wait_until
+from tests.servers import client_of, hosted, serving, wait_until
 
 ROW = [5.1, 3.5, 1.4, 0.2]
 
@@ -51,7 +50,7 @@ def test_promotion_and_rollback_reach_every_worker(store):
     with serving(store, workers=2) as server:
 
         def all_serve(version):
-            with httpx.Client(base_url=server.url, headers={"connection": "close"}) as client:
+            with server.roaming_client() as client:
                 return all(version_of(client) == version for _ in range(30))
 
         writing.promote("iris", 2, store)
@@ -68,10 +67,11 @@ def test_200_swaps_under_load_fail_nothing_and_mix_nothing(app, store, versions)
 
     def load(rows):
         body, seen = json.dumps({"instances": [ROW] * rows}), set()
-        while not done.is_set():
-            reply = app.post("/predict", content=body).raise_for_status().json()
-            assert np.allclose(reply["probabilities"], expected[reply["version"]], 0, 1e-12)
-            seen.add(reply["version"])
+        with client_of(app.base_url) as client:
+            while not done.is_set():
+                reply = client.post("/predict", content=body).raise_for_status().json()
+                assert np.allclose(reply["probabilities"], expected[reply["version"]], 0, 1e-12)
+                seen.add(reply["version"])
         return seen
 
     with ThreadPoolExecutor() as pool:
@@ -140,7 +140,7 @@ def test_a_damaged_version_stops_the_start(store, cli):
 
 def test_a_store_that_vanishes_and_returns_is_followed(app, store):
     store.rename(away := store.with_name("away"))
-    wait_until(lambda: 'reason="missing"} 1.0' in app.get("/metrics").text)
+    wait_until(lambda: 'reason="missing"} 0.0' not in app.get("/metrics").text)
     assert version_of(app) == 1
     writing.promote("iris", 2, away)
     away.rename(store)

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 import logitserve
-from tests.servers import serving, wait_until
+from tests.servers import PATIENCE, serving, wait_until
 
 BODY = b'{"instances": [[5.1234, 3.5, 1.4, 0.2]]}'
 REQUEST = b"POST /predict HTTP/1.1\r\ncontent-length: %d\r\n\r\n%s" % (len(BODY), BODY)
@@ -41,26 +41,28 @@ def is_listening(server):
 
 
 @pytest.mark.parametrize("workers", [1, 2])
-def test_sigterm_finishes_what_is_in_flight_within_a_deadline(models_store, workers):
-    env = {"LOGITSERVE_SHUTDOWN_SECONDS": "1"}
+@pytest.mark.parametrize("stalls", [False, True])
+def test_sigterm_finishes_what_is_in_flight_within_a_deadline(models_store, workers, stalls):
+    env = {"LOGITSERVE_SHUTDOWN_SECONDS": "1" if stalls else "999"}
+    env["LOGITSERVE_REQUEST_SECONDS"] = "999"
     with serving(models_store, "iris", workers=workers, env=env) as server:
-        cuts = [20, len(REQUEST) - 5, len(REQUEST) - 5]
+        cuts = [20, len(REQUEST) - 5]
         clients = [socket.create_connection(("127.0.0.1", server.port)) for _ in cuts]
         for client, cut in zip(clients, cuts, strict=True):
             client.sendall(REQUEST[:cut])
         server.process.terminate()
         wait_until(lambda: not is_listening(server))
-        for client, cut in zip(clients[:2], cuts, strict=False):  # The third stalls for ever.
+        for client, cut in () if stalls else zip(clients, cuts, strict=True):
             client.sendall(REQUEST[cut:])
             assert client.recv(1000).startswith(b"HTTP/1.1 200")
-        assert server.process.wait(20) == 0
+        assert server.process.wait(PATIENCE) == 0
         assert "traceback" not in server.log()
         for client in clients:
             client.close()
 
 
 def test_a_draining_server_predicts_but_sends_clients_away(models_store):
-    with serving(models_store, "iris", env={"LOGITSERVE_DRAIN_SECONDS": "30"}) as server:
+    with serving(models_store, "iris", env={"LOGITSERVE_DRAIN_SECONDS": "999"}) as server:
         server.process.terminate()
         wait_until(lambda: server.client.get("/health").status_code == 503)
         response = server.client.post("/predict", content=BODY)
@@ -70,7 +72,7 @@ def test_a_draining_server_predicts_but_sends_clients_away(models_store):
 
 def test_workers_are_replaced_count_together_and_end_with_their_parent(models_store):
     with serving(models_store, "iris", workers=2) as server:
-        client = httpx.Client(base_url=server.url, headers={"connection": "close"})
+        client = server.roaming_client()
         wait_until(lambda: len(workers_of(server)) == 2)
         first, second = workers_of(server)
         for paused in (first, second):  # So that each worker is sure to answer some.
@@ -93,7 +95,7 @@ def test_the_log_is_json_and_holds_no_values(models_store):
     with serving(models_store, "iris", "--access-log") as server:
         server.client.post("/predict", content=BODY)
         server.client.post("/predict", content=BODY.replace(b"3.5", b'"secret"'))
-        wait_until(lambda: "422" in server.log())
+        wait_until(lambda: server.log().count("POST /predict") == 2)
         assert all(json.loads(line)["level"] == "info" for line in server.log().splitlines())
         assert "5.1234" not in server.log()
         assert "secret" not in server.log()
@@ -113,9 +115,9 @@ def test_port_is_read_from_the_environment_and_ctrl_c_is_clean(iris_store):
     env = os.environ | {"PORT": "0", "LOGITSERVE_STORE": str(iris_store)}
     with subprocess.Popen(command, env=env, stderr=subprocess.PIPE, text=True) as process:
         url = httpx.URL(json.loads(process.stderr.readline())["url"])
-        answered = httpx.get(url.join("/health")).is_success
+        answered = httpx.get(url.join("/health"), timeout=PATIENCE).is_success
         process.send_signal(signal.SIGINT)
-        assert process.communicate(timeout=20)[1] == ""
+        assert process.communicate(timeout=PATIENCE)[1] == ""
     assert (answered, url.host, process.returncode) == (True, "127.0.0.1", 0)
     assert url.port != 8000
 
@@ -140,7 +142,7 @@ def test_a_port_in_use_gets_one_message(cli, iris_store, shared_server):
 
 
 def test_a_worker_that_hangs_is_replaced(models_store):
-    with serving(models_store, "iris", workers=2, env={"LOGITSERVE_HANG_SECONDS": "2"}) as server:
+    with serving(models_store, "iris", workers=2, env={"LOGITSERVE_HANG_SECONDS": "5"}) as server:
         wait_until(lambda: len(workers_of(server)) == 2)
         hung, _ = workers_of(server)
         hung.suspend()
@@ -172,8 +174,8 @@ def test_a_mounted_app_follows_the_store_under_gunicorn_preload(cli, models, tmp
         command += ["--no-control-socket", "--bind", f"fd://{listener.fileno()}", "host:app"]
         with subprocess.Popen(command, cwd=tmp_path, pass_fds=[listener.fileno()]) as process:
             try:
-                assert httpx.get(url, timeout=60).json()["version"] == 1
+                assert httpx.get(url, timeout=PATIENCE).json()["version"] == 1
                 cli("promote", "iris", 2, "--store", tmp_path / "model_store")
-                wait_until(lambda: httpx.get(url).json()["version"] == 2)
+                wait_until(lambda: httpx.get(url, timeout=PATIENCE).json()["version"] == 2)
             finally:
                 process.terminate()

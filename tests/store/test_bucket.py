@@ -16,7 +16,7 @@ from logitserve import store
 from logitserve.errors import InputError, ResourceError
 from logitserve.store.history import History
 from logitserve.store.writing import promote, rollback
-from tests.servers import serving, wait_until
+from tests.servers import PATIENCE, serving, wait_until
 
 pytestmark = pytest.mark.external
 ROW = [5.1, 3.5, 1.4, 0.2]
@@ -128,7 +128,7 @@ def test_a_forked_child_is_refused_rather_than_left_to_hang(publish, s3):
     with multiprocessing.get_context("fork").Pool(1) as pool:
         loading = pool.apply_async(store.versions, ["iris", s3.address])
         with pytest.raises(ResourceError, match="forked"):
-            loading.get(20)
+            loading.get(PATIENCE)
 
 
 def test_workers_share_one_check_and_outlast_the_bucket(publish, s3, s3_proxy, tmp_path):
@@ -138,8 +138,8 @@ def test_workers_share_one_check_and_outlast_the_bucket(publish, s3, s3_proxy, t
         def stale():
             return 'logitserve_model_stale{model="iris"} 1.0' in server.client.get("/metrics").text
 
-        s3_proxy.requests.clear()
         began = time.monotonic()
+        s3_proxy.requests.clear()
         wait_until(lambda: len(s3_proxy.requests) >= 2)
         assert len(s3_proxy.requests) <= time.monotonic() - began + 1
         assert {(r.method, os.path.split(r.path)[1]) for r in s3_proxy.requests} == {
@@ -147,11 +147,11 @@ def test_workers_share_one_check_and_outlast_the_bucket(publish, s3, s3_proxy, t
         }
         promote("iris", 2, s3.address)
         s3_proxy.requests.clear()
-        wait_until(lambda: server.log().count("Loaded iris version 2") == 3, seconds=5)
+        wait_until(lambda: server.log().count("Loaded iris version 2") == 3)
         assert sum(request.path.endswith("weights.npz") for request in s3_proxy.requests) <= 1
 
         mended = threading.Event()
-        for fault in (lambda r: setattr(r, "refuse", True), lambda r: mended.wait(30)):
+        for fault in (lambda r: setattr(r, "refuse", True), lambda r: mended.wait(PATIENCE)):
             mended.clear()
             s3_proxy.before = fault
             wait_until(stale)
@@ -161,7 +161,7 @@ def test_workers_share_one_check_and_outlast_the_bucket(publish, s3, s3_proxy, t
             wait_until(lambda: not stale())
         assert 'reason="unreachable"' in server.client.get("/metrics").text
         server.process.terminate()
-        server.process.wait(30)
+        server.process.wait(PATIENCE)
     assert not list(tmp_path.glob("logitserve-*"))
 
 

@@ -11,6 +11,7 @@ import logitserve
 from logitserve import store
 from logitserve.errors import DamagedModel, InputError, UnknownModel
 from logitserve.store.writing import promote, rollback
+from tests.servers import limit
 
 PUBLISH = "import sys, logitserve as L; L.publish(L.load('iris', sys.argv[1]), 'iris', sys.argv[2])"
 
@@ -157,8 +158,7 @@ def test_a_write_that_fails_leaves_the_store_as_it_was(
     for _ in range(earlier_versions):
         publish()
     before = contents(tmp_path)
-    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)); "
-    command = [sys.executable, "-B", "-c", limit + PUBLISH, iris_store, tmp_path]
+    command = [sys.executable, "-c", limit("FSIZE", 1000) + PUBLISH, iris_store, tmp_path]
     result = subprocess.run(command, capture_output=True, text=True)
     assert "ResourceError: cannot write to the store" in result.stderr
     assert contents(tmp_path) == before

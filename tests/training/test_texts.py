@@ -69,7 +69,7 @@ def test_tied_weights_are_the_optimum_of_rows_with_their_ngrams_written_out(mode
     np.testing.assert_allclose(found, direct.predict_proba(written), atol=0.01)
 
 
-@settings(derandomize=True, deadline=None, max_examples=60)
+@settings(max_examples=60)
 @given(st.lists(st.lists(st.sampled_from(PIECES)).map(" ".join), min_size=1, max_size=3))
 def test_many_texts_at_once_score_as_each_does_alone(model, texts):
     texts = [text or "x" for text in texts] * 13

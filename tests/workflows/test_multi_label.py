@@ -2,7 +2,6 @@
 
 import json
 
-import httpx
 import numpy as np
 import pandas as pd
 import pytest
@@ -147,7 +146,8 @@ def test_every_protocol_answers_with_lists(model, tmp_path):
     texts = ["please help debit card gone missing", "please help with case 5 today"]
     expected = [["card", "lost"], []]
     assert model.predict([[text] for text in texts]).tolist() == expected
-    with serving(tmp_path, "t") as server, httpx.Client(base_url=server.url) as client:
+    with serving(tmp_path, "t") as server:
+        client = server.client
         for path in ("/predict", "/v1/models/t:predict"):
             assert client.post(path, json={"instances": texts}).json()["predictions"] == expected
         reply = client.post("/predict", json={"instances": texts[:1], "explain": True}).json()

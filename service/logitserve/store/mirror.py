@@ -96,8 +96,8 @@ class _Copy:
 
     def _write(self, path: str, content: bytes) -> None:
         partial, whole = self.folder / self.name / ".partial", self.folder / path
-        for folder in (partial.parent, whole.parent):
-            folder.mkdir(parents=True, exist_ok=True)
+        for folder in (Path(self.name), *reversed(Path(path).parents[:-1])):
+            (self.folder / folder).mkdir(exist_ok=True)  # But never a store that has been removed.
         partial.write_bytes(content)
         partial.replace(whole)
 
@@ -105,4 +105,5 @@ class _Copy:
 def _close(stop: threading.Event, folder: Path, owner: int) -> None:
     if os.getpid() == owner:  # A forked worker that ends leaves it to the others.
         stop.set()
-        shutil.rmtree(folder, ignore_errors=True)
+        with suppress(OSError):  # Moved first, so that a write under way cannot add to it.
+            shutil.rmtree(folder.rename(f"{folder}-closed"))
