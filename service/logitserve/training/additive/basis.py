@@ -90,14 +90,16 @@ class Basis:
             rows.append(places[0] + cells.start)
             columns.append(places[1] + own.start)
             entries.append(values.ravel())
-        where = np.concatenate(rows), np.concatenate(columns)
-        self._small = sparse.coo_array((np.concatenate(entries), where), (self.width, self.size))
+        self._small_cells, places = np.unique(np.concatenate(rows), return_inverse=True)
+        where, shape = (places, np.concatenate(columns)), (len(self._small_cells), self.size)
+        self._small = sparse.csr_array((np.concatenate(entries), where), shape)
         self._small_back = self._small.T
 
     def expand(self, point: Floats) -> Floats:
         """Each output's weights lie together in memory, so that a grid is one matrix."""
         outputs, by_output = point.shape[1], np.ascontiguousarray(point.T)
-        weights = np.array([self._small @ each for each in by_output])
+        weights = np.empty((outputs, self.width), point.dtype)
+        weights[:, self._small_cells] = (self._small @ point).T
         for bases, cells, columns in self._large:
             part, first = by_output[:, columns], bases[0]
             if len(bases) == 1:
@@ -113,7 +115,7 @@ class Basis:
         """The transpose of `expand`, or of the same with each entry squared."""
         by_output = np.ascontiguousarray(sums.T)
         small = self._small_back.power(2) if squared else self._small_back
-        found = np.array([small @ each for each in by_output])
+        found = np.ascontiguousarray((small @ sums[self._small_cells]).T)
         for bases, cells, columns in self._large:
             used = [b * b for b in bases] if squared else bases
             found[:, columns] = _reduced(used, by_output[:, cells])

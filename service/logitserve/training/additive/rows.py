@@ -18,7 +18,7 @@ from logitserve.types import Floats, Integers
 
 BLOCK_CELLS = 2**19
 # With less work in a pass than this, a second thread costs more than it saves.
-WORTH_A_THREAD = 300_000
+WORTH_A_THREAD = 1_000_000
 
 
 class BinnedRows:
