@@ -93,7 +93,7 @@ def _strip_rows(features: Any, outputs: int) -> int:
         return 0
     rows, columns = features.shape
     strip = STRIP_WORK // (columns * outputs) // FEWEST_STRIP_ROWS * FEWEST_STRIP_ROWS
-    return int(strip) if 2 * strip <= rows else 0
+    return int(strip) if 3 * strip <= 2 * rows else 0
 
 
 def _strips(matrix: Floats, strip: int) -> Floats:

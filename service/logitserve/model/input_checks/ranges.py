@@ -73,11 +73,9 @@ class RangeCheck:
             if self.is_sparse:
                 return self._is_clean_sparse(rows[self.fields[0].name])
             values = dense[:, self.places]
-            if len(values) and values.shape[1] > WIDE:
-                within = self._is_within(values)
-            else:
-                within = not self._outside(values, ALL).any()
-            return within and not self._odd_sizes(values).any()
+            return not len(values) or (
+                self._is_within(values) and not self._odd_sizes(values).any()
+            )
         if self.plain_limits:
             row, square = dense.tolist()[0], 0.0
             for place, low, high, factor in self.plain_limits:
@@ -107,6 +105,8 @@ class RangeCheck:
         low, high = self._shared_limits
         if low < high and low <= float(values.min()) and float(values.max()) <= high:
             return True
+        if values.shape[1] <= WIDE:
+            return bool(((values >= self.low) & (values <= self.high)).all())
         return bool(((values.min(0) >= self.low) & (values.max(0) <= self.high)).all())
 
     @cached_property
