@@ -6,15 +6,16 @@ from scipy import sparse
 from sklearn.datasets import load_digits
 
 import logitserve
+from logitserve.model.answer import Options, answer
 from logitserve.model.design import Design
-from logitserve.model.explain import MOST_PARTS, explain
+from logitserve.model.explain import MOST_PARTS
 
 WORDS = {"billing": "invoice refund", "access": "password login", "bug": "crash error"}
 
 
 def explained(model, X):
     rows = model.schema.read(X)
-    return explain(model, rows, model.scores(rows))
+    return answer(model, rows, Options(explain=True)).explanations
 
 
 def assert_exact(model, X):
@@ -97,15 +98,13 @@ def test_names_that_look_like_the_text_around_them_are_kept():
 def test_a_field_may_have_terms_that_lie_apart(tickets):
     X = tickets[0][["seats", "paid", "plan"]]
     model = logitserve.fit(X, tickets[1], C=1.0)
-    first, rows = model.design.terms[0], model.schema.read(X)
+    first = model.design.terms[0]
     weights = np.hstack([model.weights, model.weights[:, : first.width]])
     weights[:, : first.width] = weights[:, -first.width :] = weights[:, : first.width] / 2
     means = np.concatenate([model.means, model.means[: first.width]])
     split = replace(
         model, design=Design([*model.design.terms, first]), weights=weights, means=means
     )
-    for one, other in zip(
-        *(explain(m, rows, model.scores(rows)) for m in (model, split)), strict=True
-    ):
+    for one, other in zip(explained(model, X), explained(split, X), strict=True):
         sizes = [[part.contribution for part in each.contributions] for each in (one, other)]
         assert sizes[0] == pytest.approx(sizes[1])

@@ -6,7 +6,7 @@ import pytest
 
 import logitserve
 from logitserve.errors import InputError
-from logitserve.model.explain import explain
+from logitserve.model.answer import Options, answer
 
 
 def drawn(scores, random):
@@ -42,7 +42,7 @@ def log_loss(model, X, y):
 
 def explained(model, X):
     rows = model.schema.read(X)
-    return explain(model, rows, model.scores(rows))
+    return answer(model, rows, Options(explain=True)).explanations
 
 
 @pytest.fixture(scope="module")

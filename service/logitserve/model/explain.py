@@ -59,14 +59,11 @@ class Layout:
         self.column_name = lru_cache(4096)(design.column_name)
 
 
-def explain(model: Model, rows: Rows, scores: Floats, decisions: Any = None) -> Explanations:
-    """`decisions` are the target's, if they are known."""
+def explain(model: Model, rows: Rows, scores: Floats, decisions: Any) -> Explanations:
     if "layout" not in model.__dict__:
         model.__dict__["layout"] = Layout(model)
     layout: Layout = model.__dict__["layout"]
     each = np.arange(len(rows))
-    if decisions is None:
-        decisions = model.target.decide(model.target.probabilities(scores))
     winners = np.asarray(decisions)
     contested = float(winners.ndim == 1)
     winners = winners if contested else scores.argmax(axis=1)
