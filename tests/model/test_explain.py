@@ -8,7 +8,7 @@ from sklearn.datasets import load_digits
 import logitserve
 from logitserve.model.answer import Options, answer
 from logitserve.model.design import Design
-from logitserve.model.explain import MOST_PARTS
+from logitserve.model.explain import MOST_PARTS, explain
 
 WORDS = {"billing": "invoice refund", "access": "password login", "bug": "crash error"}
 
@@ -98,13 +98,15 @@ def test_names_that_look_like_the_text_around_them_are_kept():
 def test_a_field_may_have_terms_that_lie_apart(tickets):
     X = tickets[0][["seats", "paid", "plan"]]
     model = logitserve.fit(X, tickets[1], C=1.0)
-    first = model.design.terms[0]
+    first, rows = model.design.terms[0], model.schema.read(X)
     weights = np.hstack([model.weights, model.weights[:, : first.width]])
     weights[:, : first.width] = weights[:, -first.width :] = weights[:, : first.width] / 2
     means = np.concatenate([model.means, model.means[: first.width]])
     split = replace(
         model, design=Design([*model.design.terms, first]), weights=weights, means=means
     )
-    for one, other in zip(explained(model, X), explained(split, X), strict=True):
+    scores = model.scores(rows)
+    explanations = (explain(m, rows, scores, scores.argmax(axis=1)) for m in (model, split))
+    for one, other in zip(*explanations, strict=True):
         sizes = [[part.contribution for part in each.contributions] for each in (one, other)]
         assert sizes[0] == pytest.approx(sizes[1])
