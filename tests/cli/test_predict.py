@@ -109,6 +109,14 @@ def test_a_scored_file_can_be_scored_again(model, tmp_path):
     assert twice["input_prediction"].equals(twice["prediction"])
 
 
+def test_a_column_that_parquet_cannot_hold_is_refused(model, tmp_path):
+    pd.read_csv(CLEAN).assign(details=lambda rows: [{}] * len(rows)).to_json(
+        path := tmp_path / "a.jsonl", orient="records", lines=True
+    )
+    with pytest.raises(InputError, match=r"write \.jsonl"):
+        into(tmp_path / "out.parquet", model, path)
+
+
 def test_a_file_with_no_rows_gives_a_header(model, tmp_path):
     (tmp_path / "t.csv").write_text("region,size\n")
     output = into(tmp_path / "out.csv", model, tmp_path / "t.csv")

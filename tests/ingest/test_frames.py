@@ -5,7 +5,9 @@ import pyarrow as pa
 import pytest
 
 import logitserve
-from logitserve.io.options import Reading
+from logitserve.errors import InputError
+from logitserve.ingest.frames import matrix_keys
+from logitserve.io.options import Reading, Roles
 from tests.tables import scored, train_on, write_columns
 
 LIBRARIES = pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
@@ -61,3 +63,28 @@ def test_labels_of_pandas_text_type_are_read_as_any_others():
     for gap in None, "":
         with pytest.raises(logitserve.InputError, match="row 5 has no label"):
             logitserve.fit(X, pd.Series([*y[:5], gap], dtype="string"), C=1)
+
+
+def test_numpy_types_that_arrow_lacks():
+    x, y = np.arange(40) / 8, np.arange(40) % 2
+    models = [
+        logitserve.fit(pd.DataFrame({"x": x.astype(kind)}), y, C=1)
+        for kind in ("f8", ">f8", "longdouble")
+    ]
+    assert len({repr(model.schema.fields) for model in models}) == 1
+    with pytest.raises(InputError, match="no Unicode"):
+        logitserve.fit(pd.DataFrame({"x": ["a\udc80", "b"]}, dtype=object), [0, 1])
+
+
+@pytest.mark.parametrize(
+    ("role", "odd", "plain"),
+    [
+        ("group", pd.Series([1, "a", (2, "b"), 3.5]), [1, 2, 3, 4]),
+        ("time", pd.period_range("2024-01", periods=4, freq="M")[::-1], [4, 3, 2, 1]),
+        ("time", np.array([3, 1, 2, 0], "datetime64[M]"), [3, 1, 2, 0]),
+    ],
+)
+def test_a_split_takes_values_of_any_type(role, odd, plain):
+    found, expected = (matrix_keys(Roles(**{role: each}), 4) for each in (odd, plain))
+    assert len(set(found)) == 4
+    assert role == "group" or found.argsort().tolist() == expected.argsort().tolist()

@@ -1,6 +1,7 @@
 """Cells that are easy to take for something else."""
 
 from datetime import datetime
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -299,3 +300,43 @@ def test_an_empty_column_is_left_out(tmp_path_factory, arrow_type, kind, format,
         }[format]()
     model = logitserve.fit(X, target="grade", kinds=kind and {name: kind}, C=1)
     assert list(model.schema.places) == ["x"]
+
+
+DAYS = pd.date_range("2023-11-01 14:30", periods=40, freq="3D")
+
+
+@pytest.mark.parametrize("layout", ["%d.%m.%y", "%d-%m-%y", "%m-%d-%y", "%d.%m.%y %H:%M"])
+def test_dates_with_a_short_year(layout, tmp_path):
+    texts = DAYS.strftime(layout)
+    field = field_of(tmp_path, texts)
+    moments = pd.to_datetime(texts, format=layout)
+    assert repr(structs.replace(field, order=None)) == repr(field_of(tmp_path, moments))
+    assert field.read(texts[0]) == field.read(moments[0].isoformat())
+
+
+@pytest.mark.parametrize("layout", ["%y.%m.%d", "%y-%m-%d", "%y/%m/%d %H:%M"])
+def test_a_short_year_that_comes_first_is_not_taken_for_the_day(layout, tmp_path):
+    with pytest.raises(InputError, match="year first"):
+        field_of(tmp_path, DAYS.strftime(layout))
+    assert field_of(tmp_path, DAYS.strftime(layout), reading=Reading(dates="dmy")).kind == "date"
+
+
+def test_uuids_are_read_as_their_text(tmp_path):
+    keys = [UUID(int=2**127 + row // 2) for row in range(24)]
+    rows = {"x": pa.array([key.bytes for key in keys], pa.uuid()), "grade": ["a", "b"] * 12}
+    pq.write_table(pa.table(rows), tmp_path / "t.parquet")
+    assert dataset_of(tmp_path / "t.parquet").schema.fields[0].levels == tuple(map(str, keys[::2]))
+
+
+@pytest.mark.parametrize(
+    ("column", "cells", "message"),
+    [
+        ("grade", pa.array([[{"name": "a"}], [{"name": "b"}]]), "each label in the lists"),
+        ("grade", pa.array([[[1]], [[2]]]), "each label in the lists"),
+        ("grade", pa.array([0, 1], pa.timestamp("s", "Mars/Base")), "Mars/Base"),
+        ("x", pa.array([0, 1], pa.timestamp("s", "Mars/Base")), "Mars/Base"),
+    ],
+)
+def test_a_type_that_cannot_be_read_is_refused(column, cells, message):
+    with pytest.raises(InputError, match=message):
+        logitserve.fit(pa.table({"x": [1, 2], "grade": [1, 2], column: cells}), target="grade")

@@ -1,5 +1,8 @@
+import os
 import shutil
+import sqlite3
 import sys
+from contextlib import closing
 
 import pyarrow as pa
 import pytest
@@ -8,6 +11,7 @@ from deltalake import DeltaTable, write_deltalake
 from logitserve.errors import InputError
 from logitserve.io.options import Reading
 from logitserve.io.sources.registry import open_sources
+from logitserve.io.sources.small_files import FEWEST_FILES
 from tests.tables import assert_same, cells_of, dataset_of, tickets
 
 
@@ -111,3 +115,24 @@ def test_small_files_that_name_pictures_are_read_each_beside_its_own(tmp_path):
     tree(tmp_path, {f"{n}/rows.csv": "x,grade\nseven.png,a\n" for n in range(40)})
     with open_sources([tmp_path], Reading()) as sources:
         assert len({source.find_file("seven.png") for source in sources}) == 40
+
+
+def test_a_partition_folder_changes_nothing_else_about_its_source(tmp_path):
+    (folder := tmp_path / "grade=a").mkdir()
+    with closing(sqlite3.connect(folder / "rows.db")) as database:
+        database.execute("CREATE TABLE t AS SELECT 1 AS x")
+    assert cells_of(tmp_path, query="SELECT * FROM t") == {"x": [1], "grade": ["a"]}
+    write_deltalake(folder / "delta", pa.table({"x": [1]}))
+    with open_sources([folder / "delta"], Reading(), ["grade"]) as [source]:
+        assert source.notes[0].startswith("Read version 0")
+
+
+def test_no_cell_of_a_log_names_a_file_however_the_log_is_found(tmp_path):
+    (picture := tmp_path / "private.png").touch()
+    line = '{"id": "a", "row": 0, "time": "2024", "model": "m", "input": {"x": 1}}\n'
+    logs = tree(tmp_path / "grade=a/logs", {"predictions-20240101T000000-0.jsonl": line})
+    for day in range(FEWEST_FILES):
+        shutil.make_archive(tmp_path / "packed" / str(day), "zip", logs)
+    for data in (logs, tmp_path / "packed"):
+        with open_sources([data], Reading(), ["grade"]) as sources:
+            assert not any(os.path.lexists(each.find_file(str(picture))) for each in sources)

@@ -267,3 +267,9 @@ def test_arff_may_have_old_line_ends_and_an_array_a_last_comma(tmp_path):
     for content in (b"% A\r@relation r\r@attribute x string\r@data\ra\r", b'[{"x": "a"},\n]'):
         (tmp_path / "data").write_bytes(content)
         assert cells_of(tmp_path / "data") == {"x": ["a"]}
+
+
+def test_a_json_table_with_a_column_twice_is_refused(tmp_path):
+    (tmp_path / "a.json").write_text('{"columns": ["x", "x"], "data": [[1, 2]]}')
+    with pytest.raises(InputError, match="two columns named 'x'"):
+        cells_of(tmp_path / "a.json")

@@ -6,6 +6,7 @@ FUZZ_SECONDS=60 gives each parser that much CPU time, in place of a few rounds.
 import os
 import random
 import time
+import zipfile
 from contextlib import suppress
 from itertools import chain, count
 
@@ -38,12 +39,41 @@ SEEDS = {
     "log": [LOG_LINE % b'{"x": 1, "v": {"0": 2}}' + LOG_LINE % b'{"X": [1], "p": {"b64": "AA"}}'],
     "libsvm": [b"1 qid:2 1:0.5 3:-2e1 # note\n-1 2:1\n+1\n"],
     "idx": [b"\0\0\x08\x02\0\0\0\x02\0\0\0\x02\1\2\3\4"],
+    "xlsx": [
+        b'<worksheet><dimension ref="A1:B3"/><sheetData><row r="1"><c r="A1" t="str"><v>x</v></c>'
+        b'</row><row r="3"><c r="B3"><v>1</v></c></row></sheetData>'
+        b'<mergeCells><mergeCell ref="B3:B4"/></mergeCells></worksheet>'
+    ],
+    "ods": [
+        b'<o xmlns:office="o" xmlns:table="urn:oasis:names:tc:opendocument:xmlns:table:1.0">'
+        b'<table:table table:name="S"><table:table-row table:number-rows-repeated="2">'
+        b'<table:table-cell office:value-type="float" office:value="1" '
+        b'table:number-rows-spanned="2"/></table:table-row></table:table></o>'
+    ],
     "cells": [
         b'x;v;grade\n1.234,5;[1 2.5];a\n(3%);"array([1., 2e1])";b\nNA;{3,4};a\n',
         b"x\tt\tgrade\n31.01.2024 2:30 PM\t20240131\ta\n2024-02-01T10:00+09:00\t202402\tb\n"
         b"Wed Jan 31 14:30:00 2024\t2024Q1\ta\n",
         b'{"x": [[1, 2], [3, 4]], "t": "1", "grade": 1}\n{"x": null, "t": 2.5, "grade": 2}\n',
     ],
+}
+# The members of a workbook. None stands for the one that is mutated.
+MEMBERS = {
+    "xlsx": {
+        "_rels/.rels": '<Relationships><Relationship Id="b" Target="xl/workbook.xml" Type='
+        '"http://schemas.openxmlformats.org/officeDocument/2006/relationships/officeDocument"/>'
+        "</Relationships>",
+        "xl/workbook.xml": '<workbook><sheet name="S" r:id="s"/></workbook>',
+        "xl/_rels/workbook.xml.rels": '<Relationships><Relationship Id="s" Type='
+        '"http://schemas.openxmlformats.org/officeDocument/2006/relationships/worksheet" '
+        'Target="worksheets/s.xml"/></Relationships>',
+        "xl/worksheets/s.xml": None,
+    },
+    "ods": {
+        "mimetype": "application/vnd.oasis.opendocument.spreadsheet",
+        "META-INF/manifest.xml": "<manifest/>",
+        "content.xml": None,
+    },
 }
 # What longer runs have found.
 FOUND = {
@@ -74,6 +104,10 @@ def mutations(seeds):
 def read(parser, data, memory, folder):
     name = {"log": "predictions-20240101T000000-0.jsonl", "libsvm": "a.svm", "idx": "a.idx"}
     (path := folder / name.get(parser, "data")).write_bytes(data)
+    if parser in MEMBERS:
+        with zipfile.ZipFile(path, "w") as archive:
+            for member, content in MEMBERS[parser].items():
+                archive.writestr(member, content or data)
     reading = Reading(batch_memory=memory, logged_model="m")
     if parser == "cells":
         with open_dataset([path], reading, Roles(target="grade")) as dataset:
@@ -92,6 +126,7 @@ def read(parser, data, memory, folder):
 
 @pytest.mark.parametrize("parser", SEEDS)
 def test_no_mutation_crashes_a_parser(parser, tmp_path):
+    read(parser, SEEDS[parser][0], 2**30, tmp_path)
     found = [(data, 2**30) for data in FOUND.get(parser, ())]
     for data, memory in chain(found, mutations(SEEDS[parser])):
         with suppress(InputError):

@@ -86,3 +86,39 @@ def test_a_far_cell_in_a_workbook_matters_only_if_it_has_a_value(tmp_path):
             new.writestr(name, old.read(name).replace(b"A1:KN100000", b"A1"))
     with pytest.raises(InputError, match="reach to the cell KN100000"):
         cells_of(tmp_path / "b")
+
+
+def rewritten(path, old, new, packing=zipfile.ZIP_STORED):
+    """A copy in which the members have `new` for `old`, and claim to be packed in that way."""
+    with zipfile.ZipFile(path) as source, zipfile.ZipFile(path.with_stem("b"), "w") as copy:
+        for name in source.namelist():
+            copy.writestr(name, source.read(name).replace(old, new))
+            copy.getinfo(name).compress_type = packing
+    return path.with_stem("b")
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        b'<c t="n" r="KN100000">',
+        b"<c r='KN100000'>",
+        b'<c r="kn100000">',
+        b'<c\n r="KN100000">\n  ',
+    ],
+)
+def test_a_far_cell_is_found_however_its_xml_is_laid_out(cell, tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["x"], [1], [2]):
+        book.active.append(row)
+    book.save(path := tmp_path / "a.xlsx")
+    with pytest.raises(InputError, match="reach to the cell KN100000"):
+        cells_of(rewritten(path, b'<c r="A3" t="n">', cell))
+
+
+def test_a_damaged_workbook_is_refused(tmp_path):
+    rows = [("", "x")], [('table:number-rows-spanned="1"', "a")]
+    path = opendocument(tmp_path / "a.ods", *rows)
+    assert cells_of(rewritten(path, b"xmlns:table:1.0", b"xmlns:table:2.0")) == {"x": ["a"]}
+    for change in [(b'spanned="1"', b'spanned=""'), (b"", b"", 99)]:
+        with pytest.raises(InputError, match="is damaged"):
+            cells_of(rewritten(path, *change))

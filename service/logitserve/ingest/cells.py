@@ -21,6 +21,7 @@ from logitserve.ingest.pictures import BYTES, Pictures
 from logitserve.ingest.vectors import MAYBE_VECTOR, is_list, parse_vector, read_vectors
 from logitserve.io.options import Reading
 from logitserve.io.sources.base import Batch
+from logitserve.io.sources.memory import text_column
 from logitserve.io.strings import text_bytes, text_edges
 from logitserve.model.fields.date_spelling import is_date, parse_date
 from logitserve.model.fields.number import finite_number
@@ -37,6 +38,7 @@ from logitserve.types import Floats, Integers
 
 CellType: TypeAlias = Literal["number", "date", "vector", "picture", "values"]
 
+# Reads one text. The callable gives what settles a text with two readings.
 Rule: TypeAlias = Callable[[str, Callable[[], Any]], object]
 
 TWO_READINGS = r"^\s*[-+]?[1-9]\d?\d?[.,]\d{3}\s*$"
@@ -46,6 +48,7 @@ ZERO_PADDED = r"^\s*0+[1-9][0-9]*\s*$"
 LONG_INTEGER = r"^\s*-?[1-9]\d{13,}([1-9]\d\d|\d[1-9]\d|\d\d[1-9])\s*$"
 PROBED_CELLS = 16
 TRUTH_NUMBERS = {"true": 1.0, "false": 0.0} | dict.fromkeys(MISSING_QUANTITY, np.nan)
+UUID = pa.uuid()
 UNREADABLE = (pa.BaseExtensionType, pa.DurationType)
 
 
@@ -92,6 +95,7 @@ class CellReader:
         self.choice: Any = None
         self.zoned: np.ndarray | bool = False
         saved = batch.column(name)
+        saved = text_column(saved.to_pylist()) if saved.type == UUID else saved
         self._saved = saved if saved.null_count < len(saved) else pa.nulls(len(saved), pa.string())
         self._place = batch.place
 
@@ -128,11 +132,8 @@ class CellReader:
         if not first or is_number(first):
             with suppress(BadRows):
                 numbers = self.numbers()
-                return (
-                    self.values()
-                    if self._may_be_names(numbers) or self._has_long_integers(numbers)
-                    else numbers
-                )
+                is_code = self._may_be_names(numbers) or self._has_long_integers(numbers)
+                return self.values() if is_code else numbers
         if not first or is_date(first):
             with suppress(BadRows):
                 return self.dates(in_utc=in_utc)
@@ -185,7 +186,10 @@ class CellReader:
         """A time that has a zone is the time on the clock, unless it is wanted `in_utc`."""
         if _is_dated((column := self.column).type):
             self.zoned = bool(getattr(column.type, "tz", None)) and not in_utc
-            column = pc.local_timestamp(column) if self.zoned else column
+            try:
+                column = pc.local_timestamp(column) if self.zoned else column
+            except pa.ArrowInvalid as error:  # This machine does not know the zone.
+                raise BadRows([Fault(None, self.name, str(error))]) from None
             return np.asarray(column.to_numpy(zero_copy_only=False), "datetime64[s]")
         text = self._text()
         if (moments := casts.to_moments(text)) is not None:
@@ -201,6 +205,17 @@ class CellReader:
             text, self.zoned = casts.without_zones(text)
             if self.zoned.any() and (moments := casts.to_moments(text)) is not None:
                 return moments
+        if not (self.reading.dates or self.remembered) and conventions.seems_year_first(text):
+            advice = f"write years in four digits, or else pass {spell('dates', 'dmy')}"
+            raise BadRows(
+                [
+                    Fault(
+                        None,
+                        self.name,
+                        f"{self.name!r} seems to have the year first, as in 24/01/31; {advice}",
+                    )
+                ]
+            )
         each = partial(self._each, rule=self._date, question="dates", dtype="datetime64[s]")
         # Moments seldom repeat, but their days and their times of day do.
         with suppress(BadRows):

@@ -20,15 +20,18 @@ def _only_with(mark: str, other: str) -> str:
 
 HEAD_ROWS = 1024
 TEXTS = (pa.string(), pa.large_string(), pa.string_view())
-NO_MONTH = r"(1[3-9]|2\d|3[01])"
+MONTH, NO_MONTH = r"(0[1-9]|1[0-2])", r"(1[3-9]|2\d|3[01])"
+YEAR, SHORT_YEAR = r"([-/.]\d{4}|/\d\d)\b", r"[-.]\d\d($|[\s,T])"
 # For each answer, the values that can be read in that way alone.
 EVIDENCE = {
     "decimal": {".": _only_with(r"\.", ","), ",": _only_with(",", r"\.")},
     "dates": {
-        "dmy": rf"^\D*{NO_MONTH}[-/.]\d\d?([-/.]\d{{4}}|/\d\d)\b",
-        "mdy": rf"^\D*\d\d?[-/.]{NO_MONTH}([-/.]\d{{4}}|/\d\d)\b",
+        "dmy": rf"^\D*{NO_MONTH}[-/.]\d\d?{YEAR}|^\s*{NO_MONTH}[-.]{MONTH}{SHORT_YEAR}",
+        "mdy": rf"^\D*\d\d?[-/.]{NO_MONTH}{YEAR}|^\s*{MONTH}[-.]{NO_MONTH}{SHORT_YEAR}",
     },
 }
+THREE_SHORT_PARTS = r"^\s*(?P<first>\d\d)[-/.]\d\d?[-/.](?P<last>\d\d?)(?:\D|$)"
+FEWEST_DAYS = 8
 
 
 def answers(source: Source, question: Question, column: str) -> set[Any]:
@@ -54,6 +57,15 @@ def shown_by(column: pa.Array, question: Question) -> set[str]:
 def may_use_decimal_commas(source: Source) -> bool:
     """In any other table, 1.234 is taken as written."""
     return source.delimiter == ";" or bool(_head(source, "decimal")[","])
+
+
+def seems_year_first(texts: pa.Array) -> bool:
+    """As in 24/01/31: the last part could be a day, and varies more than the first."""
+    if not (found := pc.extract_regex(texts, THREE_SHORT_PARTS).drop_null()):
+        return False
+    firsts, lasts = (list(map(int, part.unique().to_pylist())) for part in found.flatten())
+    could_be = min(firsts) > 12 and min(lasts) > 0 and max(lasts) <= 31
+    return could_be and len(lasts) >= max(FEWEST_DAYS, 2 * len(firsts))
 
 
 def _head(source: Source, question: Question) -> dict[str, set[str]]:

@@ -17,7 +17,7 @@ from logitserve.ingest.split_keys import read_keys
 from logitserve.io.options import Reading, Roles
 from logitserve.io.sources.base import Batch, Source
 from logitserve.io.sources.frame import Frame, MatrixSource
-from logitserve.io.sources.memory import MemorySource
+from logitserve.io.sources.memory import NOT_ONE_TYPE, MemorySource, text_column
 from logitserve.model.containers import is_frame
 from logitserve.model.label_sets import as_cells
 from logitserve.model.labels import check_classes, index_labels
@@ -35,8 +35,8 @@ def frame_dataset(
     X: Any, y: Any, weights: Any, reading: Reading, roles: Roles, resources: Resources
 ) -> Dataset:
     """The labels are `y`, or else a column of the frame. A categorical column is a category."""
-    X = Frame(X).table
-    columns = _arrow_columns(X)
+    frame = Frame(X)
+    X, columns = frame.table, frame.columns(frame.names)
     if not columns:
         raise InputError("X has no columns")
     declared = [name for name, column in columns.items() if pa.types.is_dictionary(column.type)]
@@ -82,7 +82,11 @@ def matrix_keys(roles: Roles, rows: int) -> np.ndarray:
 def _key_column(roles: Roles, rows: int) -> Any:
     if np.shape(values := roles.split_column) != (rows,):
         raise InputError(f"{roles.split}= must have one value for each of X's {rows:,} rows")
-    return pa.array(values if isinstance(values, list) else np.asarray(values), from_pandas=True)
+    values = values if isinstance(values, list) else np.asarray(values)
+    try:
+        return pa.array(values, from_pandas=True)
+    except (*NOT_ONE_TYPE, pa.ArrowNotImplementedError):
+        return text_column(list(values))
 
 
 def frame_ranges(schema: Schema, X: Any) -> tuple[list[slice], Callable[[slice], Rows]]:
@@ -109,7 +113,8 @@ def memory_source(name: str, X: Any, y: Any, separator: str | None = None) -> So
         y = sets[0]
     if not is_frame(X):
         return MatrixSource(name, X, y)
-    columns = _arrow_columns(X := Frame(X).table)
+    frame = Frame(X)
+    X, columns = frame.table, frame.columns(frame.names)
     if sets:
         _check_count(len(y), len(X))
         columns[LABELS] = pa.array(y)
@@ -130,8 +135,3 @@ def _indexed(y: Any, rows: int) -> tuple[tuple[Label, ...], Integers]:
 def _check_count(labels: int, rows: int) -> None:
     if labels != rows:
         raise InputError(f"X has {rows:,} rows, but y has {labels:,} labels")
-
-
-def _arrow_columns(X: Any) -> dict[str, Any]:
-    frame = Frame(X)
-    return frame.columns(frame.names)

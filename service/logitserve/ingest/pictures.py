@@ -18,6 +18,7 @@ import pyarrow.compute as pc
 
 from logitserve.errors import BadValue, InputError
 from logitserve.execution.threads import on_all_cores
+from logitserve.io.strings import python_values
 from logitserve.model.fields.spelling import MISSING_QUANTITY, fold
 from logitserve.model.pictures.files import file_of, is_path, is_picture
 from logitserve.model.pictures.pixel_format import Decoded, PixelFormat
@@ -54,7 +55,7 @@ class Pictures:
 
     def values(self) -> list[Any]:
         """As the field reads them, with None for a gap."""
-        return list(map(self._value, self.cells.to_pylist()))
+        return list(map(self._value, python_values(self.cells)))
 
     def decoded(self, pixels: PixelFormat) -> np.ndarray:
         """An array of objects, each Decoded or None, which holds nothing more of the batch."""

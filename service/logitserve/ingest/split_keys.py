@@ -17,9 +17,8 @@ def read_keys(batch: Batch, role: str, name: str, reading: Reading) -> np.ndarra
         if role == "group":
             groups = read_values(batch, name)
             texts = map(as_text, groups.texts.to_pylist())
-            return np.array([(text and fingerprint(text)) or 0 for text in texts], int)[
-                groups.codes
-            ]
+            keys = np.array([fingerprint(text) if text else 0 for text in texts], int)
+            return keys[groups.codes]
         times = CellReader(batch, name, reading).guess(in_utc=True)
     if not isinstance(times, np.ndarray) or times.ndim > 1:
         raise InputError(f"{spell('time')} needs dates or numbers, one for each row")

@@ -1,5 +1,6 @@
 """What a user wrote for DATA: a path, standard input, a place on S3 or a database."""
 
+import os
 import re
 import shutil
 import sys
@@ -7,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import quote, unquote
+from urllib.parse import quote, unquote, unquote_to_bytes
 from uuid import uuid4
 
 from logitserve.errors import InputError
@@ -18,7 +19,15 @@ from logitserve.s3 import is_s3
 
 URL = re.compile(r"([a-zA-Z][\w+.:-]+)://(.*)", re.DOTALL)
 POSTGRES = re.compile(r"(?i)postgres(ql)?(\+\w+)?")
-SECRET_OPTION = re.compile(r"(?i)(?<=[?&])(\w*password=)([^&]*)")
+HOST = r"(?:\[[\w:.%]++\]|[\w.%-]*+)(?::\d++)?"
+# People do not escape passwords, so one runs up to the first @ that leaves a whole address.
+DATABASE = re.compile(
+    r"(?s)(?:(?P<user>[^:/?=]*?)(?::(?P<password>.*?))?@)??"
+    rf"(?P<hosts>{HOST}(?:,{HOST})*+)(?:/(?P<database>[^/?@=]*+))?(?:\?(?P<options>[a-z_]+=.*)?)?"
+)
+SECRET_OPTION = re.compile(r"(?s)(?<=(?i:password=)).*?(?=&[a-z_]+=|\Z)")
+MAYBE_SECRET = re.compile(r"(?is)(password|pwd)\s*=|:.*@")
+HOW_TO_WRITE = "write a database's address as postgresql://USER:PASSWORD@HOST/DATABASE"
 
 
 @dataclass(frozen=True)
@@ -29,24 +38,43 @@ class Database(Input):
     secrets: tuple[str, ...] = field(default=(), repr=False)
 
     @classmethod
-    def at(cls, rest: str, scratch: Path) -> "Database":
-        """Passwords are escaped, or libpq would take part of `p@ss/word` for a host, and say so."""
-        secrets = []
-
-        def escaped(found: re.Match[str]) -> str:
-            secrets.extend([found[2], unquote(found[2]), quote(unquote(found[2]), safe="")])
-            return found[1] + secrets[-1]
-
-        rest = SECRET_OPTION.sub(escaped, rest)
-        rest = re.sub(r"(?s)^([^:/?]*:)(?!\d+/[^?@]*\?\w+=)(.*)(?=@)", escaped, rest)
-        place = rest.partition("?")[0].rpartition("@")[2]
-        name, url = f"postgresql://{place}", f"postgresql://{rest}"
-        return cls(name, scratch / "none", scratch, url, tuple(filter(None, secrets)))
+    def at(cls, address: Address, scratch: Path) -> "Database | None":
+        """None for a file. A faulty address is not quoted, since it may hold a password."""
+        text = str(address)
+        if not (url := URL.fullmatch(text)):
+            if MAYBE_SECRET.search(text) and not os.path.lexists(text):
+                raise InputError(f"there is no such file; {HOW_TO_WRITE}")
+            return None
+        if is_s3(address) or url[1] == "sqlite":
+            return None
+        if not POSTGRES.fullmatch(url[1]):
+            raise InputError(
+                f"cannot read from {url[1]}://; name a file, a folder, s3:// or postgresql://"
+            )
+        if not (found := DATABASE.fullmatch(url[2])) or SECRET_OPTION.search(
+            found["password"] or ""
+        ):
+            raise InputError(HOW_TO_WRITE)
+        parts = found.groupdict("")
+        passwords = filter(None, [parts["password"], *SECRET_OPTION.findall(parts["options"])])
+        secrets = [form for each in passwords for form in (each, unquote(each), _escaped(each))]
+        login = _escaped(parts["user"]) + f":{_escaped(parts['password'])}" * bool(
+            parts["password"]
+        )
+        options = SECRET_OPTION.sub(lambda password: _escaped(password[0]), parts["options"])
+        place = f"{parts['hosts']}/{parts['database']}".removesuffix("/")
+        escaped = f"postgresql://{login}@{place}?{options}"
+        return cls(f"postgresql://{place}", scratch / "none", scratch, escaped, tuple(secrets))
 
     def without_secrets(self, text: str) -> str:
         for secret in sorted(self.secrets, key=len, reverse=True):
             text = text.replace(secret, "***")
         return text
+
+
+def _escaped(text: str) -> str:
+    """Or libpq would take part of `p@ss/word` for a host, and say so."""
+    return quote(unquote_to_bytes(os.fsencode(text)), safe="")
 
 
 @contextmanager
@@ -62,17 +90,10 @@ def locate(address: Address, scratch: Path) -> Input:
     """Standard input ("-") and pipes are copied to `scratch`."""
     if is_s3(address):
         return S3Input.at(str(address), scratch)
-    if url := URL.fullmatch(str(address)):
-        if POSTGRES.fullmatch(url[1]):
-            return Database.at(url[2], scratch)
-        if url[1] != "sqlite":
-            raise InputError(
-                f"cannot read from {url[1]}://; name a file, a folder, s3:// or postgresql://"
-            )
-        address = url[2].removeprefix("/")
-    if re.search(r"\bpassword\s*=", str(address)) and not Path(address).exists():
-        raise InputError("write a database's address as postgresql://USER:PASSWORD@HOST/DATABASE")
-    path, piped = Path(address), str(address) == "-"
+    if database := Database.at(address, scratch):
+        return database
+    address = str(address).removeprefix("sqlite:///").removeprefix("sqlite://")
+    path, piped = Path(address), address == "-"
     found = Input("standard input" if piped else str(path), path.absolute(), scratch)
     if not piped and (path.is_file() or path.is_dir()):
         return found
@@ -86,17 +107,18 @@ def locate(address: Address, scratch: Path) -> Input:
 
 def short_name(address: Address) -> str:
     """Its last part, which holds no password and no control character."""
-    if (url := URL.fullmatch(str(address))) and POSTGRES.fullmatch(url[1]):
-        return Database.at(url[2], Path()).name.split("/", 2)[2].partition("/")[2] or "query"
-    if url and not is_s3(address) and url[1] != "sqlite":
-        return url[1]
+    if database := Database.at(address, Path()):
+        return database.name.split("/", 2)[2].partition("/")[2] or "query"
     name = "standard input" if str(address) == "-" else Path(address).absolute().name
     return name if name.isprintable() else repr(name)[1:-1]
 
 
 def stem(address: Address) -> str:
     """What to call a model that was trained on it."""
-    if str(address) == "-":
+    if re.fullmatch(
+        r"(?is)-|s3://[^/]*:.*", str(address)
+    ):  # The latter holds a key, and is refused.
         return ""
-    folder = Path(address)
-    return folder.resolve().name if folder.is_dir() else plain_name(short_name(address)).stem
+    if os.path.isdir(address):  # noqa: PTH112, which raises for a long address, and quotes it.
+        return Path(address).resolve().name
+    return plain_name(short_name(address)).stem

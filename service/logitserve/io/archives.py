@@ -10,24 +10,25 @@ from logitserve.errors import InputError, ResourceError
 from logitserve.io.inputs import Input, is_hidden
 
 ZIP = (b"PK\x03\x04", b"PK\x05\x06")
-ZIP_DAMAGE = (zipfile.BadZipFile, UnicodeError)
+# A RuntimeError stands for a member with a password, or a compression that is not known.
+ZIP_DAMAGE = (zipfile.BadZipFile, UnicodeError, RuntimeError)
 
 
 def zip_members(file: Input) -> list[str]:
-    with file.seekable().open(*ZIP_DAMAGE, NotImplementedError) as stream:
+    with file.seekable().open(*ZIP_DAMAGE) as stream:
         return zipfile.ZipFile(stream).namelist()
 
 
 def unzip(file: Input) -> Input:
     folder = _new_folder(file)
-    try:
-        with file.seekable().open(*ZIP_DAMAGE) as stream, zipfile.ZipFile(stream) as archive:
-            _check_room(folder, sum(member.file_size for member in archive.infolist()))
-            if any(member.flag_bits & 1 for member in archive.infolist()):
-                raise InputError(f"{file.name} is a zip archive with a password; unpack it first")
+    with file.seekable().open(*ZIP_DAMAGE) as stream, zipfile.ZipFile(stream) as archive:
+        _check_room(folder, sum(member.file_size for member in archive.infolist()))
+        if any(member.flag_bits & 1 for member in archive.infolist()):
+            raise InputError(f"{file.name} is a zip archive with a password; unpack it first")
+        try:
             archive.extractall(folder.path)
-    except NotImplementedError as error:
-        raise InputError(f"cannot unpack the zip archive {file.name}: {error}") from None
+        except NotImplementedError as error:
+            raise InputError(f"cannot unpack the zip archive {file.name}: {error}") from None
     return _within(folder)
 
 

@@ -61,6 +61,9 @@ class S3Input(Input):
             if each["size"] or path not in folders
         ]
 
+    def names_below(self) -> list[str]:
+        return [str(file.path.relative_to(self.path)) for file in self.all_files()]
+
     def size(self) -> int:
         """As it was listed. Each read checks that the object is still the same."""
         return self.length

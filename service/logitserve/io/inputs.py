@@ -73,9 +73,13 @@ class Input:
 
     def all_files(self) -> list["Input"]:
         return [
-            Input(str(PurePath(self.name, *path.parts[len(self.path.parts) :])), path, self.scratch)
-            for path in _walk(self.path, frozenset())
+            Input(str(PurePath(self.name, name)), self.path / name, self.scratch)
+            for name in self.names_below()
         ]
+
+    def names_below(self) -> list[str]:
+        """The path from this folder to each of `all_files`."""
+        return list(_walk(str(self.path), frozenset()))
 
     def size(self) -> int | None:
         return self.path.stat().st_size if self.path.is_file() else None
@@ -142,12 +146,14 @@ def _decompressor(file: io.BufferedReader) -> Callable[[IO[bytes]], Any] | None:
     return next((each for magic, each in DECOMPRESSORS.items() if re.match(magic, start)), None)
 
 
-def _walk(folder: Path, above: frozenset[int]) -> Iterator[Path]:
+def _walk(folder: str, above: frozenset[str]) -> Iterator[str]:
     """Follows links, but not one that leads back up."""
-    if (inode := folder.stat().st_ino) in above:
+    if (real := os.path.realpath(folder)) in above:
         return
-    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-        if not entry.is_dir():
-            yield folder / entry.name
-        elif entry.name != "lost+found" and not entry.name.startswith("."):
-            yield from _walk(folder / entry.name, above | {inode})
+    with os.scandir(folder) as found:
+        entries = sorted((entry.name, entry.is_dir()) for entry in found)
+    for name, is_folder in entries:
+        if not is_folder:
+            yield name
+        elif name != "lost+found" and not name.startswith("."):
+            yield from (f"{name}/{below}" for below in _walk(f"{folder}/{name}", above | {real}))

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from logitserve.errors import InputError
 from logitserve.types import Integers
 
 
@@ -25,7 +26,10 @@ def python_values(column: pa.Array) -> list[Any]:
     try:
         return list(column.to_pylist())
     except (ValueError, OverflowError):
-        return list(column.cast(pa.string()).to_pylist())
+        try:
+            return list(column.cast(pa.string()).to_pylist())
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+            raise InputError(f"cannot read values of the type {column.type}: {error}") from None
 
 
 def _offsets(texts: pa.Array) -> Integers:

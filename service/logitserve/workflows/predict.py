@@ -10,7 +10,7 @@ from logitserve.io.inputs import Address
 from logitserve.io.options import Reading
 from logitserve.io.output import formats
 from logitserve.io.output.destination import format_of, is_gzipped, staged
-from logitserve.io.output.scored import Layout, warning_text
+from logitserve.io.output.scored import ScoredColumns, warning_text
 from logitserve.model.answer import Options, answer
 from logitserve.model.model import Model
 
@@ -44,13 +44,13 @@ def predict_files(
         inputs = [*data, *(place for file in files for place in (file.name, file.address))]
 
         def write(with_column: bool) -> Totals:
-            layout = Layout(model, scoring.sources, options, warnings=with_column)
+            columns = ScoredColumns(model, scoring.sources, options, warnings=with_column)
             totals = Totals()
             parts = _parts(
-                scoring, layout, format, totals, may_warn=warnings is not None or with_column
+                scoring, columns, format, totals, may_warn=warnings is not None or with_column
             )
             with staged(output, inputs) as file:
-                formats.write(file, layout.schema, parts, format, gzipped=is_gzipped(output))
+                formats.write(file, columns.schema, parts, format, gzipped=is_gzipped(output))
             return totals
 
         try:
@@ -60,19 +60,24 @@ def predict_files(
 
 
 def _parts(
-    scoring: Scoring, layout: Layout, format: formats.Format, totals: Totals, *, may_warn: bool
+    scoring: Scoring,
+    columns: ScoredColumns,
+    format: formats.Format,
+    totals: Totals,
+    *,
+    may_warn: bool,
 ) -> Iterator[Any]:
     def score(scorable: Scorable) -> tuple[Scorable, Any, Any]:
         if not len(scorable.rows):
             return scorable, [], None
         with scorable.batch.naming_lines():
-            result = answer(scoring.model, scorable.rows, layout.options)
+            result = answer(scoring.model, scorable.rows, columns.options)
         if result.warnings and not may_warn:
             raise _WarningsNeedAColumn
         return (
             scorable,
             result.warnings,
-            formats.render(layout.rows(scorable.batch, result), format),
+            formats.render(columns.rows(scorable.batch, result), format),
         )
 
     for scorable, notices, part in scoring.map(score):

@@ -192,10 +192,12 @@ def _check_test(options: TrainOptions) -> None:
     if options.test_query is not None and options.test is None:
         raise InputError(f"{spell('test_query')} needs {spell('test')}")
     for path in _files(options.test) + _files(options.test_labels)[:1] * bool(_files(options.test)):
-        if "://" in str(path):
+        if Database.at(path, Path()):
+            if not options.test_query:
+                raise InputError(f"choose the rows to test on with {spell('test_query')}")
+        elif "://" in str(path):
             with scratch_space() as scratch:
-                if isinstance(locate(path, scratch), Database) and not options.test_query:
-                    raise InputError(f"choose the rows to test on with {spell('test_query')}")
+                locate(path, scratch)
         elif str(path) != "-" and not Path(path).exists():
             raise InputError(f"there is no file {path}")
 

@@ -10,6 +10,7 @@ import orjson
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from logitserve.errors import InputError
 from logitserve.io.sources.memory import cell_text, text_column
 from logitserve.io.strings import python_values, text_bytes
 
@@ -49,7 +50,13 @@ def write(
     if format == "parquet":
         import pyarrow.parquet as pq
 
-        with pq.ParquetWriter(file, schema) as writer:
+        try:
+            writer = pq.ParquetWriter(file, schema)
+        except pa.ArrowNotImplementedError as error:
+            raise InputError(
+                f"Parquet cannot hold a column; write .jsonl or .csv: {error}"
+            ) from None
+        with writer:
             for part in parts:
                 writer.write_table(part)
         return None
@@ -78,7 +85,7 @@ def _cells(column: pa.Array, separator: str) -> pa.Array:
     try:
         text = column.cast(pa.string())
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
-        text = text_column(column.to_pylist())
+        text = text_column(python_values(column))
     data = text_bytes(text).tobytes()
     if any(mark in data for mark in FORMULA_STARTS) and not _plainly_harmless(text, data):
         formulas = pc.and_not(

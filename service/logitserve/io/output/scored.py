@@ -16,7 +16,7 @@ from logitserve.model.rows import RowWarning
 from logitserve.model.targets import Multilabel
 
 
-class Layout:
+class ScoredColumns:
     """The inputs' columns, then `prediction`, `p_<class>` and whatever else was asked for."""
 
     def __init__(

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Iterator
 from functools import partial
+from os import PathLike
 from pathlib import PurePath
 from typing import Any
 from urllib.parse import unquote
@@ -75,6 +76,10 @@ class _WithConstants(Source):
         super().__init__(source.name, pa.schema([*source.schema, *added]), source.files)
         self.source, self.values = source, values
         self.delimiter, self.target, self.kinds = source.delimiter, source.target, source.kinds
+        self.takes_query, self.notes = source.takes_query, source.notes
+
+    def find_file(self, name: str) -> PathLike[str]:
+        return self.source.find_file(name)
 
     def partitions(self) -> Iterable[Any]:
         return self.source.partitions()

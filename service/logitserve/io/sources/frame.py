@@ -45,7 +45,12 @@ class Frame:
 
     def columns(self, names: Iterable[str]) -> dict[str, Any]:
         given = ((name, self.table[self._labels[name]]) for name in names)
-        return {name: self._convert(series) if self._convert else series for name, series in given}
+        try:
+            return {name: self._convert(each) if self._convert else each for name, each in given}
+        except UnicodeEncodeError as error:
+            raise InputError(
+                f"the table holds {error.object[:80]!a}, which is no Unicode"
+            ) from None
 
 
 class MatrixSource(ArraySource):
@@ -71,7 +76,8 @@ def picture_column(cells: Sequence[Any]) -> pa.Array:
 
 def _from_pandas(series: Any) -> Any:
     if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf":
-        return pa.array(series.to_numpy())  # With no copy. A NaN is a gap to every reader.
+        with suppress(pa.ArrowNotImplementedError):  # As for the other byte order.
+            return pa.array(series.to_numpy())  # With no copy. A NaN is a gap to every reader.
     if str(series.dtype).startswith("period"):
         series = series.dt.start_time
     if series.dtype == object and (vectors := _from_arrays(series.to_numpy())) is not None:

@@ -39,7 +39,7 @@ def open_json(file: Input, reading: Reading, wanted: Collection[str]) -> Source:
     if head.startswith(b"{") and len(_spans(head)[0]) < 2:
         document = _document(file, reading.encoding)
         if isinstance(document, dict) and (columns := _columns(document, wanted)):
-            table = pa.table({str(name): json_column(cells) for name, cells in columns.items()})
+            table = pa.table([json_column(cells) for _, cells in columns], [n for n, _ in columns])
             source = MemorySource(file.name, table, first_row=1)
             source.files = [file]
             return source
@@ -103,29 +103,33 @@ def _spans(data: bytes) -> tuple[Integers, Integers]:
     return braces[opens & (depths == 1)], braces[~opens & (depths == 0)] + 1
 
 
-def _columns(document: dict[str, Any], wanted: Collection[str]) -> dict[Any, list[Any]] | None:
+def _shared_keys(objects: list[dict[str, Any]]) -> list[str] | None:
+    """All their keys, or None if they share too few to make a table."""
+    keys = list(dict.fromkeys(key for each in objects for key in each))
+    return keys if len(keys) * len(objects) <= 16 * sum(map(len, objects)) else None
+
+
+def _columns(document: dict[str, Any], wanted: Collection[str]) -> list[tuple[str, Any]] | None:
     """The table in one object, as pandas and web services lay it out. None if that is one row."""
     values = list(document.values())
     if values and all(isinstance(value, dict) for value in values):
-        keys = list(dict.fromkeys(key for value in values for key in value))
-        if len(keys) > sum(map(len, values)) / len(values) * 16:
+        if (keys := _shared_keys(values)) is None:
             return None
         if set(wanted).intersection(keys):
-            return {key: [value.get(key) for value in values] for key in keys}
-        return {name: list(map(value.get, keys)) for name, value in document.items()}
+            return [(key, [value.get(key) for value in values]) for key in keys]
+        return [(name, list(map(value.get, keys))) for name, value in document.items()]
     names, rows = document.get("columns"), document.get("data")
     if (
         isinstance(names, list)
         and isinstance(rows, list)
         and all(isinstance(row, list) and len(row) == len(names) for row in rows)
     ):
-        return {str(name): [row[place] for row in rows] for place, name in enumerate(names)}
+        return [(str(name), [row[place] for row in rows]) for place, name in enumerate(names)]
     lists = [value for value in values if isinstance(value, list) and value]
     records = [value for value in lists if all(isinstance(row, dict) for row in value)]
-    if len(records) == 1 and not set(wanted).intersection(document):
-        keys = list(dict.fromkeys(key for row in records[0] for key in row))
-        if len(keys) <= sum(map(len, records[0])) / len(records[0]) * 16:
-            return {key: [row.get(key) for row in records[0]] for key in keys}
+    is_wrapper = len(records) == 1 and not set(wanted).intersection(document)
+    if is_wrapper and (keys := _shared_keys(records[0])) is not None:
+        return [(key, [row.get(key) for row in records[0]]) for key in keys]
     if len(lists) == len(values) > 1 and len(set(map(len, lists))) == 1:
-        return document
+        return list(document.items())
     return None

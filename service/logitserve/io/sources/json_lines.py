@@ -42,12 +42,12 @@ class JsonLines(TextSource):
         self.begin(file, reading.encoding)
         self.chunk_bytes = min(CHUNK_BYTES, reading.batch_memory // 16)
         types: dict[str, pa.DataType] = {}
-        self.rows = size = 0
-        for schema, rows, length in ordered_map(self._survey, self.chunks()):
+        rows = size = 0
+        for schema, count, length in ordered_map(self._survey, self.chunks()):
             for column in schema:
                 types[column.name] = _joint_type(types.get(column.name, column.type), column.type)
-            self.rows, size = self.rows + rows, size + length
-            self._check_keys(len(types), self.rows, size)
+            rows, size = rows + count, size + length
+            self._check_keys(len(types), rows, size)
         if not types:
             raise InputError(f"{file.name} is empty")
         super().__init__(file.name, pa.schema(types), [file])

@@ -43,7 +43,7 @@ class Chunk(NamedTuple):
     labelled: bool
 
 
-class Rows(NamedTuple):
+class ParsedChunk(NamedTuple):
     labels: np.ndarray | None
     counts: Integers
     indices: np.ndarray
@@ -149,7 +149,7 @@ def _chunks(file: Input) -> Iterator[Chunk]:
             line += text.count(b"\n")
 
 
-def _rows(chunk: Chunk) -> Rows:
+def _rows(chunk: Chunk) -> ParsedChunk:
     try:
         return _parse(b"\n" + chunk.text + b"\n", chunk.labelled)
     except ValueError as error:
@@ -159,7 +159,7 @@ def _rows(chunk: Chunk) -> Rows:
         raise InputError(f"{chunk.name} is not a LibSVM file: {error}") from None
 
 
-def _parse(text: bytes, labelled: bool) -> Rows:
+def _parse(text: bytes, labelled: bool) -> ParsedChunk:
     """With one word on each line and the labels cut out, this is a CSV file that Arrow can read."""
     original = np.frombuffer(text, np.uint8)
     words = np.frombuffer(bytearray(text).translate(WORD_ON_EACH_LINE), np.uint8)
@@ -181,7 +181,7 @@ def _parse(text: bytes, labelled: bool) -> Rows:
     places = np.repeat(np.arange(len(counts)) * (HIGHEST_INDEX + 1), counts) + indices
     if not (places[1:] > places[:-1]).all() and not np.diff(np.sort(places)).all():
         raise ValueError("an index is repeated")
-    return Rows(labels, counts, indices, values)
+    return ParsedChunk(labels, counts, indices, values)
 
 
 def _cut_labels(words: np.ndarray, starts: Integers, ends: Integers) -> np.ndarray:

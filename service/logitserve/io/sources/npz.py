@@ -5,6 +5,7 @@ import zipfile
 import numpy as np
 
 from logitserve.errors import InputError
+from logitserve.io.archives import ZIP_DAMAGE
 from logitserve.io.sources.arrays import Arrays, ArraySource
 
 
@@ -12,8 +13,7 @@ class Npz(ArraySource):
     where_labels_go = "save them in it as y"
 
     def read(self) -> Arrays:
-        damage = zipfile.BadZipFile, RuntimeError, UnicodeError
-        with self.file.seekable().open(*damage) as stream, zipfile.ZipFile(stream) as archive:
+        with self.file.seekable().open(*ZIP_DAMAGE) as stream, zipfile.ZipFile(stream) as archive:
             members = {name.removesuffix(".npy"): name for name in archive.namelist()}
             found = (members.get(name) or members.get(name.swapcase()) for name in "Xy")
             X, y = (self._array(archive, member) if member else None for member in found)

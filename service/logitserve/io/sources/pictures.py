@@ -1,6 +1,6 @@
 """Picture files as rows: one file, or a folder with a subfolder for each class."""
 
-import os
+import re
 import shutil
 from collections.abc import Collection, Iterable, Iterator
 from copy import copy
@@ -20,34 +20,19 @@ from logitserve.io.sources.folders import TABLE_SUFFIXES
 from logitserve.model.names import listed
 from logitserve.model.pictures.files import NAMES, SUFFIXES, LocalFile, is_picture
 from logitserve.options import spell
+from logitserve.s3 import is_s3
 
 BATCH_ROWS = 1024
-# What file managers and archivers leave behind, beside names that start with a dot.
-LITTER = frozenset({"__macosx", "thumbs.db", "desktop.ini", "@eadir", "icon\r"})
+# What file managers and archivers leave behind. Cameras start names with `_`, so that hides none.
+LITTER = re.compile(r"(?i)/(\.|(__macosx|thumbs\.db|desktop\.ini|@eadir|icon\r)(/|$))")
 SPLITS = frozenset({"train", "training", "test", "testing", "val", "valid", "validation"})
-
-
-def visible_files(folder: str, within: frozenset[str] = frozenset()) -> Iterator[str]:
-    """In order, as paths below `folder`. Cameras start names with `_`, so that hides nothing."""
-    if (real := os.path.realpath(folder)) in within:
-        return
-    with os.scandir(folder) as found:
-        entries = sorted((entry.name, entry.is_dir()) for entry in found)
-    for name, is_folder in entries:
-        if name.startswith(".") or name.lower() in LITTER:
-            continue
-        if is_folder:
-            below = visible_files(f"{folder}/{name}", within | {real})
-            yield from (f"{name}/{path}" for path in below)
-        else:
-            yield name
 
 
 def holds_pictures(folder: Input) -> bool:
     """With no table beside them, unless they fill several subfolders, as classes do."""
     if not folder.is_folder():
         return False
-    paths = list(visible_files(str(folder.path))) if _is_local(folder) else _listed(folder)
+    paths = _visible_files(folder)
     pictures = [path for path in paths if path[-5:].lower().endswith(SUFFIXES)]
     if not pictures or 2 * len(pictures) < len(paths) - 1:
         return False
@@ -71,15 +56,14 @@ class PictureFiles(Source):
             self.paths = pa.array([self.prefix + path for path in paths], pa.string())
         except UnicodeEncodeError as error:
             raise InputError(f"the name of {error.object!a} is not UTF-8; rename it") from None
-        # An archive often wraps the classes' folders in one more.
         split = [path.split("/")[:-1] for path in paths]
-        self.depth = len(
-            list(takewhile(lambda names: len(set(names)) == 1, zip(*split, strict=False)))
-        )
-        self.depth -= self.depth > 0 and all(len(parts) == self.depth for parts in split)
-        labels = [parts[self.depth] if parts[self.depth :] else None for parts in split]
+        # The classes are the first folders that differ, since an archive often wraps them in more.
+        depth = len(list(takewhile(lambda names: len(set(names)) == 1, zip(*split, strict=False))))
+        if depth and all(len(parts) == depth for parts in split):
+            depth -= 1
+        labels = [parts[depth] if parts[depth:] else None for parts in split]
         self.labels = pa.array(labels, pa.string()) if any(labels) else None
-        self.nested = all(len(parts) > self.depth + 1 for parts in split if parts[self.depth :])
+        self.nested = all(len(parts) > depth + 1 for parts in split if parts[depth:])
         self.target = None if self.labels is None else "label"
         names = ["file", *filter(None, [self.target])]
         super().__init__(input.name, pa.schema(dict.fromkeys(names, pa.string())), [input])
@@ -118,7 +102,7 @@ class PictureFiles(Source):
 
     def _pictures_in(self, folder: Input) -> list[str]:
         pictures, others = list[str](), list[str]()
-        for path in visible_files(self.root):
+        for path in _visible_files(folder):
             named = path[-5:].lower().endswith(SUFFIXES)
             (pictures if named or _holds_picture(folder.path / path) else others).append(path)
         if others:
@@ -126,17 +110,13 @@ class PictureFiles(Source):
         return pictures
 
 
-def _is_local(input: Input) -> bool:
-    return input.address == str(input.path)
-
-
-def _listed(folder: Input) -> list[str]:
-    return [str(file.path.relative_to(folder.path)) for file in folder.all_files()]
+def _visible_files(folder: Input) -> list[str]:
+    return [name for name in folder.names_below() if not LITTER.search(f"/{name}")]
 
 
 def _on_disk(folder: Input) -> Input:
     """Each picture is read more than once, so a bucket's are downloaded first."""
-    if _is_local(folder):
+    if not is_s3(folder.address):
         return folder
     local = folder.temporary()
 

@@ -140,7 +140,8 @@ def _open_folder(folder: Input, reading: Reading, wanted: Collection[str]) -> li
         for file in files
         for source in _open(file, reading, wanted, file.path.parent.relative_to(folder.path))
     ]
-    if not any(isinstance(source, pictures.PictureFiles) for source in sources):
+    # Pictures and logs have their own rules for finding a file that a cell names.
+    if not any(isinstance(s, pictures.PictureFiles) or is_log_file(s.files[0]) for s in sources):
         sources = small_files.joined_if_small(sources, reading.batch_memory)
     if skipped:
         sources[0].notes += (folders.skipped_note(folder, skipped),)

@@ -18,6 +18,7 @@ from python_calamine import (
 )
 
 from logitserve.errors import InputError
+from logitserve.io.archives import ZIP_DAMAGE
 from logitserve.io.inputs import Input
 from logitserve.io.options import Reading
 from logitserve.io.sources.header import HEAD_ROWS, Header, find_header
@@ -28,7 +29,10 @@ from logitserve.options import spell
 ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 # The reader holds every cell up to the last with a value, at 32 bytes each.
 MOST_EMPTY_CELLS = 10**7
-FILLED = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,9})(\d{1,18})"[^>]*+(?<!/)><[^/]')
+# The column and row of a cell that has a value.
+FILLED = re.compile(
+    rb"""<(?:\w+:)?c\s(?:[^>]*?\s)??r\s*=\s*["']([A-Za-z]{1,99})(\d{1,99})[^>]*+(?<!/)>\s*+<[^/]"""
+)
 # The row and column of its first cell and of its last, from 0.
 Merge: TypeAlias = tuple[tuple[int, int], tuple[int, int]]
 
@@ -39,7 +43,7 @@ class Sheet(MemorySource):
     is_sheet = True
 
     def __init__(self, file: Input, reading: Reading, wanted: Collection[str]) -> None:
-        damage = CalamineError, ElementTree.ParseError, zipfile.BadZipFile
+        damage = CalamineError, ElementTree.ParseError, *ZIP_DAMAGE
         with file.seekable().open(*damage) as stream:
             if stream.read(2) == b"PK":
                 _refuse_stray_cells(file.name, zipfile.ZipFile(stream))
@@ -54,11 +58,13 @@ class Sheet(MemorySource):
             try:
                 merges = sheet.merged_cell_ranges
             except MergedCellsNotSupported:
-                merges = list(_ods_merges(stream, sheet.name))
+                with file.refusing_damage(ValueError):
+                    merges = list(_ods_merges(stream, sheet.name))
         rows = sheet.to_python(skip_empty_area=False)
         _unmerge(rows, [merge for merge in merges if merge[0][0] >= header.rows])
+        del rows[: header.rows]
         columns = [
-            typed_column([None if row[place] == "" else row[place] for row in rows[header.rows :]])
+            typed_column([None if row[place] == "" else row[place] for row in rows])
             for place in range(len(header.names))
         ]
         super().__init__(file.name, pa.table(columns, names=header.names), header.rows + 1)
@@ -127,7 +133,7 @@ def _corner(cells: list[tuple[bytes, bytes]]) -> tuple[int, int]:
     if not cells:
         return 0, 0
     columns, rows = map(set, zip(*cells, strict=True))
-    letters = max(columns, key=lambda each: (len(each), each))
+    letters = max(map(bytes.upper, columns), key=lambda each: (len(each), each))
     column = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
     return max(map(int, rows)), column
 
@@ -177,7 +183,9 @@ def _ods_merges(stream: IO[bytes], title: str) -> Iterator[Merge]:
         return
     tables = ElementTree.fromstring(content).iter(f"{ODS}table")
     top = 0
-    for row in next(t for t in tables if t.get(f"{ODS}name") == title).iter(f"{ODS}table-row"):
+    for row in (
+        r for t in tables if t.get(f"{ODS}name") == title for r in t.iter(f"{ODS}table-row")
+    ):
         left = 0
         for cell in row:
             down, across = (

@@ -40,8 +40,9 @@ LAYOUTS = [
     re.compile(WEEKDAY + layout)
     for layout in (
         r"(?P<year>\d{4})[-/._年](?P<month>\d\d?)[-/._月](?P<day>\d\d?)日?" + CLOCK,
-        # A short year needs slashes: 1.2.10 is more often a version than a date.
         r"(?P<first>\d\d?)[-/.](?P<next>\d\d?)[-/.](?P<year>\d{4}|(?<=/)\d\d)" + CLOCK,
+        # With a short year and no slashes, only 01.02.10 will do: 1.2.10 is more often a version.
+        r"(?P<first>\d\d)(?P<mark>[-.])(?P<next>\d\d)(?P=mark)(?P<year>\d\d)" + CLOCK,
         rf"{DAY_OF_MONTH}[-/ ]?{MONTH_NAME}[-/ .,]{{0,2}}(?P<year>\d{{4}}|\d\d){CLOCK}",
         rf"{MONTH_NAME}\.?[-/ ]{DAY_OF_MONTH},?[-/ ](?P<year>\d{{4}}){CLOCK}",
         rf"{MONTH_NAME}\.? {DAY_OF_MONTH}{CLOCK} {YEAR}",
