@@ -57,7 +57,7 @@ def test_a_named_group_is_no_field(cli, tmp_path):
 def test_groups_beside_a_matrix():
     rng, ids = np.random.default_rng(0), np.arange(600) // 10
     X, y = rng.normal(size=(60, 80))[ids] + rng.normal(size=(600, 80)) / 10, ids % 2
-    assert logitserve.fit(X, y).quality.accuracy > 0.95
+    assert logitserve.fit(X, y, group="none").quality.accuracy > 0.95
     assert logitserve.fit(X, y, group=ids).quality.accuracy < 0.7
     with pytest.raises(InputError, match="each of X's 600 rows"):
         logitserve.fit(X, y, group=ids[1:])
@@ -76,6 +76,46 @@ def test_copies_stay_on_one_side(form, most_sampled, monkeypatch):
     X = {"text": pd.DataFrame({"t": texts}), "dense": counts[order]}.get(form)
     model = logitserve.fit(sparse.csr_array(counts[order]) if X is None else X, order % 2)
     assert (model.record.split, model.quality.accuracy < 0.62) == ("rows", True)
+
+
+def near_copies(form, patients=200):
+    """Eight rows for each patient, with no id, and a class that nothing tells."""
+    rng = np.random.default_rng(0)
+    ill, ids = rng.integers(2, size=patients), rng.permutation(np.arange(patients).repeat(8))
+    words = rng.integers(2000, size=(patients, 10))[ids]
+    words[np.arange(len(ids)), rng.integers(10, size=len(ids))] = rng.integers(2000, size=len(ids))
+    fixed, noise = rng.normal(size=(patients, 6))[ids], rng.normal(size=(len(ids), 6))
+    X = {
+        "jitter": pd.DataFrame(fixed + noise / 50).add_prefix("x"),
+        "fixed": pd.DataFrame(np.hstack([fixed[:, :2], noise[:, :3]]).round(2)).add_prefix("x"),
+        "text": pd.DataFrame({"t": [" ".join(map("w{}".format, row)) for row in words]}),
+        "sparse": sparse.csr_array(np.array([np.bincount(row, minlength=2000) for row in words])),
+    }
+    return X[form], ill[ids]
+
+
+@pytest.mark.parametrize("form", ["jitter", "fixed", "text", "sparse"])
+def test_near_copies_stay_on_one_side(form):
+    model = logitserve.fit(*near_copies(form))
+    found = model.record.repeating_id
+    assert (model.record.split, found.field) == ("groups", "(near-copies)")
+    assert model.quality.accuracy == found.new[0] < 0.7 < 0.9 < found.seen[0]
+
+
+def test_the_summary_tells_of_near_copies_beyond_the_sample(cli, tmp_path):
+    X, y = near_copies("fixed")
+    X.assign(ill=y).to_csv(tmp_path / "visits.csv", index=False)
+    prelude = "from logitserve.ingest import sampling; sampling.MOST_ROWS = 1000"
+    said = cli("train", "visits.csv", "--target=ill", prelude=prelude).stdout
+    assert "cross-validation by group" in said
+    assert "the rows come in groups of near-copies" in said
+
+
+@pytest.mark.parametrize("form", ["jitter", "fixed"])
+def test_near_copies_whose_class_follows_from_their_values_are_let_be(form):
+    X, _ = near_copies(form)
+    assert logitserve.fit(X, X["x0"] > 0).record.split == "rows"
+    assert logitserve.fit(X, np.arange(len(X)) % 2).record.repeating_id is None
 
 
 def test_repeats_of_a_few_values_are_split_by_row():

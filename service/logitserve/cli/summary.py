@@ -10,7 +10,7 @@ from logitserve.cli.text import columns
 from logitserve.evaluation import figures, json_figures
 from logitserve.model.fields import Vector
 from logitserve.model.model import Model
-from logitserve.model.record import Record
+from logitserve.model.record import NEAR_COPIES, Record
 from logitserve.model.review import Review
 from logitserve.model.terms import Embedding, Subwords, Words
 from logitserve.store.reading import command
@@ -163,11 +163,14 @@ def _notes(trained: TrainedVersion) -> list[str]:
 def _by_group(record: Record) -> list[str]:
     if (found := record.repeating_id) is None:
         return []
+    values, finding = f"values of {found.field}", f"{found.field} looks like a repeating id"
+    if found.field == NEAR_COPIES:
+        values, finding = "groups", "the rows come in groups of near-copies"
     figures = [
-        f"for {which} values of {found.field}: accuracy {accuracy:.4f}, log-loss {loss:.4f}"
+        f"for {which} {values}: accuracy {accuracy:.4f}, log-loss {loss:.4f}"
         for which, (accuracy, loss) in (("new", found.new), ("seen", found.seen))
     ]
-    return [*figures, f"{found.field} looks like a repeating id; --group none judges row by row"]
+    return [*figures, f"{finding}; --group none judges row by row"]
 
 
 def _baselines(model: Model) -> list[str]:

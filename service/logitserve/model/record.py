@@ -4,6 +4,9 @@ import msgspec
 
 from logitserve.types import Method
 
+# Stands for a field's name where rows were grouped by their likeness.
+NEAR_COPIES = "(near-copies)"
+
 
 class RepeatingId(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Held-out accuracy and log-loss, on values of `field` that the fit saw, and on new ones."""

@@ -10,8 +10,10 @@ from logitserve.execution.blocks import Block
 from logitserve.ingest.dataset import Dataset
 from logitserve.model.fields import Category, Number
 from logitserve.model.fingerprints import row_fingerprints
+from logitserve.model.record import NEAR_COPIES
 from logitserve.model.rows import Rows
 from logitserve.training.keyed_splits import ByCopies, ByGroup, ByTime
+from logitserve.training.near_copies import near_copies
 from logitserve.training.splits import Splitter
 from logitserve.types import Integers
 
@@ -40,9 +42,11 @@ def splitter_for(dataset: Dataset) -> Splitter:
 
 
 def repeating_id(dataset: Dataset) -> tuple[str, Splitter] | None:
-    """The field that looks most like one, and the split that keeps its values together."""
+    """The field that looks most like one, or else NEAR_COPIES, and the split by its values."""
+    if dataset.split is not None:
+        return None
     found, sample = [], dataset.sample
-    for field in dataset.schema.fields if dataset.split is None else ():
+    for field in dataset.schema.fields:
         if not isinstance(field, Category | Number):
             continue
         values = sample.features[field.name][:, 0]
@@ -62,10 +66,13 @@ def repeating_id(dataset: Dataset) -> tuple[str, Splitter] | None:
         agreement = _agreement(values[groups != 0], sample.labels[groups != 0])
         if isinstance(field, Category) or agreement > STANDARD_ERRORS:
             found.append((agreement, field.name, group_of))
-    if not found:
+    if found:
+        _, name, group_of = max(found, key=lambda each: each[0])
+        return name, ByGroup(dataset.class_rows, sample, group_of)
+    if _repeat_by_chance(sample.features, dataset.rows) or not (alike := near_copies(dataset)):
         return None
-    _, name, group_of = max(found, key=lambda each: each[0])
-    return name, ByGroup(dataset.class_rows, sample, group_of)
+    few = len(np.unique(alike(sample))) < FEWEST_IDS
+    return None if few else (NEAR_COPIES, ByGroup(dataset.class_rows, sample, alike))
 
 
 def _given_groups(batch: Block) -> Any:
