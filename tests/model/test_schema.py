@@ -68,6 +68,15 @@ def scored(schema, rows):
     return sum(scorer(rows, warnings) for scorer in scorers), warnings
 
 
+def test_a_row_of_numpy_scalars_reads_as_one_of_plain_values():
+    scalars = np.float32(3), np.float32(1), np.True_, np.datetime64("2024-01-31", "ns"), "big bird"
+    assert encoded(MIXED, [scalars]) == encoded(MIXED, [ROW | {"island": "1"}])
+
+
+def test_a_vector_whose_shape_ends_in_one_may_be_nested():
+    assert encoded(Schema((vector((2, 1)),)), [[[1], [2]], [3, 4]]) == [[1, 2], [3, 4]]
+
+
 def faults(schema, X):
     with pytest.raises(BadRows) as caught:
         schema.read(X)

@@ -61,6 +61,13 @@ def test_two_features_get_a_map_with_each_class_in_its_place(iris):
     assert re.findall(r"</i>(\w+)</li>", report) == left_to_right
 
 
+@pytest.mark.filterwarnings("error::logitserve.errors.InputWarning")
+def test_the_maps_corners_where_no_row_lay_give_no_warning():
+    X = np.random.default_rng(0).uniform(0, 10, (400, 2))
+    X = X[X.sum(axis=1) > 6]
+    assert "Decision regions" in headings(logitserve.fit(X, X[:, 0] > 5, C=1))
+
+
 def test_a_rare_class_gets_enough_to_choose_a_threshold_and_the_whole_log_odds():
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"calls": rng.normal(size=2000)})

@@ -4,12 +4,15 @@ import csv
 import io
 import json
 
+import numpy as np
 import pytest
 
 import logitserve
 from logitserve.errors import InputError
 from logitserve.serving import platforms
 from tests.servers import hosted
+from tests.serving.test_kserve import infer, probabilities, tensor
+from tests.training.test_curves import mixed
 
 ROWS = [[3800, 38, "Dream"], [None, 46.5, "Biscoe"], [5000, 44, "Atlantis"]]
 NAMES = ["mass", "bill", "island"]
@@ -125,6 +128,31 @@ def test_sagemaker_can_reply_with_a_line_for_each_row(birds):
     first, path = whole["predictions"][0], "/invocations?probabilities=false"
     for kind, line in ("text/csv", first), ("application/jsonlines", f'{{"prediction":"{first}"}}'):
         assert birds.post(path, json=ROWS[:1], headers={"accept": kind}).text == f"{line}\n"
+
+
+def test_curves_and_pairs_give_one_answer_on_every_protocol(tmp_path):
+    X, y, _ = mixed(3000)
+    logitserve.publish(model := logitserve.fit(X, y, terms="pairs"), "m", tmp_path)
+    assert {"age", "income × plan", "weekday of joined"} <= set(model.importances())
+    whole, table = model.predict_proba(X), X.assign(joined=X.joined.astype(str))
+    with hosted(logitserve.create_app(["m"], tmp_path)) as client:
+        for count in 1, 7, 300:
+            some = table[:count]
+            columns = some.astype(object).where(some.notna(), None).to_dict("list")
+            rows = list(zip(*columns.values(), strict=True))
+            inputs = [tensor(values, [count], name) for name, values in columns.items()]
+            lines = {"content-type": "application/jsonlines"}
+            replies = [
+                client.post("/v1/models/m:predict", json={"instances": rows}),
+                client.post("/v1/models/m:predict", json={"inputs": columns}),
+                client.post(
+                    "/invocations", content="\n".join(map(json.dumps, rows)), headers=lines
+                ),
+                client.post("/invocations", content=some.to_csv(index=False), headers=CSV),
+            ]
+            answers = [reply.raise_for_status().json()["probabilities"] for reply in replies]
+            for given in *answers, probabilities(infer(client, "m", *inputs)):
+                np.testing.assert_allclose(given, whole[:count], rtol=0, atol=1e-12)
 
 
 def test_the_platform_sets_the_port_and_the_store(monkeypatch, tmp_path):

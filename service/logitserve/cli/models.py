@@ -10,17 +10,8 @@ from logitserve.errors import DamagedModel, InputError
 if TYPE_CHECKING:
     from logitserve.model.review import Review
 
-HEADINGS = (
-    "NAME",
-    "VERSION",
-    "STATE",
-    "CREATED",
-    "CLASSES",
-    "ROWS",
-    "ACCURACY",
-    "LOG-LOSS",
-    "AGAINST",
-)
+FIGURES = {"rows": ",", "accuracy": ".4f", "log_loss": ".4f"}
+HEADINGS = "NAME VERSION STATE CREATED CLASSES ROWS ACCURACY LOG-LOSS AGAINST"
 
 
 def models(store: Store = DEFAULT_STORE, as_json: Json = False) -> None:
@@ -37,7 +28,7 @@ def models(store: Store = DEFAULT_STORE, as_json: Json = False) -> None:
         print(json.dumps(listing))
     elif listing:
         rows = [_row(model, version) for model in listing for version in model["versions"]]
-        print(columns([HEADINGS, *rows]))
+        print(columns([HEADINGS.split(), *rows]))
         for model in listing:
             for line in _held_back(model):
                 print(line)
@@ -98,13 +89,15 @@ def _row(model: dict[str, Any], version: dict[str, Any]) -> tuple[object, ...]:
     start = (model["name"], version["version"])
     if "error" in version:
         return (*start, "damaged", *["-"] * 6)
-    figures = [("rows", ","), ("accuracy", ".4f"), ("log_loss", ".4f")]
     return (
         *start,
         "live" if version["version"] == model["current"] else "stored",
         version["created"][:16].replace("T", " ") + " UTC",
         len(version["classes"]),
-        *("-" if version[key] is None else format(version[key], form) for key, form in figures),
+        *(
+            "-" if version[key] is None else format(version[key], form)
+            for key, form in FIGURES.items()
+        ),
         _against(version["comparison"]),
     )
 

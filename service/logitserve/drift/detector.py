@@ -13,7 +13,6 @@ from logitserve.model.fields import Text
 from logitserve.model.input_checks import Counts
 from logitserve.model.model import Model
 from logitserve.model.rows import Rows
-from logitserve.model.targets import Multilabel
 from logitserve.types import Floats
 
 LEAST_WARNED = 0.1  # As a share of the rows.
@@ -75,13 +74,13 @@ class DriftDetector:
             if count > 2 + LEAST_WARNED * rows + 3 * (LEAST_WARNED * rows) ** 0.5:
                 found.setdefault(field.name, f"{min(count / rows, 1):.0%} of rows have a warning")
         drifts = [Drift(f.name, found[f.name]) for f in model.schema.fields if f.name in found]
-        mixes = [_mix(model, "predicted", predicted, reference.predicted)]
+        mixes = [_mix(model, predicted, reference.predicted, predicted=True)]
         if labelled is not None and model.record is not None:
-            mixes.append(_mix(model, "true", labelled, np.array(model.record.class_rows)))
+            mixes.append(_mix(model, labelled, np.array(model.record.class_rows), predicted=False))
         return drifts + [Drift(None, "; ".join(filter(None, mixes)))] * any(mixes)
 
 
-def _mix(model: Model, which: str, counts: Floats, was: Floats | None) -> str | None:
+def _mix(model: Model, counts: Floats, was: Floats | None, *, predicted: bool) -> str | None:
     if was is None or not counts.any():
         return None
     z, rows = critical_z(4 * len(model.classes)), counts.sum()
@@ -89,7 +88,5 @@ def _mix(model: Model, which: str, counts: Floats, was: Floats | None) -> str | 
         return None
     now, before = counts / rows, was / was.sum()
     gainer = int(np.argmax(now - before))
-    unit, verb = "rows", "are predicted as" if which == "predicted" else "are labelled"
-    if isinstance(model.target, Multilabel):
-        unit, verb = f"the {which} labels", "are"
-    return contrast(f"{verb} {model.classes[gainer]!r}", now[gainer], before[gainer], unit)
+    unit = model.target.counted(predicted=predicted)
+    return contrast(repr(model.classes[gainer]), now[gainer], before[gainer], unit)

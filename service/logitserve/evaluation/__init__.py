@@ -1,1 +1,1 @@
-"""Quality figures and the HTML report."""
+"""Quality figures, and drift in files."""

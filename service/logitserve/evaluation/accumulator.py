@@ -66,15 +66,10 @@ class MetricsAccumulator:
         each, probabilities = np.arange(rows), np.exp(log_probabilities, dtype=np.float64)
         predicted = probabilities.argmax(axis=1) if target is None else target.decide(probabilities)
         confidence = probabilities[each, predicted]
-        bins = np.minimum(confidence * CONFIDENCE_BINS, CONFIDENCE_BINS - 1).astype(np.intp)
         right, known = weights * (predicted == labels), weights * (labels >= 0)
-        actual, wrong, costs = (
-            np.maximum(labels, 0),
-            known > right,
-            None if target is None else target.costs,
-        )
+        actual, wrong = np.maximum(labels, 0), known > right
+        costs = None if target is None else target.costs
         by_class = ((actual, known), (predicted, weights), (actual, right))
-        by_confidence = (weights, weights * confidence, right)
         cells = actual[wrong].astype(np.int64) * classes + predicted[wrong]
         losses = 0.0 - log_probabilities[each, actual]
         return cls(
@@ -82,7 +77,7 @@ class MetricsAccumulator:
             float(known @ losses),
             np.array([np.bincount(actual, known * losses**n, classes) for n in (1, 2)], float),
             np.array([np.bincount(index, part, classes) for index, part in by_class], float),
-            np.array([np.bincount(bins, part, CONFIDENCE_BINS) for part in by_confidence], float),
+            by_confidence(confidence, weights, right),
             weights @ probabilities,
             _by_probability(probabilities, labels, weights),
             float(weights @ weights),
@@ -135,6 +130,13 @@ class MetricsAccumulator:
             expected_cost=None if costs is None else self.cost / float(actual.sum()),
             baseline_cost=None if costs is None else float((actual @ costs).min() / actual.sum()),
         )
+
+
+def by_confidence(confidence: Floats, weights: Floats, right: Floats) -> Floats:
+    """`right` is each row's weight if its answer was right, and 0 if not."""
+    bins = np.minimum(confidence * CONFIDENCE_BINS, CONFIDENCE_BINS - 1).astype(np.intp)
+    parts = weights, weights * confidence, right
+    return np.array([np.bincount(bins, part, CONFIDENCE_BINS) for part in parts], float)
 
 
 def _by_probability(probabilities: Floats, labels: Integers, weights: Floats) -> Floats:

@@ -114,7 +114,7 @@ def evaluate_files(
 
     def of(batch: Scorable) -> tuple[Integers, Observed, MetricsAccumulator]:
         seen = observe(detector, batch.rows)
-        return (batch.labels, seen, _metrics(model, batch, seen.scores))
+        return batch.labels, seen, _metrics(model, batch, seen.scores)
 
     metrics, counts, warnings = _no_rows(model), np.zeros(detector.size), Counter[Any]()
     with open_scoring(model, paths, reading, labelled=True) as scoring:

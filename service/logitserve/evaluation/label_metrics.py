@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from logitserve.evaluation.accumulator import MOST_UNKNOWN_LABELS, STEP_OF_THOUSANDTH
+from logitserve.evaluation.accumulator import MOST_UNKNOWN_LABELS, STEP_OF_THOUSANDTH, by_confidence
 from logitserve.evaluation.ranking import Ranking
 from logitserve.execution.threads import add
-from logitserve.model.quality import CONFIDENCE_BINS, FEW_CLASSES, THRESHOLDS, Quality
+from logitserve.model.quality import FEW_CLASSES, THRESHOLDS, Quality
 from logitserve.model.targets import Multilabel
 from logitserve.types import Floats
 
@@ -49,18 +49,12 @@ class LabelMetrics:
         weights = np.ones(rows) if weights is None else weights.astype(np.float64)
         probabilities = target.probabilities(scores)
         decided, top = target.decide(probabilities), scores.argmax(axis=1)
-        confidence = probabilities[each, top]
-        bins = np.minimum(confidence * CONFIDENCE_BINS, CONFIDENCE_BINS - 1).astype(np.intp)
         steps = STEP_OF_THOUSANDTH[(probabilities * 1000).astype(np.intp)]
-        cells, size = (
-            (steps + len(THRESHOLDS) * np.arange(classes)).ravel(),
-            len(THRESHOLDS) * classes,
-        )
+        cells = (steps + len(THRESHOLDS) * np.arange(classes)).ravel()
         by_probability = [
-            np.bincount(cells, (weights[:, None] * part).ravel(), size)
+            np.bincount(cells, (weights[:, None] * part).ravel(), len(THRESHOLDS) * classes)
             for part in (np.ones(classes), probabilities, labels)
         ]
-        by_confidence = (weights, weights * confidence, weights * labels[each, top])
         sums = Sums(
             weights.sum(),
             weights @ weights,
@@ -68,7 +62,7 @@ class LabelMetrics:
             weights @ (decided == labels).all(axis=1),
             weights @ ~labels.any(axis=1),
             np.array([weights @ part for part in (labels, decided, labels & decided)]),
-            np.array([np.bincount(bins, part, CONFIDENCE_BINS) for part in by_confidence], float),
+            by_confidence(probabilities[each, top], weights, weights * labels[each, top]),
             np.array(by_probability, float).reshape(3, classes, -1),
         )
         return cls(rows, sums, Ranking.of(target.log_probabilities(scores), labels, weights))

@@ -49,10 +49,10 @@ class Effect:
         elif isinstance(term, Linear | Calendar):
             # As if its few columns were uncorrelated. All but a quantity are marks, of 0 or 1.
             marks = np.zeros(term.width) if self.means is None else self.means.clip(0, 1)
-            spreads = marks * (1 - marks)
+            squares = marks * (1 - marks)
             if isinstance(term, Calendar) or isinstance(term.fields[0], Number):
-                spreads[0] = term.spreads[0] ** 2
-            variances = np.square(self.weights) @ spreads
+                squares[0] = term.spreads[0] ** 2
+            variances = np.square(self.weights) @ squares
         else:
             return None
         return float(np.sqrt(variances.mean()))

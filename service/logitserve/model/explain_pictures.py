@@ -21,15 +21,9 @@ from logitserve.types import Floats
 MOST_REGIONS = 14
 LONGEST_SHOWN_SIDE = 112
 PLACES = (
-    "top left",
-    "top",
-    "top right",
-    "left",
-    "middle",
-    "right",
-    "bottom left",
-    "bottom",
-    "bottom right",
+    *("top left", "top", "top right"),
+    *("left", "middle", "right"),
+    *("bottom left", "bottom", "bottom right"),
 )
 
 

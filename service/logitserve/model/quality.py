@@ -81,8 +81,10 @@ class Quality(msgspec.Struct, frozen=True, kw_only=True, eq=False, forbid_unknow
     @property
     def baseline_log_loss(self) -> float:
         """That of always answering with each class's share of the rows."""
-        shares = self.support / self.support.sum() if not self.multi_label else self.shares
-        shares = np.append(shares, 1 - shares) if self.multi_label else shares
+        if self.multi_label:
+            shares = np.append(self.shares, 1 - self.shares)
+        else:
+            shares = self.support / self.support.sum()
         shares = shares[shares > 0]
         return float(shares @ np.log(1 / shares))
 

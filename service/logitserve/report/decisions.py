@@ -8,6 +8,7 @@ from logitserve.evaluation import figures
 from logitserve.model.model import Model
 from logitserve.model.quality import FEW_CLASSES, Quality
 from logitserve.model.targets import Multilabel
+from logitserve.model.targets.rules import MostProbable
 from logitserve.report.chart import Axis, Chart
 from logitserve.report.markup import note, section, side_by_side, table, tag
 
@@ -32,7 +33,7 @@ def decision_sections(model: Model) -> Iterator[Markup]:
             title = f"{target.classes[index]}: {quality.shares[index]:.1%} of the rows"
             parts += tag("h3", title), _thresholds(quality, index)
     if parts or target.rule is not None:
-        rule = target.rule or "the most probable class"
+        rule = target.rule or MostProbable()
         yield section("Decisions", tag("p", f"This version predicts {rule}."), *parts)
 
 

@@ -134,9 +134,8 @@ def _levels(effect: Effect, term: Curve, shown: Integers) -> Markup:
     listed = np.sort(held[np.argsort(-term.shares[held], kind="stable")[:MOST_LEVELS]])
     weights = effect.weights[np.ix_(shown, listed)].T
     body = []
-    for index, row, colours in zip(
-        listed.tolist(), weights, _shades(weights / 2, weights), strict=True
-    ):
+    shades = png.signed(weights / 2 / (np.abs(weights).max() or 1))
+    for index, row, colours in zip(listed.tolist(), weights, shades, strict=True):
         share = float(term.shares[index])
         cells = [
             tag("td", f"{weight:+.2f}", style=f"background:{css(colour)}")
@@ -150,11 +149,6 @@ def _levels(effect: Effect, term: Curve, shown: Integers) -> Markup:
     return tag(
         "figure", framed(headings, body, "figures matrix"), tag("figcaption", effect.title + rest)
     )
-
-
-def _shades(weights: Floats, of: Floats) -> Floats:
-    strength = np.minimum(np.abs(weights) / (np.abs(of).max() or 1), 1)
-    return png.tinted(strength, np.where(weights[..., None] > 0, png.BLUE, png.RED))
 
 
 def _heat_map(effect: Effect) -> Markup:
@@ -173,7 +167,7 @@ def _heat_map(effect: Effect) -> Markup:
         for grid in (effect.weights[strongest], shares > 0)
     )
     reach = np.abs(weights[held]).max(initial=0)
-    pixels = _shades(np.where(held, weights, weights.clip(-reach, reach) / 3), np.array(reach))
+    pixels = png.signed(np.where(held, weights, weights.clip(-reach, reach) / 3) / (reach or 1))
     caption = f"{effect.title}, for {effect.classes[strongest]}. Full colour is ±{reach:.2f}."
     chart = Chart(x, y)
     return chart.draw(caption, tag("g", chart.backdrop(png.data_url(pixels)), class_="cells"))

@@ -13,8 +13,8 @@ from logitserve.model.pictures.array_pictures import ArrayPictures
 from logitserve.model.pictures.pixel_format import PixelFormat
 from logitserve.model.terms import Elements, Linear, Pixels
 from logitserve.report import png
+from logitserve.report.chart import css
 from logitserve.report.markup import legend, note, section, tag
-from logitserve.report.weights import relative_weights
 from logitserve.types import Floats, Integers
 
 MOST_PICTURES = 200
@@ -39,7 +39,8 @@ def picture_sections(model: Model) -> Iterator[Markup]:
             change, subject = -white, "Black ink on a white pixel"
         elif pixels.background:
             subject = "White ink on a black pixel"
-        shown = list(zip(model.classes[:MOST_PICTURES], relative_weights(model), strict=False))
+        relative = model.target.relative_weights(model.weights)
+        shown = list(zip(model.classes[:MOST_PICTURES], relative, strict=False))
         effects = np.array([change * w[columns[::step, ::step]].sum(axis=2) for _, w in shown])
         # A few rarely lit pixels get large weights, which would wash the rest out.
         full = float(f"{3 * effects.std() or 1:.2g}")
@@ -50,7 +51,7 @@ def picture_sections(model: Model) -> Iterator[Markup]:
         if len(model.classes) > MOST_PICTURES:
             text += f" These are the first {MOST_PICTURES} classes."
         ends = (f"+{full:g} or more on its score", png.BLUE), (f"−{full:g} or less", png.RED)
-        key = legend((name, "rgb({:.0f},{:.0f},{:.0f})".format(*colour)) for name, colour in ends)
+        key = legend((name, css(colour)) for name, colour in ends)
         yield section(
             "Weights as pictures", note(text), key, tag("div", *pictures, class_="gallery")
         )
@@ -89,7 +90,5 @@ def _as_pixels(
 
 
 def _picture(label: object, effects: Floats) -> Markup:
-    colours = np.where(effects[..., None] > 0, png.BLUE, png.RED)
-    pixels = png.tinted(np.minimum(np.abs(effects), 1), colours)
-    image = tag("img", src=png.data_url(pixels), alt=f"Weights for {label}")
+    image = tag("img", src=png.data_url(png.signed(effects)), alt=f"Weights for {label}")
     return tag("figure", image, tag("figcaption", label))

@@ -15,6 +15,11 @@ def tinted(strength: Floats, colour: Floats) -> Floats:
     return pixels
 
 
+def signed(strength: Floats) -> Floats:
+    """Blue for and red against, in full from ±1."""
+    return tinted(np.minimum(np.abs(strength), 1), np.where(strength[..., None] > 0, BLUE, RED))
+
+
 def data_url(pixels: Floats) -> str:
     """`pixels` is (height, width, 3), from 0 to 255."""
     return f"data:image/png;base64,{base64_png(pixels)}"

@@ -57,7 +57,8 @@ def _axis(name: str, mean: float, spread: float, low: float, high: float) -> Axi
 
 def _answers(model: Model, xs: Floats, ys: Floats) -> tuple[Integers, Floats]:
     """The winning class and its probability, for each y and x."""
-    probabilities = model.predict_proba(np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2))
+    points = model.schema.read_matrix(np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2))
+    probabilities = model.target.probabilities(model.scores(points))
     winners = model.target.decide(probabilities)
     confidence = probabilities[np.arange(len(winners)), winners]
     return winners.reshape(len(ys), -1), confidence.reshape(len(ys), -1)

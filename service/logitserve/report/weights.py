@@ -1,13 +1,11 @@
-"""The report's sections on what the weights have learned."""
+"""The report's section on what the weights have learned."""
 
 import re
-from collections.abc import Iterator
 
 import numpy as np
 from markupsafe import Markup
 
 from logitserve.model.model import Model
-from logitserve.model.targets import Multilabel
 from logitserve.model.terms.binned import Binned
 from logitserve.model.terms.image_features import PictureTerm, Pixels
 from logitserve.report.markup import note, section, table, tag
@@ -45,24 +43,12 @@ def strongest_section(model: Model) -> Markup:
         return tag("ul", *listed, class_="chips")
 
     rows: list[list[object]] = [["Class", "For", "Against"]]
-    for label, weights in zip(model.classes, relative_weights(model), strict=True):
+    relative = model.target.relative_weights(model.weights)
+    for label, weights in zip(model.classes, relative, strict=True):
         effects = weights * spreads
         rows.append([label, chips(effects, MOST_FOR, "+"), chips(-effects, MOST_AGAINST, "−")])
     step = "one standard deviation, a category is present, or a word's TF-IDF rises by one"
     if model.record is None:
         step = "one of its own units, as the training data's spread is unknown"
-    moved = "a class's score moves, beside the average class's,"
-    moved = "a class's log-odds move" if len(model.classes) == 2 else moved
-    moved = "a label's log-odds move" if isinstance(model.target, Multilabel) else moved
-    text = f"How {moved} when a number rises by {step}."
+    text = f"What is added to {model.target.relative_score} when a number rises by {step}."
     return section("Strongest evidence for each class", note(text), table(rows, "words"))
-
-
-def relative_weights(model: Model) -> Iterator[Floats]:
-    """Only differences between classes matter. One class at a time, as the whole may be large."""
-    if isinstance(model.target, Multilabel):  # Each label's score stands alone.
-        return iter(model.weights)
-    if len(model.classes) == 2:
-        return (log_odds for log_odds in model.weights - model.weights[::-1])
-    average = model.weights.mean(axis=0)
-    return (weights - average for weights in model.weights)

@@ -1,6 +1,5 @@
 """Held-out quality, and the choice of C by held-out log-loss."""
 
-import logging
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,11 +13,12 @@ from logitserve.execution.blocks import judged_rows
 from logitserve.execution.shards import Shard, Shards
 from logitserve.execution.threads import total
 from logitserve.model.targets import AnyTarget
+from logitserve.progress import Progress
 from logitserve.training.fitter import Fitter
 from logitserve.training.products import scores_of
 from logitserve.types import Floats, Integers
 
-log = logging.getLogger("logitserve")
+progress = Progress("C = {:g}: held-out log-loss {:.4f}")
 
 # Fits that only judge a C need not be as close to their optimum as the final one.
 TOLERANCE = 1e-3
@@ -47,7 +47,7 @@ class Trial:
         return float(np.std(self.losses, ddof=1) * math.sqrt(BUCKETS))
 
     def logged(self) -> "Trial":
-        log.info("C = %g: held-out log-loss %.4f", self.C, self.log_loss)
+        progress(self.C, self.log_loss)
         return self
 
     def beats(self, other: "Trial", runs: int = BUCKETS) -> bool:

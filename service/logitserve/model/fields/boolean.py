@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from logitserve.errors import BadValue
 from logitserve.model.fields.base import Field
 from logitserve.model.fields.spelling import MISSING_QUANTITY, as_text
@@ -24,7 +26,8 @@ class Boolean(Field, frozen=True, kw_only=True, tag="boolean"):
     def read(self, value: object) -> Sequence[float]:
         if type(value) is bool:
             return (float(value),)
-        if isinstance(value, str | int | float) and (word := as_text(value).lower()) in TRUTH:
+        word = as_text(value).lower() if isinstance(value, str | int | float | np.generic) else ""
+        if word in TRUTH:
             return (TRUTH[word],)
         if value is None or (isinstance(value, str) and word in MISSING_QUANTITY):
             raise self.missing()

@@ -46,7 +46,7 @@ class Date(Field, frozen=True, kw_only=True, tag="date"):
 
     def read(self, value: object) -> Sequence[float]:
         seconds, zoned, keeps_zone = None, False, self.zones == "utc"
-        if isinstance(value, str | int | float) and value == value:
+        if isinstance(value, str | int | float | np.generic) and value == value:
             text = value if isinstance(value, str) else as_text(value)
             clock = text if keeps_zone else without_zone(text)
             seconds, zoned = parse_date(clock, self.order), clock != text

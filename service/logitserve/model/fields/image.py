@@ -51,9 +51,8 @@ class Image(Field, frozen=True, kw_only=True, tag="image"):
     def column(self, values: Sequence[np.ndarray], distinct: Distinct) -> np.ndarray:
         if len(distinct.codes) == 1:
             return values[0][None]
-        return np.array([values[code] for code in distinct.codes.tolist()] or [self.fill])[
-            : len(distinct.codes)
-        ]
+        pictures = [values[code] for code in distinct.codes.tolist()]
+        return np.array(pictures) if pictures else self.fill[None][:0]
 
     def example(self) -> object:
         return {"b64": self.average}

@@ -24,8 +24,10 @@ def offsets_for(mean: Any, spread: Any) -> Floats:
 
 
 def finite_number(value: Any) -> float:
-    if type(value) not in NUMBER_TYPES and (type(value) is bool or not isinstance(value, Real)):
-        raise BadValue("expected a number")
+    if type(value) not in NUMBER_TYPES:
+        if type(value) is bool or not isinstance(value, Real):
+            raise BadValue("expected a number")
+        value = float(value) if isinstance(value, np.floating) else value
     if not -LARGEST <= value <= LARGEST:
         raise BadValue(f"expected a finite number, no larger than {LARGEST:g}")
     return float(value)
@@ -59,11 +61,8 @@ class Number(Field, frozen=True, kw_only=True, tag="number"):
         if type(value) is not float or not -LARGEST <= value <= LARGEST:
             if value is None:
                 raise self.missing()
-            value = (
-                float(value)
-                if self.takes_booleans and type(value) is bool
-                else finite_number(value)
-            )
+            is_truth = self.takes_booleans and isinstance(value, bool | np.bool_)
+            value = float(bool(value)) if is_truth else finite_number(value)
         if value in self.missing_values:
             message = f"{value:.10g} is far from all other values, so it counts as no evidence"
             warning = None if self.gaps else ("out_of_range", message)
@@ -83,11 +82,8 @@ class Number(Field, frozen=True, kw_only=True, tag="number"):
             return self.mean
         counted = self.low % 1 == self.high % 1 == 0 and self.high - self.low >= 2
         digits = 1 - math.floor(math.log10(self.spread))
-        return (
-            round(self.mean)
-            if digits <= 0 or (counted and digits <= 2)
-            else round(self.mean, digits)
-        )
+        whole = digits <= 0 or (counted and digits <= 2)
+        return round(self.mean, None if whole else digits)
 
     def _value_schema(self) -> dict[str, Any]:
         return {"type": "number"}

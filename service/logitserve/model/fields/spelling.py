@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Literal, TypeAlias
 
+import numpy as np
+
 from logitserve.errors import BadValue
 from logitserve.options import spell
 
@@ -16,19 +18,7 @@ MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "nan", "null", "?", "<na>", "\\n", *SPREADSHEET_ERRORS}
 )
 # "None" is a real level of many categories, but never a number, a date or a truth value.
-MISSING_QUANTITY = MISSING | {
-    "none",
-    "nil",
-    "nat",
-    "-nan",
-    "+nan",
-    "missing",
-    ".",
-    "-",
-    "--",
-    "–",
-    "—",
-}
+MISSING_QUANTITY = MISSING | {"none", "nil", "nat", "-nan", "+nan", "missing", "--", *".-–—"}
 LONGEST_SHOWN = 60
 
 WHOLE_WITH_POINT = re.compile(r"(-?[0-9]+)\.0+")
@@ -70,9 +60,9 @@ def as_text(value: object) -> str:
     if isinstance(value, str):
         whole = WHOLE_WITH_POINT.fullmatch(text := tidy(value))
         return whole[1] if whole else text
-    if isinstance(value, bool):
+    if isinstance(value, bool | np.bool_):
         return str(value).lower()
-    if isinstance(value, float) and value.is_integer():
+    if isinstance(value, float | np.floating) and value.is_integer():
         return str(int(value))
     return str(value)
 

@@ -143,8 +143,9 @@ class Vector(Field, frozen=True, kw_only=True, tag="vector"):
         return columns, list(map(self._element, columns, value.values()))
 
     def _flatten(self, value: Any) -> Sequence[Any]:
-        if isinstance(value, list | tuple) and len(value) == self.width:
-            return value
+        is_flat = isinstance(value, list | tuple) and len(value) == self.width
+        if is_flat and not (self.shape[1:] and isinstance(value[0], list | tuple)):
+            return value  # type: ignore[no-any-return]
         cells = [value]
         for size in self.shape:
             if not all(isinstance(part, list | tuple) and len(part) == size for part in cells):

@@ -22,11 +22,8 @@ def picture_shape(shape: tuple[int, ...]) -> tuple[int, int, int] | None:
     if len(shape) == 3 and shape[2] not in (1, 3):
         shape = (*shape[1:], shape[0])
     height, width, channels = (*shape, 1)[:3] if len(shape) in (2, 3) else (0, 0, 0)
-    return (
-        (height, width, channels)
-        if min(height, width) >= SHORTEST_SIDE and channels in (1, 3)
-        else None
-    )
+    fits = min(height, width) >= SHORTEST_SIDE and channels in (1, 3)
+    return (height, width, channels) if fits else None
 
 
 class Decoded:

@@ -1,5 +1,6 @@
 """One class for each row."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -62,6 +63,23 @@ class Multiclass(
 
     def predictions(self, decisions: Integers) -> list[Any]:
         return self._labels.take(decisions).tolist()  # type: ignore[no-any-return]
+
+    def relative_weights(self, weights: Floats) -> Iterator[Floats]:
+        """Only differences between classes matter. One at a time, as the whole may be large."""
+        if len(self.classes) == 2:
+            return iter(weights - weights[::-1])
+        average = weights.mean(axis=0)
+        return (own - average for own in weights)
+
+    @property
+    def relative_score(self) -> str:
+        """What those weights add to."""
+        two = len(self.classes) == 2
+        return "a class's log-odds" if two else "a class's score, beside the average class's,"
+
+    def counted(self, *, predicted: bool) -> str:
+        """What a class's count is a share of, to stand between "20% of" and its name."""
+        return "rows are predicted as" if predicted else "rows are labelled"
 
     def counts(self, decisions: Integers) -> Floats:
         """How many rows were given each class."""

@@ -1,5 +1,6 @@
 """Any number of labels for each row."""
 
+from collections.abc import Iterator
 from itertools import compress
 from typing import Any, ClassVar
 
@@ -33,6 +34,7 @@ class Multilabel(
     link: ClassVar[Method] = "ovr"
     rule: ClassVar[None] = None
     costs: ClassVar[None] = None
+    relative_score: ClassVar[str] = "a label's log-odds"
 
     def probabilities(self, scores: Floats) -> Floats:
         return np.exp(links.log_sigmoid(scores))
@@ -49,6 +51,12 @@ class Multilabel(
 
     def predictions(self, decisions: np.ndarray) -> list[Any]:
         return [list(compress(self.classes, row)) for row in decisions.tolist()]
+
+    def relative_weights(self, weights: Floats) -> Iterator[Floats]:
+        return iter(weights)
+
+    def counted(self, *, predicted: bool) -> str:
+        return "the predicted labels are" if predicted else "the true labels are"
 
     def counts(self, decisions: np.ndarray) -> Any:
         return decisions.sum(axis=0, dtype=np.float64)

@@ -14,7 +14,7 @@ from logitserve.types import Floats
 
 # Gives a new array of (rows, classes), and adds any warnings to the list.
 Scorer: TypeAlias = Callable[[Rows, list[RowWarning]], Floats]
-# Up to this many rows, plain Python makes sparse columns faster than NumPy.
+# Up to this many rows, plain Python finds sparse columns faster than NumPy.
 FEW_ROWS = 12
 SMALL_PRODUCT = 10**6  # Multiplications, as OpenBLAS counts them.
 
@@ -104,10 +104,13 @@ class Term(
 
         The scores are `(columns - offsets) @ weights`, summed. A term may know a quicker way.
         """
-        first, *others = (_product(term, np.ascontiguousarray(w)) for term, w in weighted)
-        if not others:
-            return first
-        return lambda rows, found: sum((each(rows, found) for each in others), first(rows, found))
+        return summed(*(_product(term, np.ascontiguousarray(w)) for term, w in weighted))
+
+
+def summed(first: Scorer, *others: Scorer) -> Scorer:
+    if not others:
+        return first
+    return lambda rows, found: sum((each(rows, found) for each in others), first(rows, found))
 
 
 def _product(term: Term, weights: Floats) -> Scorer:

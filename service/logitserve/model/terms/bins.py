@@ -1,23 +1,17 @@
 """Ranges of one quantity: a field's value, a part of a date, or a difference of two numbers."""
 
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
 
 import msgspec
 import numpy as np
 
 from logitserve.model.fields import AnyField, Boolean, Category, Date
-from logitserve.model.fields.date_spelling import DAY, EPOCH, MONTHS, SECOND
+from logitserve.model.fields.date_spelling import EPOCH, MONTHS, SECOND
 from logitserve.model.rows import Rows
-from logitserve.model.terms.calendar import WEEKDAYS
+from logitserve.model.terms.calendar import HOURS, WEEKDAYS, DatePart, parts_of
 from logitserve.types import Floats, Integers
 
-DatePart: TypeAlias = Literal["month", "weekday", "hour"]
-PART_NAMES = {
-    "month": MONTHS,
-    "weekday": WEEKDAYS,
-    "hour": tuple(f"{hour:02}:00" for hour in range(24)),
-}
+PART_NAMES = {"month": MONTHS, "weekday": WEEKDAYS, "hour": HOURS}
 
 
 class Variable(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -47,26 +41,11 @@ class Variable(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_f
         values: Floats = rows[self.field][:, self.element or 0]
         if self.other is not None:
             values = values - self.slope * rows[self.other][:, 0]
-        return _parts(values, self.part) if self.part else values
+        return parts_of(values.astype(np.int64), self.part) if self.part else values
 
     def missing(self, rows: Rows) -> np.ndarray:
         gaps = rows.missing(self.field)
         return gaps if self.other is None else gaps | rows.missing(self.other)
-
-
-def _parts(seconds: Floats, part: DatePart) -> Any:
-    whole = seconds.astype(np.int64)
-    if part == "month":
-        return whole.view("M8[s]").astype("M8[M]").view(np.int64) % 12
-    return (whole // DAY + EPOCH.weekday()) % 7 if part == "weekday" else whole % DAY // 3600
-
-
-def part_of(seconds: float, part: DatePart) -> int:
-    """What `Variable.values` gives for one date, in plain Python."""
-    moment = EPOCH + int(seconds) * SECOND
-    if part == "month":
-        return moment.month - 1
-    return moment.weekday() if part == "weekday" else moment.hour
 
 
 class Bins(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):

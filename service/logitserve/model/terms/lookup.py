@@ -9,11 +9,11 @@ import numpy as np
 
 from logitserve.model.entries import starts_of
 from logitserve.model.rows import Place, Rows
-from logitserve.model.terms.bins import Bins, Variable, part_of
+from logitserve.model.terms.base import FEW_ROWS
+from logitserve.model.terms.bins import Bins, Variable
+from logitserve.model.terms.calendar import part_of
 from logitserve.types import Floats, Integers
 
-# Up to this many rows, plain Python finds the bins faster than NumPy.
-FEW_ROWS = 12
 CACHED_CELLS = 2**17
 
 

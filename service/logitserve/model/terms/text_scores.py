@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from logitserve.model.rows import Place, Rows, RowWarning
-from logitserve.model.terms.base import Scorer
+from logitserve.model.terms.base import Scorer, summed
 from logitserve.types import Floats
 
 NO_KNOWN_WORD = "no_known_word", "the text has no word that was seen in training"
@@ -39,10 +39,7 @@ def score_texts(
     fields = defaultdict(list)
     for term, weights in weighted:
         fields[term.name].append((term, np.ascontiguousarray(weights)))
-    first, *others = map(_of_field, fields.values())
-    if not others:
-        return first
-    return lambda rows, found: sum((each(rows, found) for each in others), first(rows, found))
+    return summed(*map(_of_field, fields.values()))
 
 
 def _of_field(weighted: list[tuple[Any, Floats]]) -> Scorer:

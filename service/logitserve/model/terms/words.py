@@ -195,14 +195,11 @@ class Words(Term, frozen=True, kw_only=True, tag="words"):
         keys, places = np.unique(
             np.repeat(holders, sizes) << 32 | each.columns, return_inverse=True
         )
-        values = np.bincount(places, each.values * np.repeat(frequencies, sizes), len(keys)).astype(
-            float
-        )
+        values = np.bincount(places, each.values * np.repeat(frequencies, sizes), len(keys))
         squares = frequencies**2 * np.array([piece.square for piece in pieces])[held]
         starts = starts_of(np.bincount(keys >> 32, minlength=texts))
-        return Entries(starts, keys & 0xFFFFFFFF, values), np.bincount(
-            holders, squares, texts
-        ).astype(float)
+        entries = Entries(starts, keys & 0xFFFFFFFF, values.astype(float))
+        return entries, np.bincount(holders, squares, texts).astype(float)
 
     def column_name(self, column: int) -> str:
         size = len(self.words)

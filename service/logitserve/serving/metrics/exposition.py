@@ -17,11 +17,7 @@ METRICS: dict[str, tuple[Any, str, list[str]]] = {
     "requests": (Counter, "Prediction requests.", ["protocol", "status"]),
     "rows": (Counter, "Rows scored.", []),
     "predictions": (Counter, "Rows by their predicted class.", ["class"]),
-    "warnings": (
-        Counter,
-        "Warnings; field is empty for a whole row.",
-        ["field", "kind"],
-    ),
+    "warnings": (Counter, "Warnings; field is empty for a whole row.", ["field", "kind"]),
     "reload_failures": (Counter, "Promoted versions that a worker could not load.", ["reason"]),
     "log_dropped_rows": (Counter, "Rows that the prediction log lost.", ["reason"]),
     "request_duration_seconds": (Histogram, "From a request's headers to its finished reply.", []),

@@ -82,13 +82,8 @@ class RecentTraffic:
             return []
         shared = values.reshape(SLOTS, -1)
         written, copy = shared[:, WRITTEN].copy(), shared.copy()
-        return list(
-            copy[
-                (shared[:, WRITTEN] == written)
-                & (written > 0)
-                & (copy[:, VERSION] == self._version)
-            ]
-        )
+        steady = (shared[:, WRITTEN] == written) & (written > 0)
+        return list(copy[steady & (copy[:, VERSION] == self._version)])
 
     def _count(self) -> None:
         if self._rows:

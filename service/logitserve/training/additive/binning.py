@@ -11,7 +11,8 @@ from logitserve.model.fields import AnyField, Boolean, Category, Date, Number, V
 from logitserve.model.rows import Rows
 from logitserve.model.terms import Calendar, Elements, Levels, Linear
 from logitserve.model.terms.base import Term
-from logitserve.model.terms.bins import PART_NAMES, Bins, DatePart, Variable
+from logitserve.model.terms.bins import PART_NAMES, Bins, Variable
+from logitserve.model.terms.calendar import DatePart
 from logitserve.types import Floats, Integers
 
 MOST_LEVELS = 2**16 - 3
