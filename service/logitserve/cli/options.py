@@ -1,6 +1,5 @@
 """Options and arguments that several commands take."""
 
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import Field
 from functools import wraps
@@ -10,6 +9,7 @@ from typing import Annotated, Any, get_origin
 
 import typer
 
+from logitserve.cli.imports import load_arrow_without_pandas, quick_imports
 from logitserve.options import flag, is_group
 
 DEFAULT_STORE = "model_store"
@@ -40,7 +40,8 @@ def reads_files(command: Callable[..., None]) -> Callable[..., None]:
         given |= {option.name: _value(option, given[option.name]) for option in options}
         given["logged_model"] = given.get("logged_model") or given.get("name")
         made = {name: group.take(given) for name, group in groups.items()}
-        _spare_arrow_pandas()
+        with quick_imports():
+            load_arrow_without_pandas()
         command(**given, **made)
 
     run.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
@@ -72,18 +73,3 @@ def _value(option: Field[Any], typed: Any) -> Any:
             raise typer.BadParameter(expected, param_hint=flag(option.name))
         return pairs
     return not typed if option.default is True else typed
-
-
-class _NoPandas:
-    def find_spec(self, name: str, *_: object, **__: object) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError(name)
-
-
-def _spare_arrow_pandas() -> None:
-    """Arrow tries once to load pandas, which would be a third of a small command's time."""
-    import pyarrow
-
-    sys.meta_path.insert(0, finder := _NoPandas())
-    pyarrow.array([])
-    sys.meta_path.remove(finder)

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option
 
+from logitserve.cli.imports import quick_imports
 from logitserve.cli.options import DEFAULT_STORE, Json, Store, reads_files
 from logitserve.errors import InputError
 from logitserve.workflows.options import TrainOptions
@@ -53,8 +54,9 @@ def train(
         roles = replace(options.roles, target=options.roles.target or "species")
         data, options = [str(IRIS)], replace(options, roles=roles)
 
-    from logitserve.cli import summary
-    from logitserve.workflows.train import train_version
+    with quick_imports():
+        from logitserve.cli import summary
+        from logitserve.workflows.train import train_version
 
     trained = train_version(data, options, name, store, promote=not no_promote)
     print(json.dumps(summary.as_json(trained)) if as_json else summary.as_text(trained))

@@ -14,6 +14,11 @@ from logitserve.model.fields.number import surely_finite
 from logitserve.model.fields.spelling import MISSING_QUANTITY, as_text
 from logitserve.types import Floats
 
+TEXTS = (pa.string(), pa.large_string(), pa.string_view())
+BYTES = (pa.binary(), pa.large_binary(), pa.binary_view())
+LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
+# So many of a column's first cells suggest what it holds.
+PROBED_CELLS = 16
 # A lone point is left to the rule, since it may have been a lone comma.
 _MARKS = MISSING_QUANTITY - {"."}
 USUAL_MARKS = pa.array([*_MARKS, *map(str.upper, _MARKS), "NaN", "None"])
@@ -72,7 +77,7 @@ def to_moments(text: pa.Array, zone: str | None = None) -> np.ndarray | None:
 
 def clock_moments(text: pa.Array) -> np.ndarray | None:
     """The times on the clock, if all are ISO 8601 with zones that are written alike."""
-    head = (ISO_ZONE.search(cell) for cell in text.slice(0, 16).to_pylist())
+    head = (ISO_ZONE.search(cell) for cell in text[:PROBED_CELLS].to_pylist())
     if not (size := next((len(found[0]) for found in head if found), 0)):
         return None
     zones = pc.utf8_slice_codeunits(text, -size).unique().to_pylist()

@@ -17,7 +17,8 @@ from numpy.typing import DTypeLike
 
 from logitserve.errors import BadRows, BadValue, Fault
 from logitserve.ingest import casts, conventions
-from logitserve.ingest.pictures import BYTES, Pictures
+from logitserve.ingest.casts import BYTES, PROBED_CELLS
+from logitserve.ingest.pictures import Pictures
 from logitserve.ingest.vectors import MAYBE_VECTOR, is_list, parse_vector, read_vectors
 from logitserve.io.options import Reading
 from logitserve.io.sources.base import Batch
@@ -46,7 +47,6 @@ TWO_READINGS = r"^\s*[-+]?[1-9]\d?\d?[.,]\d{3}\s*$"
 ZERO_PADDED = r"^\s*0+[1-9][0-9]*\s*$"
 # More digits than a float holds, so ids that differ would merge. A time in nanoseconds ends in 000.
 LONG_INTEGER = r"^\s*-?[1-9]\d{13,}([1-9]\d\d|\d[1-9]\d|\d\d[1-9])\s*$"
-PROBED_CELLS = 16
 TRUTH_NUMBERS = {"true": 1.0, "false": 0.0} | dict.fromkeys(MISSING_QUANTITY, np.nan)
 UUID = pa.uuid()
 UNREADABLE = (pa.BaseExtensionType, pa.DurationType)

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from logitserve.ingest.casts import TEXTS
 from logitserve.io.sources.base import Batch, Source
 
 Question: TypeAlias = Literal["decimal", "dates"]
@@ -19,7 +20,6 @@ def _only_with(mark: str, other: str) -> str:
 
 
 HEAD_ROWS = 1024
-TEXTS = (pa.string(), pa.large_string(), pa.string_view())
 MONTH, NO_MONTH = r"(0[1-9]|1[0-2])", r"(1[3-9]|2\d|3[01])"
 YEAR, SHORT_YEAR = r"([-/.]\d{4}|/\d\d)\b", r"[-.]\d\d($|[\s,T])"
 # For each answer, the values that can be read in that way alone.
@@ -37,7 +37,7 @@ FEWEST_DAYS = 8
 def answers(source: Source, question: Question, column: str) -> set[Any]:
     """What the column shows, or else what the others' first rows do. Two answers conflict."""
     if (question, column) not in source.conventions:
-        head = _head(source, question)
+        head = {answer: _showing(source, pattern) for answer, pattern in EVIDENCE[question].items()}
         found = {answer for answer, columns in head.items() if column in columns}
         found = found or _first(question, column, (load() for load in source.batches()))
         source.conventions[question, column] = found or {each for each in head if head[each]}
@@ -56,7 +56,7 @@ def shown_by(column: pa.Array, question: Question) -> set[str]:
 
 def may_use_decimal_commas(source: Source) -> bool:
     """In any other table, 1.234 is taken as written."""
-    return source.delimiter == ";" or bool(_head(source, "decimal")[","])
+    return source.delimiter == ";" or bool(_showing(source, EVIDENCE["decimal"][","]))
 
 
 def seems_year_first(texts: pa.Array) -> bool:
@@ -68,21 +68,19 @@ def seems_year_first(texts: pa.Array) -> bool:
     return could_be and len(lasts) >= max(FEWEST_DAYS, 2 * len(firsts))
 
 
-def _head(source: Source, question: Question) -> dict[str, set[str]]:
-    """For each answer, the columns whose first rows show it. One search covers all columns."""
-    if question not in source.conventions:
+def _showing(source: Source, pattern: str) -> set[str]:
+    """The columns whose first rows have a match. One search covers them all."""
+    if pattern not in source.conventions:
         rows = next(source.batches())().rows.slice(0, HEAD_ROWS)
         named = zip(rows.column_names, rows.columns, strict=True)
         parts = [(name, _texts(chunk)) for name, column in named for chunk in column.chunks]
         texts = [(name, part) for name, part in parts if part is not None]
         cells = pa.chunked_array([part for _, part in texts], pa.string()).combine_chunks()
         ends = np.cumsum([len(part) for _, part in texts])
-        shown = {}
-        for answer, pattern in EVIDENCE[question].items():
-            places = pc.indices_nonzero(pc.match_substring_regex(cells, pattern)).to_numpy()
-            shown[answer] = {texts[i][0] for i in np.unique(ends.searchsorted(places, "right"))}
-        source.conventions[question] = shown
-    return dict(source.conventions[question])
+        places = pc.indices_nonzero(pc.match_substring_regex(cells, pattern)).to_numpy()
+        found = np.unique(ends.searchsorted(places, "right"))
+        source.conventions[pattern] = {texts[index][0] for index in found}
+    return set(source.conventions[pattern])
 
 
 def _texts(column: pa.Array) -> pa.Array | None:

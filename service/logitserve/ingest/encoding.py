@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from logitserve.errors import BadRows, InputError
 from logitserve.ingest.cells import CellReader, ParsedColumn, Values
-from logitserve.ingest.pictures import Pictures
+from logitserve.ingest.pictures import Pictures, turn_to_decode
 from logitserve.ingest.vectors import is_list
 from logitserve.ingest.wide import plain_columns
 from logitserve.ingest.words import tokens_of
@@ -50,7 +50,8 @@ def read_fields(schema: Schema, batch: Batch, names: Sequence[str], reading: Rea
         plain[name] if name in plain else _parse(field, batch, name, reading, warnings)
         for field, name in pairs
     ]
-    rows = read_cells(schema, columns)
+    with turn_to_decode(schema):
+        rows = read_cells(schema, columns)
     if warnings:
         rows.warnings = sorted([*rows.warnings, *warnings], key=attrgetter("row"))
     return rows

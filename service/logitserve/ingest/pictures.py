@@ -5,7 +5,7 @@ import os
 import re
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -18,16 +18,15 @@ import pyarrow.compute as pc
 
 from logitserve.errors import BadValue, InputError
 from logitserve.execution.threads import on_all_cores
+from logitserve.ingest.casts import BYTES, PROBED_CELLS, TEXTS
 from logitserve.io.strings import python_values
+from logitserve.model.fields import Image
 from logitserve.model.fields.spelling import MISSING_QUANTITY, fold
 from logitserve.model.pictures.files import file_of, is_path, is_picture
 from logitserve.model.pictures.pixel_format import Decoded, PixelFormat
 from logitserve.model.schema import Schema
 from logitserve.types import Integers
 
-PROBED_CELLS = 16
-TEXT = (pa.string(), pa.large_string(), pa.string_view())
-BYTES = (pa.binary(), pa.large_binary(), pa.binary_view())
 FEW_CELLS, BATCH_CELLS = 2**10, 2**22
 # How each format's signature starts in base64.
 ENCODED = re.compile(
@@ -68,7 +67,7 @@ class Pictures:
                 except BadValue as error:
                     raise self.refusal(row, error) from None
 
-        if math.prod(pixels.shape) > FEW_CELLS:
+        if not _is_tiny(pixels):
             on_all_cores(decode, range(len(self)))
         else:
             with _one_at_a_time:
@@ -84,7 +83,7 @@ class Pictures:
     def present(self) -> Integers:
         """The rows that hold something."""
         cells, held = self.cells, self.cells.is_valid().to_numpy(zero_copy_only=False)
-        if cells.type in TEXT[:2]:
+        if cells.type in TEXTS[:2]:
             doubtful = pc.less(pc.binary_length(cells), 16).fill_null(False)
             rows = np.flatnonzero(doubtful.to_numpy(zero_copy_only=False))
         else:
@@ -97,7 +96,7 @@ class Pictures:
         """By the first cells that hold something. Names of files that are not there are text."""
         kind = self.cells.type
         named = pa.types.is_struct(kind) and {"bytes", "b64"} & {field.name for field in kind}
-        if not (named or kind in TEXT or kind in BYTES):
+        if not (named or kind in TEXTS or kind in BYTES):
             return False
         cells = self.cells.drop_null() if self.cells.null_count else self.cells
         for cell in cells.slice(0, PROBED_CELLS).to_pylist():
@@ -126,6 +125,16 @@ class Pictures:
             if ENCODED.match(cell):
                 return cell
         return self.find_file(cell.strip())
+
+
+def turn_to_decode(schema: Schema) -> AbstractContextManager[object]:
+    """To be held while the fields read their pictures."""
+    tiny = any(isinstance(field, Image) and _is_tiny(field.pixels) for field in schema.fields)
+    return _one_at_a_time if tiny else nullcontext()
+
+
+def _is_tiny(pixels: PixelFormat) -> bool:
+    return math.prod(pixels.shape) <= FEW_CELLS
 
 
 def checked_file(value: object) -> bytes | os.PathLike[str]:

@@ -10,12 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from logitserve.errors import BadRows, Fault
-from logitserve.model.fields.number import LARGEST
+from logitserve.ingest.casts import LISTS, TEXTS
+from logitserve.model.fields.number import LARGEST, surely_finite
 from logitserve.model.fields.spelling import MISSING_QUANTITY, fold
 from logitserve.types import Floats
 
-LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
-TEXTS = (pa.string(), pa.large_string(), pa.string_view())
 # What NumPy, PyTorch, Spark and R print around their numbers.
 CALL = r"(?:[a-z]+\.)?(?:array|tensor|DenseVector)\("
 WRAPPER = re.compile(rf"{CALL}(\[.*\])(?:,[^\[\]]*)?\)|c(\(.*\))", re.S)
@@ -83,7 +82,8 @@ def read_vectors(column: pa.Array, name: str) -> Floats:
         numbers = _from_texts(list(cells.values()), refuse)
     else:
         numbers = _from_lists(column.drop_null(), refuse)
-    refuse(~(np.abs(numbers) <= LARGEST), "expected a list of finite numbers")
+    if not surely_finite(numbers):
+        refuse(~(np.abs(numbers) <= LARGEST), "expected a list of finite numbers")
     if len(present) == len(column):
         return numbers
     vectors = np.full((len(column), *numbers.shape[1:]), np.nan)

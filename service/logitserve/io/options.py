@@ -90,7 +90,7 @@ class Roles(OptionGroup):
     @property
     def split_column(self) -> Any:
         """Its name or, from Python, its values."""
-        return getattr(self, self.split or "", None)
+        return self.group if self.split == "group" else self.time
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -41,6 +41,10 @@ class Design:
         return np.concatenate([term.spreads for term in self.terms])
 
     @cached_property
+    def extents(self) -> Floats:
+        return np.concatenate([term.extents for term in self.terms])
+
+    @cached_property
     def dense_columns(self) -> Integers:
         sparse = [term.is_sparse for term in self.terms]
         return np.flatnonzero(~np.repeat(sparse, np.diff(self.edges)))

@@ -61,8 +61,7 @@ class Fitter:
 
         auto = settings.scale == "auto"
         self.scales = learn_scales(design, shards) if auto else np.ones(design.width)
-        self.spreads = design.spreads
-        extents = np.concatenate([term.extents for term in design.terms])
+        self.spreads, extents = design.spreads, design.extents
         self.merger: Merger | None = None
         self.basis = None
         if (ties := ties_of(design)) is not None:

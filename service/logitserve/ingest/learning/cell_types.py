@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from logitserve.errors import InputError
-from logitserve.ingest.cells import LONG_INTEGER, PROBED_CELLS, ZERO_PADDED, CellType
+from logitserve.ingest.casts import PROBED_CELLS
+from logitserve.ingest.cells import LONG_INTEGER, ZERO_PADDED, CellType
 from logitserve.ingest.parsing import override_advice
 from logitserve.ingest.profile import ColumnProfile
 from logitserve.ingest.profile.counts import Counts

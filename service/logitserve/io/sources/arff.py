@@ -111,10 +111,8 @@ class Arff(TextSource):
 
     def _cells(self, line: str) -> list[str | None] | None:
         if sparse := SPARSE_ROW.fullmatch(line):
-            cells, values = (
-                list(self.omitted),
-                _values(sparse[1], SPARSE) if sparse[1].strip() else [],
-            )
+            cells = list(self.omitted)
+            values = _values(sparse[1], SPARSE) if sparse[1].strip() else []
             if values is None or any(int(index) >= len(cells) for index, _ in values):
                 return None
             for index, value in values:

@@ -26,6 +26,11 @@ LONGEST_CHUNK = 2**28
 
 
 class Delimited(TextSource):
+    """
+    spaced: whether each delimiter has a space after it.
+    escaped: whether it looks like R's, which puts a backslash before a quote in a cell.
+    """
+
     delimiter: str
     is_sheet = True
 
@@ -44,11 +49,7 @@ class Delimited(TextSource):
         self.escaped = top.startswith(b'"') and (
             mark == b" " or top.count(mark) + 2 == layout.width
         )
-        wide_chunk = ROWS_IN_A_WIDE_CHUNK * min(len(lines[-1]), 4 * layout.width)
-        size = sum(map(len, lines)) // len(lines)
-        affordable = size * affordable_rows(reading.batch_memory, layout.width, size)
-        most = min(max(4 * CHUNK_BYTES, FEWEST_ROWS * min(size, 16 * layout.width)), LONGEST_CHUNK)
-        self.chunk_bytes = min(max(CHUNK_BYTES, wide_chunk), most, affordable)
+        self.chunk_bytes = _chunk_bytes(lines, layout.width, reading.batch_memory)
 
     def rows_end(self, data: bytes, offset: int, final: bool) -> int:
         end = super().rows_end(data, offset, final)
@@ -139,3 +140,10 @@ class Delimited(TextSource):
                 )
             writer.writerow([*row, *[""] * width][:width])
         return text.getvalue().encode()
+
+
+def _chunk_bytes(lines: list[bytes], width: int, memory: int) -> int:
+    size = sum(map(len, lines)) // len(lines)
+    wide_chunk = ROWS_IN_A_WIDE_CHUNK * min(len(lines[-1]), 4 * width)
+    most = min(max(4 * CHUNK_BYTES, FEWEST_ROWS * min(size, 16 * width)), LONGEST_CHUNK)
+    return min(max(CHUNK_BYTES, wide_chunk), most, size * affordable_rows(memory, width, size))

@@ -22,16 +22,15 @@ from logitserve.io.sources.json_lines import (
 from logitserve.io.sources.memory import MemorySource
 from logitserve.types import Integers
 
-# An object that ends its line, and then another object or nothing.
+# An object that ends its line, and then another.
 LINES = re.compile(rb"\s*+\{[^\r\n]*\}[ \t]*+[\r\n]\s*+\{")
 SPACE = b" \t\r\n"
 
 
 def open_json(file: Input, reading: Reading, wanted: Collection[str]) -> Source:
     with file.open() as stream:
-        head = (
-            stream.read(2**20).decode(reading.encoding, "replace").lstrip("\ufeff \t\r\n").encode()
-        )
+        start = stream.read(2**20).decode(reading.encoding, "replace")
+    head = start.lstrip("\ufeff \t\r\n").encode()
     if LINES.match(head) or not head.startswith((b"{", b"[")):
         return JsonLines(file, reading, wanted)
     if re.match(rb"\[\s*\[", head):

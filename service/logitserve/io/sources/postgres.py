@@ -111,12 +111,7 @@ def _column(column: pa.Array, field: pa.Field) -> pa.Array:
         return pc.ascii_rtrim(column, " ")
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
         # The date `infinity` means that there is none.
-        first, last = (
-            pa.scalar(datetime.min, pa.timestamp("us")),
-            pa.scalar(datetime.max, pa.timestamp("us")),
-        )
-        within = pc.and_(
-            pc.greater_equal(column, first.cast(kind)), pc.less_equal(column, last.cast(kind))
-        )
+        first, last = pa.array([datetime.min, datetime.max], pa.timestamp("us")).cast(kind)
+        within = pc.and_(pc.greater_equal(column, first), pc.less_equal(column, last))
         return pc.if_else(within, column, None)
     return column

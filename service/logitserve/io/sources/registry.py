@@ -123,9 +123,8 @@ def _open(
     else:
         if opener is None:
             _refuse_all_but_text(probe)
-        sources = [
-            resolve_name(f"{__package__}.{opener or DEFAULT_SOURCE}")(input, reading, wanted)
-        ]
+        open_source = resolve_name(f"{__package__}.{opener or DEFAULT_SOURCE}")
+        sources = [open_source(input, reading, wanted)]
     if isinstance(sources[0], pictures.PictureFiles):
         return sources
     return [
@@ -162,10 +161,8 @@ def _probe(input: Input, reading: Reading) -> Probe:
 
 
 def _unpacked(probe: Probe) -> Input | None:
-    is_zip, is_tar = (
-        probe.head.startswith(archives.ZIP),
-        probe.head[257:263] in (b"ustar\0", b"ustar "),
-    )
+    is_zip = probe.head.startswith(archives.ZIP)
+    is_tar = probe.head[257:263] in (b"ustar\0", b"ustar ")
     if not (is_zip or is_tar):
         return None
     for member in unsupported.DOCUMENTS.keys() & probe.members:

@@ -53,4 +53,5 @@ def _parts(database: sqlite3.Connection, query: str) -> Iterator[pa.Table]:
 
 def _column(cells: Sequence[Any], declared: str) -> pa.Array:
     is_boolean = declared.upper().startswith("BOOL") and {0, 1, None}.issuperset(cells)
-    return typed_column(cells).cast(pa.bool_()) if is_boolean else typed_column(cells)
+    column = typed_column(cells)
+    return column.cast(pa.bool_()) if is_boolean else column

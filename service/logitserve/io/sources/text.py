@@ -64,7 +64,8 @@ class TextSource(Source):
 
     def begin(self, file: Input, encoding: str) -> None:
         self.file, self.encoding = file, encoding
-        self.start = len(codecs.BOM_UTF8) * next(self._blocks(3), b"").startswith(codecs.BOM_UTF8)
+        has_mark = next(self._blocks(3), b"").startswith(codecs.BOM_UTF8)
+        self.start = len(codecs.BOM_UTF8) if has_mark else 0
 
     def head(self, lines: int) -> list[bytes]:
         """At least so many lines after any byte-order mark, with their line breaks."""
@@ -110,7 +111,8 @@ class TextSource(Source):
 
     def check_decodes(self, data: bytes, offset: int) -> None:
         try:
-            data.isascii() or data.decode()
+            if not data.isascii():
+                data.decode()
         except UnicodeDecodeError as error:
             raise self._undecodable(self.place(offset + error.start)) from None
 

@@ -142,11 +142,9 @@ def _ods_corner(table: bytes) -> tuple[int, int]:
     """Rows and cells are written once, with how often they repeat."""
 
     def count(xml: bytes, tag: bytes, way: bytes) -> int:
-        xml = (
-            xml[: max(xml.find(b">", xml.rfind(b":value-type=")), 0)]
-            if b":value-type=" in xml
-            else b""
-        )
+        """Up to the last cell that has a value."""
+        last = xml.rfind(b":value-type=")
+        xml = xml[: xml.find(b">", last)] if last >= 0 else b""
         repeats = re.findall(rb'number-%b-repeated="(\d{1,18})"' % way, xml)
         return xml.count(tag) + sum(map(int, repeats)) - len(repeats)
 
