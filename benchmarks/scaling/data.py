@@ -30,7 +30,7 @@ def mixed(rng, rows):
     ranks = (WORDS ** rng.random((WORDS_IN_A_TEXT, rows))).astype(int)
     ranks[0] = (ranks[0] + labels) % WORDS
     more = {
-        "id": pc.binary_join_element_wise("row", _text(rng.integers(2**62, size=rows)), "-"),
+        "id": ids(rng, rows),
         "shop": names.take((rng.integers(300, size=rows) + 5 * labels) % 300),
         "member": rng.random(rows) < 0.2 + 0.05 * labels,
         "day": np.datetime64("2024-01-01") + rng.integers(700, size=rows),
@@ -39,8 +39,9 @@ def mixed(rng, rows):
     return pa.table({**more, **dict(zip(table.column_names, table.columns, strict=True))})
 
 
-def _text(values):
-    return pa.array(values).cast(pa.string())
+def ids(rng, rows):
+    numbers = pa.array(rng.integers(2**62, size=rows)).cast(pa.string())
+    return pc.binary_join_element_wise("row", numbers, "-")
 
 
 # What makes the rows, and how many files there are.

@@ -31,7 +31,7 @@ class NoRoom(MemoryBudget):
     """Everything goes to disk, in batches and runs of a few hundred rows."""
 
     working = 2**19
-    solver = 2**25
+    solver = design = 2**25
 
 
 NO_ROOM = Resources(NoRoom(0))

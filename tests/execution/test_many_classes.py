@@ -1,6 +1,7 @@
 """Nothing holds a number for each pair of classes, or for each row and class."""
 
 import re
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,8 @@ import pytest
 
 import logitserve
 from logitserve.errors import InputError
+from logitserve.model import links
+from logitserve.model.matrix_scores import MOST_SCORES
 
 CLASSES = 5000
 # On one core, since what threads hold at once is a matter of chance.
@@ -40,3 +43,20 @@ def test_weights_that_cannot_fit_are_refused_with_the_memory_that_they_need():
         logitserve.fit(frame, target="label", memory="256MiB")
     needed = re.search(r"needs ([\d,]+) MiB, and there are 256", str(refusal.value))[1]
     assert int(needed.replace(",", "")) > 256
+
+
+@pytest.mark.parametrize("form", [np.float32, np.float64, pd.DataFrame, np.ndarray.tolist])
+def test_predict_works_through_a_few_rows_scores_at_a_time(form, monkeypatch):
+    X = np.random.default_rng(0).normal(size=(4000, 20)).astype(np.float32)
+    model = logitserve.fit(X[:2000], np.arange(2000) % 1000, C=0.01)
+    expected, sizes = (X @ model.coef.T + model.intercept).argmax(axis=1), []
+    probabilities = links.probabilities
+
+    def counted(scores, link):
+        sizes.append(scores.size)
+        return probabilities(scores, link)
+
+    monkeypatch.setattr(links, "probabilities", counted)
+    with warnings.catch_warnings(action="ignore"):
+        np.testing.assert_array_equal(model.predict(form(X)), expected)
+    assert max(sizes) <= MOST_SCORES < sum(sizes)

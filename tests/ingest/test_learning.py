@@ -11,7 +11,8 @@ import logitserve
 from logitserve.errors import InputError
 from logitserve.execution.threads import total
 from logitserve.ingest.cells import Values
-from logitserve.ingest.profile import counts
+from logitserve.ingest.parsing import Parsed
+from logitserve.ingest.profile import Profile, counts
 from logitserve.ingest.scoring import read_batches
 from logitserve.io.options import Reading
 from tests.tables import (
@@ -265,7 +266,23 @@ def test_counts_keep_to_the_room_that_they_are_given(monkeypatch):
     parts = (pa.array([f"{part}-{n:07}" for n in range(100)]) for part in range(10, 99))
     kept = total(counts.Counts.of(Values.of(part), room=2000) for part in parts)
     assert sum(texts.nbytes for texts, _ in kept.parts) <= 4000
-    assert (len(kept.items()), kept.forgotten) == (200, 8700)
+    assert (len(kept.items()), kept.forgotten) == (90, 8810)
+
+
+def test_columns_share_the_room_for_values_and_a_small_one_loses_none(monkeypatch):
+    monkeypatch.setattr(counts, "FEWEST_BYTES", 0)
+
+    def profile(part):
+        ids = {f"id{n}": [f"{n}-{part}-{row:05}" for row in range(100)] for n in range(8)}
+        columns = {**ids, "shop": [f"shop{(part + row) % 150}" for row in range(100)]}
+        columns = {name: Values.of(pa.array(cells)) for name, cells in columns.items()}
+        return Profile.of(Parsed(columns, {}, {}, columns["shop"], None, 0, 0), room=40_000)
+
+    summed = total(map(profile, range(10, 99)))
+    kept = {name: column.summaries["values"] for name, column in summed.columns.items()}
+    assert sum(each.nbytes for each in kept.values()) <= 2 * 40_000
+    assert (len(kept["shop"].items()), kept.pop("shop").forgotten) == (150, 0)
+    assert all(150 < len(each.items()) < 300 for each in kept.values())
 
 
 def test_a_list_column_is_a_vector(tmp_path):

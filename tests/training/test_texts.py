@@ -1,6 +1,7 @@
 """Character n-grams, the weights of a text's blocks, and the warning for unfamiliar texts."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -10,13 +11,21 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import logitserve
+from logitserve.execution.resources import UNBOUNDED
+from logitserve.ingest.frames import frame_dataset
+from logitserve.ingest.subwords import Characters
 from logitserve.ingest.words import tokens_of
+from logitserve.io.options import Reading, Roles
 from logitserve.model.answer import Options, answer
+from logitserve.model.design import Design
 from logitserve.model.fields.markup import without_markup
 from logitserve.model.rows import Distinct
 from logitserve.model.terms import Phrases, Subwords, Words
 from logitserve.model.terms.tokenising import format_1_words_of, words_of
 from logitserve.report import render
+from logitserve.training import row_span
+from logitserve.training.fitter import Fitter
+from logitserve.training.settings import Settings
 from logitserve.training.stages.texts import FINAL_TOLERANCE
 from tests.servers import hosted
 from tests.texts import FILLERS, TOPICS, assert_health_during, requests
@@ -152,6 +161,29 @@ def test_long_documents_that_never_mislead_do_not_run_C_up(terms):
     model = logitserve.fit(pa.table({"text": texts}), labels, terms=terms)
     assert model.quality.accuracy == 1
     assert max(C for C, _ in model.record.path) < 1e5
+
+
+@pytest.mark.parametrize("terms", ["auto", "linear"])
+def test_long_documents_are_fitted_in_their_span_to_the_same_optimum(terms, monkeypatch):
+    random, labels = np.random.default_rng(0), np.arange(150) % 3
+    ranks = (5000 ** random.random((150, 1500))).astype(int) + (labels[:, None] == 1)
+    texts = [" ".join(f"w{rank}" for rank in row) for row in ranks]
+    texts[1], texts[2] = texts[0], ""  # A copy with another label, and a row with no columns.
+    dataset = frame_dataset(pa.table({"text": texts}), labels, None, Reading(), Roles(), UNBOUNDED)
+    if terms == "auto":
+        characters = Characters(*dataset.design.terms, dataset.sample.features["text"], whole=True)
+        dataset = replace(dataset, design=Design([characters.term(1.5, accents=False)]))
+
+    def fit():
+        fitter = Fitter(dataset, dataset.encode(dataset.design, np.float32), Settings(), np.float32)
+        return fitter, fitter.fit(10.0, tolerance=1e-5)
+
+    fitter, spanned = fit()
+    monkeypatch.setattr(row_span, "MOST_ROWS", 0)
+    other, plain = fit()
+    assert (fitter._span is None, other._span is None) == (False, True)
+    assert spanned.value == pytest.approx(plain.value, rel=1e-4)
+    assert np.linalg.norm(spanned.point - plain.point) < 0.05 * np.linalg.norm(plain.point)
 
 
 def test_linear_terms_leave_characters_out(model):

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from logitserve.errors import InputError
-from logitserve.execution.machine import CGROUP, cgroup_values, set_malloc_thresholds, usable_cpus
+from logitserve.execution.machine import CGROUP, cgroup_values, set_malloc_thresholds
 from logitserve.execution.threads import MOST_THREADS
 from logitserve.options import spell
 
@@ -26,15 +26,14 @@ LIBRARIES, LEAST_ROOM = 80 * MIB, 48 * MIB
 # Rows may fill this share of the room. The rest goes first to batches, and then to the solver.
 ROWS_SHARE = 0.4
 MOST_SOLVER_MEMORY = 2**30
-# The solver's copies of the weights, in float32, and those that each core adds.
-COPIES, COPIES_FOR_A_CORE = 20, 4
 
 
-@dataclass(frozen=True)
+@dataclass
 class MemoryBudget:
-    """`size` limits a process's private memory, in bytes."""
+    """`size` limits a process's private memory, in bytes. `reserved` of them are for weights."""
 
     size: int
+    reserved: int = 0
 
     @classmethod
     def of(cls, size: str | None) -> "MemoryBudget":
@@ -46,23 +45,23 @@ class MemoryBudget:
             log.warning("Training needs about %d MiB, so it will exceed %s.", least // MIB, size)
         return budget
 
-    def reserve_for_weights(self, columns: int, outputs: int) -> None:
+    def reserve(self, size: int, what: str) -> None:
         """Rows can go to disk, and weights cannot."""
-        weights = 4 * columns * outputs * (COPIES + COPIES_FOR_A_CORE * usable_cpus())
-        if weights <= LEAST_ROOM:
-            return
-        if (needed := LIBRARIES + LEAST_ROOM + weights) > self.size:
+        needed = LIBRARIES + LEAST_ROOM + size
+        if needed > self.size and size > max(self.working, LEAST_ROOM):
             raise InputError(
-                f"fitting {columns:,} columns × {outputs:,} weights for each needs "
-                f"{math.ceil(needed / MIB):,} MiB, and there are {self.size // MIB:,}; give it "
-                f"more with {spell('memory')}, leave out columns, or group classes"
+                f"fitting {what} needs {math.ceil(needed / MIB):,} MiB, and there are "
+                f"{self.size // MIB:,}; give it more with {spell('memory')}, leave out columns, "
+                "or group classes"
             )
-        if 2 * needed > self.size:  # Or else the allocator would keep as many freed copies again.
+        if size > self.working // 3:
+            self.reserved = max(self.reserved, size)
+            # Or else the allocator would keep as many freed copies again.
             set_malloc_thresholds(mmap=MIB, trim=MIB)
 
     def has_room_for_rows(self) -> bool:
         """Measured rather than counted, so whatever else the process holds is allowed for."""
-        ceiling = self.size - self.working
+        ceiling = self.size - self.reserved - self.passing
         return _trimmed_memory(ceiling) < ceiling
 
     def monitor(self, items: Iterable[T]) -> Iterator[tuple[T, bool]]:
@@ -81,6 +80,16 @@ class MemoryBudget:
     @property
     def working(self) -> int:
         return int((1 - ROWS_SHARE) * max(self.size - LIBRARIES, LEAST_ROOM))
+
+    @property
+    def passing(self) -> int:
+        """For rows that are being read or copied. Many weights leave them half as much."""
+        return self.working // 2 if self.reserved else self.working
+
+    @property
+    def design(self) -> int:
+        """For a design's terms and the copies of its weights, where it can be cut down."""
+        return self.working
 
     @property
     def solver(self) -> int:

@@ -29,6 +29,10 @@ class Resources:
         """The workers build the solver's matrices, and the driver keeps them."""
         return min(self.budget.solver, (self.cluster or self).budget.solver)
 
+    @property
+    def design_memory(self) -> int:
+        return min(self.budget.design, (self.cluster or self).budget.design)
+
 
 UNBOUNDED = Resources(MemoryBudget(sys.maxsize))
 

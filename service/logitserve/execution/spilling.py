@@ -43,7 +43,7 @@ class SpillingShards(LocalShards):
     def _runs(self) -> Iterator[Shard]:
         """Runs so short that a changed copy of one fits in memory."""
         ends = list(accumulate(sum(array.nbytes for array in _arrays(b)) for b in self.blocks))
-        for _, run in groupby(range(len(ends)), lambda i: ends[i] // (self.budget.working // 2)):
+        for _, run in groupby(range(len(ends)), lambda i: ends[i] // (self.budget.passing // 2)):
             places = list(run)
             yield (blocks := self.blocks[places[0] : places[-1] + 1])
             list(blocks)  # Lets go of any pages that were touched after their block's turn.

@@ -64,7 +64,7 @@ def array_dataset(
 
         found, _ = learn_label_sets("y", Counter(labels).items(), separator, "keep")
         classes, class_rows, sets = found.labels, found.rows, found.sets
-        labels = np.array([found.indices[cell] for cell in labels.tolist()])
+        labels = found.of(labels.tolist())
     else:
         class_rows, sets = tuple(np.bincount(labels, minlength=len(classes)).tolist()), None
         check_classes(classes, class_rows)

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol, TypeAlias
 from numpy.typing import DTypeLike
 
 from logitserve.execution.blocks import Block
-from logitserve.execution.memory import MOST_SOLVER_MEMORY
+from logitserve.execution.resources import UNBOUNDED, Resources
 from logitserve.execution.shards import Shards
 from logitserve.model.design import Design
 from logitserve.model.schema import Schema
@@ -38,7 +38,6 @@ class Dataset:
     draw_sample: gives `sample` within so much memory, and remembers it.
     split: "group" or "time" if the user named such a column, or "rows" to look for no groups.
     notes: what the user should hear: columns left out, spellings merged, rows with no label.
-    memory: the bytes that the solver may use beside the blocks.
     """
 
     schema: Schema
@@ -49,9 +48,14 @@ class Dataset:
     draw_sample: Callable[[int], Block]
     target: str | None = None
     notes: tuple[str, ...] = ()
-    memory: int = MOST_SOLVER_MEMORY
+    resources: Resources = UNBOUNDED
     split: str | None = None
     label_sets: LabelSets | None = None
+
+    @property
+    def memory(self) -> int:
+        """The bytes that the solver may use beside the blocks."""
+        return self.resources.solver_memory
 
     @property
     def sample(self) -> Block:

@@ -48,7 +48,7 @@ def open_dataset(
         else:
             dataset = table_dataset(sources, reading, _as_declared(roles, sources[0]), resources)
         notes = (*(note for source in sources for note in source.notes), *dataset.notes)
-        yield replace(dataset, memory=resources.solver_memory, notes=notes)
+        yield replace(dataset, resources=resources, notes=notes)
 
 
 def table_dataset(
@@ -72,15 +72,16 @@ def table_dataset(
     learned = learn(sources, reading, roles, scan)
     classes = learned.classes
 
+    chosen = partial(sampled_rows, sum(classes.rows), learned.schema, others=learned.row_bytes)
+
     @cache
     def sample(memory: int) -> Block:
-        chosen = sampled_rows(sum(classes.rows), learned.schema, memory)
-        return labelled_rows(Parsed.join(latest[0].take(learned, chosen)), learned)
+        return labelled_rows(Parsed.join(latest[0].take(learned, chosen(memory))), learned)
 
     def encode(design: Design, dtype: DTypeLike, keys: KeyRule | None = None) -> Shards:
         if learned.schema.picture_fields and not cluster and resources.budget.has_room_for_rows():
             rows, memory = sum(classes.rows), resources.solver_memory
-            if len(sampled_rows(rows, learned.schema, memory)) == rows:  # So decode them only once.
+            if len(chosen(memory)) == rows:  # So decode them only once.
                 return LocalShards(
                     blocks_of(sample(memory), design, len(classes.rows), dtype, keys)
                 )

@@ -22,7 +22,7 @@ from logitserve.model.containers import is_frame
 from logitserve.model.label_sets import as_cells
 from logitserve.model.labels import check_classes, index_labels
 from logitserve.model.rows import Rows
-from logitserve.model.schema import Schema
+from logitserve.model.schema import Schema, ranges_of
 from logitserve.types import Integers, Label
 
 # Names that no column of the user's can share.
@@ -89,13 +89,13 @@ def _key_column(roles: Roles, rows: int) -> Any:
         return text_column(list(values))
 
 
-def frame_ranges(schema: Schema, X: Any) -> tuple[list[slice], Callable[[slice], Rows]]:
+def frame_ranges(schema: Schema, X: Any, most: int) -> tuple[list[slice], Callable[[slice], Rows]]:
     """As `Schema.row_ranges`. Columns are matched by name."""
     frame = Frame(X)
     names = field_columns(schema, frame.names, "the table")
     all_numbers = names == frame.names and schema.matrix_width and not schema.vector
     if (names is None or all_numbers) and (matrix := frame.matrix()) is not None:
-        return schema.row_ranges(matrix)
+        return schema.row_ranges(matrix, most)
     source = MemorySource("the table", pa.table(frame.columns(names or frame.names)))
     read = read_elements if names is None else read_fields
 
@@ -103,8 +103,8 @@ def frame_ranges(schema: Schema, X: Any) -> tuple[list[slice], Callable[[slice],
         return read(schema, Batch(source, source.rows[rows], str), source.columns, READING)
 
     count = len(source.rows)
-    step = -(-count // max(round(count / RANGE_ROWS), 1)) or 1
-    return [slice(start, start + step) for start in range(0, count or 1, step)], read_range
+    step = -(-count // max(round(count / RANGE_ROWS), 1))
+    return ranges_of(count, min(step, most)), read_range
 
 
 def memory_source(name: str, X: Any, y: Any, separator: str | None = None) -> Source:

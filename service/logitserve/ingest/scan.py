@@ -35,7 +35,7 @@ from logitserve.types import Integers
 # So few parsed cells are worth holding after an encoding, in case another design follows.
 MOST_CELLS_KEPT = 2**21
 # Merging a column's distinct values takes six times their size, and the batches need the rest.
-VALUES_SHARE = 20
+VALUES_SHARE = 10
 # A batch that is yet to be loaded, and the number of rows before it.
 Job: TypeAlias = tuple[Callable[[], Parsed], int]
 
@@ -100,17 +100,26 @@ class TableScan:
             rows = labelled_rows(_decoded(batch, learned.schema), learned, job[1])
             return blocks_of(rows, design, classes, dtype, keys)
 
-        few = sum(self._batch_rows) * len(learned.parsing.features) <= MOST_CELLS_KEPT
         self.profile = None
+        few = sum(self._batch_rows) * len(learned.parsing.features) <= MOST_CELLS_KEPT
+        keep = few and self._budget.has_room_for_rows()
         starts = accumulate(self._batch_rows, initial=start)
-        jobs: Iterable[Job] = zip(self._batches(learned.parsing, keep=few), starts, strict=False)
-        if most := picture_rows(learned.schema):
+        jobs: Iterable[Job] = zip(self._batches(learned.parsing, keep=keep), starts, strict=False)
+        if (most := self._most_rows(learned)) < max(self._batch_rows):
             jobs = _cut(jobs, most)
         batches = ordered_map(encode, jobs)
         # Enough blocks must be left to share evenly among the cores.
         rows = min(SPARSE_ROWS // 2, sum(self._batch_rows) // (4 * usable_cpus()))
-        blocks = _joined(chain.from_iterable(batches), rows, self._budget.working // 16)
+        blocks = _joined(chain.from_iterable(batches), rows, self._budget.passing // 16)
         return SpillingShards(blocks, self._budget)
+
+    def _most_rows(self, learned: Learned) -> int:
+        """To encode at once. Batches were sized before the fields and the weights were known."""
+        budget, classes = self._budget, learned.classes
+        most = max(-(-max(self._batch_rows) * budget.passing // budget.working), 1)
+        if classes.sets:  # A row has a byte for each label.
+            most = min(most, max(budget.passing // (16 * len(classes.labels)), 256))
+        return min(most, picture_rows(learned.schema) or most)
 
     def _batches(self, parsing: ParseOptions, *, keep: bool) -> Iterator[Callable[[], Parsed]]:
         """Without `keep`, each held batch is let go, so a later pass reads the files again."""
@@ -143,8 +152,7 @@ def _decoded(batch: Parsed, schema: Schema) -> Parsed:
 
 def labelled_rows(batch: Parsed, learned: Learned, start: int = 0) -> Block:
     rows = read_cells(learned.schema, [batch.columns[f.name] for f in learned.schema.fields])
-    indices = [learned.classes.indices[spelling] for spelling in batch.labels.texts.to_pylist()]
-    labels = np.array(indices)[batch.labels.codes]
+    labels = learned.classes.of(batch.labels.texts.to_pylist())[batch.labels.codes]
     return Block(rows, labels, batch.weights, start, batch.keys)
 
 
@@ -154,8 +162,8 @@ def _joined(blocks: Iterable[Block], rows: int, size: int) -> Iterator[Block]:
     run: list[Block] = []
     for block in blocks:
         run.append(block)
-        dense, cells = isinstance(block.features, np.ndarray), sum(b.features.size for b in run)
-        if dense or sum(map(len, run)) >= rows or 8 * cells >= size:
+        held = sum(8 * each.features.size + each.labels.nbytes for each in run)
+        if isinstance(block.features, np.ndarray) or sum(map(len, run)) >= rows or held >= size:
             yield stack(run) if len(run) > 1 else block
             run = []
     if run:

@@ -1,5 +1,6 @@
 """The choice of a text field's character n-grams and symbols."""
 
+import math
 import unicodedata
 from collections import Counter
 from itertools import chain
@@ -9,12 +10,11 @@ import numpy as np
 import pyarrow as pa
 from msgspec import structs
 
-from logitserve.ingest.words import PAIR_WEIGHT, learn_words
+from logitserve.ingest.words import PAIR_WEIGHT, learn_words, rows_with_each
 from logitserve.model.rows import Distinct, numbered
-from logitserve.model.terms.subwords import Subwords, ngram_counts, ngrams_of
+from logitserve.model.terms.subwords import NGRAM_LENGTHS, Subwords, ngram_counts, ngrams_of
 from logitserve.model.terms.tokenising import folded, without_accents, words_of
 from logitserve.model.terms.words import Words
-from logitserve.types import Floats
 
 MOST_NGRAMS, MOST_SYMBOLS = 60_000, 200
 FEWEST_TEXTS = 2
@@ -26,27 +26,50 @@ LEAST_ACCENTED = 0.02
 RARITY = 0.75
 
 
-class Characters:
-    """What lies within and between the words of a field. `texts` are a sample of its values."""
+def expected_ngrams(words: Words) -> tuple[int, int]:
+    """About how many n-grams a vocabulary has, and how many ties to them."""
+    ties = len(NGRAM_LENGTHS) * sum(map(len, words.words))
+    return min(ties // 10, MOST_NGRAMS), ties
 
-    def __init__(self, words: Words, texts: Distinct, *, whole: bool) -> None:
-        """`whole` says that the sample has every row."""
-        fewest, self.pair_weight = FEWEST_TEXTS, 1.0
-        if whole and _rows_with(words)[: len(words.words)].sum() < FEW_WORDS:
-            # Nearly every pair is then rare, and together they would drown the words.
-            words, fewest, self.pair_weight = _with_every_pair(words, texts), 1, PAIR_WEIGHT
-        self.words, size, rows = words, len(words.words), _rows_with(words)
+
+class Characters:
+    """What lies within and between the words of a field. `texts` are a sample of its values.
+
+    is_trimmed: whether it left out columns for want of room.
+    """
+
+    def __init__(
+        self, words: Words, texts: Distinct, *, whole: bool, room: float = math.inf, tie: float = 0
+    ) -> None:
+        """
+        whole: says that the sample has every row.
+        room: how many columns it may add, of which each tie counts as `tie`.
+        """
+        fewest, self.pair_weight, self.is_trimmed = FEWEST_TEXTS, 1.0, False
+        if whole and rows_with_each(words)[: len(words.words)].sum() < FEW_WORDS:
+            richer = _with_every_pair(words, texts)
+            count, ties = expected_ngrams(richer)
+            self.is_trimmed = richer.width - words.width + count + tie * ties > room
+            if not self.is_trimmed:
+                room -= richer.width - words.width
+                # Nearly every pair is then rare, and together they would drown the words.
+                words, fewest, self.pair_weight = richer, 1, PAIR_WEIGHT
+        self.words, size, rows = words, len(words.words), rows_with_each(words)
         self.shares, self.own = rows / words.rows, self._rarity(rows, words.rows)
         self.own[size:] *= self.pair_weight
 
-        found = [dict.fromkeys(ngrams_of(word)) for word in words.words]
+        lengths = [len(set(ngrams_of(word))) for word in words.words]
+        found = (dict.fromkeys(ngrams_of(word)) for word in words.words)
         ngrams, codes = numbered(chain.from_iterable(found))
         # As if the words that hold an n-gram came together by chance alone.
-        absent = np.repeat(np.log1p(-rows[:size] / (1 + words.rows)), list(map(len, found)))
+        absent = np.repeat(np.log1p(-rows[:size] / (1 + words.rows)), lengths)
         in_texts = -np.expm1(np.bincount(codes, absent)) * (1 + words.rows)
         kept = np.argsort(-in_texts, kind="stable")[:MOST_NGRAMS]
         kept = kept[in_texts[kept] > fewest - 0.5]
+        affordable = np.cumsum(1 + tie * np.bincount(codes)[kept]) <= room
+        kept, self.is_trimmed = kept[affordable], self.is_trimmed or not affordable.all()
         self.ngrams = tuple(ngrams[code] for code in kept)
+        del ngrams, codes, absent
         self.rarity = self._rarity(in_texts[kept], words.rows)
 
         counts = ngram_counts(words.words, self.ngrams)
@@ -79,13 +102,6 @@ class Characters:
     @staticmethod
     def _rarity(rows: Any, among: int) -> Any:
         return (1 + np.log((1 + among) / (1 + rows))) ** RARITY
-
-
-def _rows_with(words: Words) -> Floats:
-    """How many rows have each word and pair, from its rarity."""
-    rarity = words.rarity.copy()
-    rarity[len(words.words) :] /= PAIR_WEIGHT
-    return np.asarray(np.rint(np.exp(1 - rarity) * (1 + words.rows) - 1))
 
 
 def _with_every_pair(words: Words, texts: Distinct) -> Words:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from msgspec import structs
 
 from logitserve.errors import InputError
 from logitserve.ingest.parsing import override_advice
@@ -14,7 +15,7 @@ from logitserve.model.fields.spelling import MISSING
 from logitserve.model.rows import Tokens
 from logitserve.model.terms.tokenising import words_in
 from logitserve.model.terms.words import Words, find, pairs_of, tally
-from logitserve.types import Integers
+from logitserve.types import Floats, Integers
 
 PIECE_BYTES = 2**20
 MOST_WORDS = 200_000
@@ -76,6 +77,24 @@ def learn_words(
         length=LENGTH,
         rows=int(counts.sum()),
     )
+
+
+def rows_with_each(term: Words) -> Floats:
+    """How many rows have each word and pair, from its rarity."""
+    rarity = term.rarity.copy()
+    rarity[len(term.words) :] /= PAIR_WEIGHT
+    return np.asarray(np.rint(np.exp(1 - rarity) * (1 + term.rows) - 1))
+
+
+def commonest(term: Words, columns: int) -> Words:
+    """No pair is commoner than its words, so each pair that is kept keeps them."""
+    if columns >= term.width:
+        return term
+    kept = np.sort(np.argsort(-rows_with_each(term), kind="stable")[:columns])
+    size = int(kept.searchsorted(len(term.words)))
+    first, second = np.divmod(term.pairs[kept[size:] - len(term.words)], len(term.words))
+    pairs = first * size + second
+    return structs.replace(term, words=term.words[:size], pairs=pairs, rarity=term.rarity[kept])
 
 
 def _spans(texts: pa.Array) -> Iterator[slice]:

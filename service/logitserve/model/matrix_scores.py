@@ -3,7 +3,7 @@
 Each piece is checked while it is half the size, and then widened, so the product is in float64.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,8 @@ from logitserve.types import Floats
 PIECE_CELLS = 2**18
 FEWEST_CELLS = 2**16
 FEWEST_STRIP_ROWS = 16
+# Held at once by a core, however many the rows and classes.
+MOST_SCORES = 2**20
 
 
 def is_single_matrix(X: Any, vector: Vector | None) -> bool:
@@ -38,14 +40,16 @@ class MatrixScorer:
         """`finish` of the scores, and the ranges of rows that may earn a warning or an error."""
         matrix = X.reshape(len(X), -1)
         count = min(usable_cpus(), max(X.size // PIECE_CELLS, 1), len(X))
+        count = min(count * -(-len(X) * len(self.base) // (count * MOST_SCORES)), len(X))
 
-        def of(run: Sequence[slice]) -> tuple[list[Floats], list[slice]]:
+        def of(rows: slice) -> tuple[list[Floats], list[slice]]:
             with np.errstate(all="ignore"):
-                scores, doubtful = self._scores(matrix, run[0].start, run[0].stop)
+                scores, doubtful = self._scores(matrix, rows.start, rows.stop)
                 return [finish(scores)], doubtful
 
         with single_threaded_blas():
-            parts, doubtful = total(on_all_cores(of, even_slices(len(X), count)))
+            runs = on_all_cores(lambda run: total(map(of, run)), even_slices(len(X), count))
+        parts, doubtful = total(runs)
         return np.concatenate(parts), doubtful
 
     def _scores(self, matrix: Floats, first: int, last: int) -> tuple[Floats, list[slice]]:

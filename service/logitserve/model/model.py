@@ -14,7 +14,7 @@ from logitserve.execution.threads import on_all_cores, single_threaded_blas, tot
 from logitserve.model.design import Design
 from logitserve.model.effects import Effect, as_columns, effects_of
 from logitserve.model.input_checks import Counts, InputChecks
-from logitserve.model.matrix_scores import MatrixScorer, is_single_matrix
+from logitserve.model.matrix_scores import MOST_SCORES, MatrixScorer, is_single_matrix
 from logitserve.model.quality import Quality
 from logitserve.model.record import Record
 from logitserve.model.reference import Reference
@@ -130,15 +130,17 @@ class Model(
 
     def predict(self, X: Any, *, strict: Strict = False) -> np.ndarray:
         """A class for each row, or a list of labels."""
-        decisions = self.target.decide(self._from_scores(X, self.target.probabilities, strict))
+        target = self.target
+        decisions = self._from_scores(X, lambda s: target.decide(target.probabilities(s)), strict)
         if decisions.ndim > 1:
             return np.fromiter(self.target.predictions(decisions), object, len(decisions))
         predictions: np.ndarray = np.asarray(self.classes)[decisions]
         return predictions
 
-    def _from_scores(self, X: Any, finish: Callable[[Floats], Floats], strict: Strict) -> Floats:
+    def _from_scores(self, X: Any, finish: Callable[[Floats], Any], strict: Strict) -> np.ndarray:
         """Many rows go through in ranges that fit the cache, on all cores."""
-        kinds, (ranges, read), quick = strict_kinds(strict), self.schema.row_ranges(X), None
+        kinds, quick = strict_kinds(strict), None
+        ranges, read = self.schema.row_ranges(X, max(MOST_SCORES // len(self.classes), 1))
         if is_single_matrix(X, self.schema.vector) and self._matrix_scorer:
             # The usual way is then only for the rows that may earn a warning or an error.
             quick, ranges = self._matrix_scorer(X, finish)

@@ -1,5 +1,6 @@
 """The fields that a model takes, and the ways to read rows of them."""
 
+import sys
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -21,6 +22,10 @@ from logitserve.model.rows import Place, Rows
 
 CACHED_CELLS = 2**18
 ALL = slice(None)
+
+
+def ranges_of(rows: int, most: int) -> list[slice]:
+    return [ALL] if rows <= most else [slice(at, at + most) for at in range(0, rows, most)]
 
 
 class Schema(msgspec.Struct, frozen=True, eq=False, dict=True, forbid_unknown_fields=True):
@@ -68,22 +73,23 @@ class Schema(msgspec.Struct, frozen=True, eq=False, dict=True, forbid_unknown_fi
         _, read = self.row_ranges(X)
         return read(ALL)
 
-    def row_ranges(self, X: Any) -> tuple[list[slice], Callable[[slice], Rows]]:
-        """Ranges of X's rows that fit the cache, and a way to read one."""
+    def row_ranges(
+        self, X: Any, most: int = sys.maxsize
+    ) -> tuple[list[slice], Callable[[slice], Rows]]:
+        """Ranges of at `most` so many of X's rows that fit the cache, and a way to read one."""
         if isinstance(X, list | tuple):
             if self._rows.picture:
                 X = [Path(row) if is_path(row) else row for row in X]
-            return [ALL], lambda _: self.read_rows(X)
+            return ranges_of(len(X), most), lambda rows: self.read_rows(X[rows])
         if type(X) is not np.ndarray and is_frame(X):
             from logitserve.ingest.frames import frame_ranges  # It loads Arrow; a server must not.
 
-            return frame_ranges(self, X)
+            return frame_ranges(self, X, most)
         sliceable = type(X) is np.ndarray or (is_sparse(X) and X.format == "csr")
-        if not sliceable or X.size < 2 * CACHED_CELLS:
-            return [ALL], lambda rows: self.read_matrix(X if rows == ALL else X[rows])
-        step = -(-X.shape[0] * CACHED_CELLS // X.size)
-        ranges = [slice(start, start + step) for start in range(0, X.shape[0], step)]
-        return ranges, lambda rows: self.read_matrix(X[rows])
+        rows = X.shape[0] if sliceable and X.ndim else 0
+        if rows and X.size >= 2 * CACHED_CELLS:
+            most = min(most, -(-rows * CACHED_CELLS // X.size))
+        return ranges_of(rows, most), lambda span: self.read_matrix(X if span == ALL else X[span])
 
     def read_rows(self, instances: Sequence[Any]) -> Rows:
         """Rows as JSON gives them: lists in training order, or objects by field name."""

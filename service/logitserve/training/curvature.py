@@ -199,6 +199,7 @@ class Curvature:
         """The sum of `function(chosen, counts)` over a sample, a piece at a time."""
         chosen, counts = sampler.draw(curvatures, self.share)
         piece_rows = max(PIECE_CELLS // width, FEWEST_PIECE_ROWS)
+        piece_rows = min(piece_rows, max(self.most_scores // width, 64))
         count = 2 if self.keep_sparse else len(chosen) // (2 * piece_rows) * 2
         if not count:
             return function(chosen, counts)

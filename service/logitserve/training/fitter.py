@@ -78,12 +78,13 @@ class Fitter:
         if self.merger or settings.class_weight is not None:
             self.stats = data_stats_of(shards, classes)
         self.shards, self.sample = shards, None
-        plain = not (self.merger or settings.l1_ratio) and settings.solver == "auto"
+        plain = not settings.l1_ratio and settings.solver == "auto"
+        plain &= bool(self.stats.sparse_blocks) or not self.merger
         self.has_span = plain and suits_span(shards, self.stats, len(extents), self.memory)
         if not self.has_span:
             self.sample = thinned(shards, self.stats, self.loss.outputs)
-        if isinstance(self.merger, TiedMerger):
-            self.shards = self.merger.for_passes(shards, design.dense_columns)
+            if isinstance(self.merger, TiedMerger):
+                self.shards = self.merger.for_passes(shards, design.dense_columns)
         self.extents = np.append(extents, [1]).astype(dtype)[:, None]
         self.table = None if self.merger else SmallTable.of(shards, self.stats, self.loss.outputs)
         self.correlations: Correlations | None = Correlations()
@@ -106,10 +107,11 @@ class Fitter:
     @cached_property
     def _span(self) -> "tuple[RowSpan, Fitter] | None":
         """With far more columns than rows: their span, and a fitter within it."""
-        if not (self.has_span and (span := RowSpan(self.shards, self.scales)).is_whole):
+        span = RowSpan(self.shards, self.scales, self.basis) if self.has_span else None
+        if not (span and span.is_whole):
             return None
         inner = copy(self)
-        inner.shards, inner.correlations = LocalShards(span.table), None
+        inner.shards, inner.correlations, inner.basis = LocalShards(span.table), None, None
         inner.stats = data_stats_of(inner.shards, len(self.stats.class_weights))
         inner.table = SmallTable.of(inner.shards, inner.stats, self.loss.outputs)
         inner.scales, inner.spreads = np.ones(len(span.spreads)), span.spreads

@@ -15,6 +15,7 @@ LONGEST_SIDE = 64
 # The length of a block of columns, at which the best C is near 1, as for standardised numbers.
 LENGTH = 5.0
 DIRECTIONS, LEVELS, REGIONS = 8, 4, 7
+EDGE_COLUMNS = DIRECTIONS * REGIONS**2
 # The side of a patch, the patterns, the regions on a side, the least cosine, and `faint`.
 COARSE, FINE = (5, 48, 5, 0.2, 0.003), (3, 32, 3, 0.5, 0.0005)
 PATCHES, ROUNDS = 20_000, 10

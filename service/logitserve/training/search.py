@@ -13,8 +13,10 @@ from logitserve.ingest.dataset import Dataset
 from logitserve.model.design import Design
 from logitserve.model.input_checks import InputChecks
 from logitserve.model.targets import AnyTarget
+from logitserve.model.terms.base import Term
 from logitserve.optim.problem import Solution
 from logitserve.training.fitter import TOLERANCE, Fitter
+from logitserve.training.footprint import Footprint
 from logitserve.training.input_checks import learn_input_checks
 from logitserve.training.selection import BUCKETS, Trial, Validator
 from logitserve.training.settings import Settings
@@ -71,6 +73,7 @@ class Search:
     """What every stage works with.
 
     losses: the held-out log-loss of each candidate kept.
+    notes: what the user should hear of terms that memory did not allow.
     richest: the terms at which to stop, if any. cut_short: whether a stage did stop there.
     """
 
@@ -85,6 +88,8 @@ class Search:
         self.dataset, self.settings, self.target, self.dtype = dataset, settings, target, dtype
         self.splitter, self.folds = splitter, splitter.folds()
         self.losses: dict[str, float] = {}
+        self.notes: list[str] = []
+        self.footprint = Footprint(dataset, settings, len(self.folds))
         self.richest: str | None = None
         self.cut_short = False
         self.plain = self.matrix(dataset.design)
@@ -110,6 +115,14 @@ class Search:
         return DesignMatrix(
             design, partial(self.dataset.encode, design, self.dtype, self.splitter.keys)
         )
+
+    def room_beside(self, terms: Sequence[Term]) -> int:
+        """The bytes left for more terms. Below 0, these are too many already."""
+        return self.dataset.resources.design_memory - self.footprint.of(terms)
+
+    def reserve(self, design: Design) -> None:
+        """Refuses a design whose weights cannot fit."""
+        self.footprint.reserve(self.footprint.of(design.terms), design.width)
 
     def ends_at(self, terms: str) -> bool:
         """Whether nothing richer than these terms is to be tried."""

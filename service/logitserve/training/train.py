@@ -45,13 +45,19 @@ LARGEST_FLOAT32_TERM = 50
 MOST_TRACE_POINTS = 200
 
 
-def train(dataset: Dataset, settings: Settings, rule: AnyRule | None = None) -> Model:
+def train(
+    dataset: Dataset,
+    settings: Settings,
+    rule: AnyRule | None = None,
+    notes: list[str] | None = None,
+) -> Model:
+    """The stages add to `notes`, for terms that memory did not allow."""
     with single_threaded_blas():
-        model = with_phrases(_train(dataset, settings, rule))
+        model = with_phrases(_train(dataset, settings, rule, [] if notes is None else notes))
         return structs.replace(model, reference=reference_for(model, dataset))
 
 
-def _train(dataset: Dataset, settings: Settings, rule: AnyRule | None) -> Model:
+def _train(dataset: Dataset, settings: Settings, rule: AnyRule | None, notes: list[str]) -> Model:
     target = _target(dataset, settings, rule)
     C = settings.C or DEFAULT_C
     # A bare matrix is taken as features already made.
@@ -71,6 +77,7 @@ def _train(dataset: Dataset, settings: Settings, rule: AnyRule | None) -> Model:
         (search, best, quality), found = choose_split(dataset, choose)
     else:
         (search, best, quality), found = choose(Splitter(dataset.class_rows, wanted=False)), None
+    notes += dict.fromkeys(search.notes)
     input_checks = search.input_checks(best)
     if best.fit_all:
         log.info("Fitting all %s rows", f"{dataset.rows:,}")

@@ -11,6 +11,7 @@ import numpy as np
 from msgspec import structs
 
 from logitserve.errors import InputError
+from logitserve.execution.memory import release_unused
 from logitserve.execution.resources import UNBOUNDED, Resources, claim
 from logitserve.execution.threads import single_threaded_blas
 from logitserve.gate.evidence import Evidence
@@ -27,7 +28,7 @@ from logitserve.model.model import Model
 from logitserve.model.pictures.files import stands_for_picture
 from logitserve.model.targets import Multilabel
 from logitserve.options import spell
-from logitserve.training.losses import loss_of
+from logitserve.training.footprint import within_budget
 from logitserve.training.train import train
 from logitserve.workflows.options import TrainOptions
 
@@ -96,19 +97,19 @@ def train_model(X: Any, y: Any, weights: Any, options: TrainOptions, *, assess: 
         else:
             dataset = _dataset_in_memory(X, y, weights, reading, options.roles, resources)
         if resources is not UNBOUNDED:
-            used = int(np.count_nonzero(dataset.design.spreads))
-            resources.budget.reserve_for_weights(
-                used, loss_of(dataset, options.settings.method).outputs
-            )
+            dataset = within_budget(dataset, options.settings)
         settings = replace(options.settings, assess=True) if assess else options.settings
         evidence = Evidence.of(dataset, settings.class_weight)
         rule = rule or options.decisions.inherited_for(dataset.classes)
-        trained = Trained(train(dataset, settings, rule), dataset.notes)
+        notes = list(dataset.notes)
+        trained = Trained(train(dataset, settings, rule, notes), tuple(notes))
         if trained.model.quality:
             evidence = replace(evidence, held_out=trained.model.quality)
         if options.test is not None:
             trained = _tested(trained, options, reading, resources)
-        return Trained(evidence.attach(trained.model), trained.notes)
+    if resources.budget.reserved:
+        release_unused()
+    return Trained(evidence.attach(trained.model), trained.notes)
 
 
 def _inheriting(options: TrainOptions, name: str, store: str) -> TrainOptions:
@@ -182,7 +183,7 @@ def _dataset_in_memory(
         dataset = replace(dataset, split=roles.split) if roles.split else dataset
     if roles.multi_label is None and not dataset.label_sets:
         refuse_joined_labels(dataset.classes)
-    return dataset if resources is UNBOUNDED else replace(dataset, memory=resources.solver_memory)
+    return replace(dataset, resources=resources)
 
 
 def _check_test(options: TrainOptions) -> None:

@@ -22,10 +22,11 @@ from logitserve.ingest.learning.label_sets import learn_label_sets
 from logitserve.ingest.learning.target import Classes, learn_classes, missing_labels
 from logitserve.ingest.parsing import ParseOptions
 from logitserve.ingest.profile import Profile
-from logitserve.ingest.profile.counts import MOST_TEXTS
+from logitserve.ingest.profile.counts import MOST_BYTES, MOST_TEXTS
 from logitserve.io.options import Kind, Reading, Roles
 from logitserve.io.sources.base import Source
 from logitserve.model.design import Design
+from logitserve.model.fields import Text
 from logitserve.model.fields.spelling import fold, is_number, shown
 from logitserve.model.label_sets import LIST_SEPARATOR, refuse_joined_labels
 from logitserve.model.names import find_columns, listed
@@ -40,13 +41,17 @@ Scan: TypeAlias = Callable[[ParseOptions], Profile]
 
 @dataclass(frozen=True)
 class Learned:
-    """`parsing` reads each of the schema's fields in its final type."""
+    """
+    parsing: reads each of the schema's fields in its final type.
+    row_bytes: what a row's texts, with their tokens, and its labels take once they are read.
+    """
 
     schema: Schema
     design: Design
     classes: Classes
     parsing: ParseOptions
     notes: tuple[str, ...]
+    row_bytes: int
 
 
 def learn(sources: Sequence[Source], reading: Reading, roles: Roles, scan: Scan) -> Learned:
@@ -96,9 +101,11 @@ def learn(sources: Sequence[Source], reading: Reading, roles: Roles, scan: Scan)
             f"Left out, as in the live version: {listed(left_out)}. To use one, give its kind "
             f"with {spell('kinds')}."
         )
-    return Learned(
-        schema, Design(terms), classes, replace(parsing, features=features), tuple(notes)
-    )
+    texts = (profile.columns[f.name].summaries["values"] for f in fields if isinstance(f, Text))
+    row_bytes = sum(64 + int(8 * counts.mean_bytes) for counts in texts)
+    row_bytes += len(classes.labels) if classes.sets else 0
+    parsing = replace(parsing, features=features)
+    return Learned(schema, Design(terms), classes, parsing, tuple(notes), row_bytes)
 
 
 def _separator(source: Source, target: str, roles: Roles) -> str | None:
@@ -172,12 +179,16 @@ def _notes(profile: Profile, features: list[str], ids: list[str], unusable: list
     empty = [name for name in unusable if name not in nested and not name.startswith("Unnamed: ")]
     leaks = [name for name in features if profile.columns[name].leakage.gives_away]
     serials = [name for name in features if may_be_serial_dates(name, profile.columns[name])]
+    values = {name: profile.columns[name].summaries.get("values") for name in features}
+    sampled = [n for n, it in values.items() if it and it.most_bytes < MOST_BYTES and it.forgotten]
     notes = {
         f"Left out {_rows(profile.unlabelled)} with no label.": profile.unlabelled,
         f"Left out {_rows(profile.weightless)} of weight 0.": profile.weightless,
         f"Left out as ids: {listed(ids)}. To keep one, give its kind with {spell('kinds')}.": ids,
         f"Left out as empty: {listed(empty)}.": empty,
         f"Left out, since no kind of field takes their type: {listed(nested)}.": nested,
+        f"Memory is short, so these were learned from a sample of their values: {listed(sampled)}. "
+        f"To use more, raise {spell('memory')}.": sampled,
         f"These alone give the target away: {listed(leaks)}. If one is not known until the "
         f"target is, leave it out with {spell('drop')}.": leaks,
         f"Read as numbers, but like a spreadsheet's dates: {listed(serials)}. If one is, pass "

@@ -27,10 +27,9 @@ def learn_label_sets(
     labels, indices = index_labels(list(names.rows), from_file=True)
     check_classes(labels, [sum(counts.values())])
     index = dict(zip(names.rows, indices.tolist(), strict=True))
-    members = np.zeros((len(counts), len(labels)), bool)
-    for row, cell in zip(members, counts, strict=True):
-        row[[index[names.of[part]] for part in parts[cell]]] = True
-    label_rows = np.array(list(counts.values())) @ members
+    by_cell = {cell: sorted({index[names.of[part]] for part in parts[cell]}) for cell in counts}
+    label_rows = np.zeros(len(labels), int)
+    for cell, rows in counts.items():
+        label_rows[by_cell[cell]] += rows
     sets = LabelSets(separator, tuple(label_rows.tolist()))
-    by_cell = dict(zip(counts, members, strict=True))
     return Classes(labels, (sum(counts.values()),), by_cell, sets), names.notes

@@ -1,6 +1,7 @@
 """From the counts of a target's spellings to classes."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,6 +35,15 @@ class Classes:
     rows: tuple[int, ...]
     indices: dict[str, Any]
     sets: LabelSets | None = None
+
+    def of(self, spellings: Sequence[str]) -> np.ndarray:
+        """Each one's class or, with `sets`, a row of booleans."""
+        if not self.sets:
+            return np.array([self.indices[spelling] for spelling in spellings])
+        members = np.zeros((len(spellings), len(self.labels)), bool)
+        for row, spelling in zip(members, spellings, strict=True):
+            row[self.indices[spelling]] = True
+        return members
 
 
 def label_text(spelling: str) -> str:

@@ -1,6 +1,6 @@
 """Summaries of rows, in bounded memory, that add with `+` in the rows' order."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -57,30 +57,55 @@ class ColumnProfile:
 
 @dataclass(frozen=True)
 class Profile:
-    """`batch_rows` counts the rows to train on in each batch, which gives every Block its start."""
+    """
+    batch_rows: the rows to train on in each batch, which gives every Block its start.
+    room: the bytes of distinct values that all the columns keep. One column may take half.
+    """
 
     columns: dict[str, ColumnProfile]
     labels: Counts
     batch_rows: tuple[int, ...]
     unlabelled: int
     weightless: int
+    room: int
 
     @classmethod
     def of(cls, batch: Parsed, room: int) -> "Profile":
-        """`room` bounds the bytes of distinct values that each column keeps."""
         sample = Sample(batch.labels.codes)
-        columns = {name: ColumnProfile.of(name, batch, sample, room) for name in batch.columns}
+        columns = {name: ColumnProfile.of(name, batch, sample, room // 2) for name in batch.columns}
         labels = Counts.of(batch.labels)
-        return cls(columns, labels, (len(batch),), batch.unlabelled, batch.weightless)
+        return cls(columns, labels, (len(batch),), batch.unlabelled, batch.weightless, room)
 
     def __add__(self, other: "Profile") -> "Profile":
-        return Profile(
+        both = Profile(
             {name: column + other.columns[name] for name, column in self.columns.items()},
             self.labels + other.labels,
             self.batch_rows + other.batch_rows,
             self.unlabelled + other.unlabelled,
             self.weightless + other.weightless,
+            max(self.room, other.room),
         )
+        return both._trimmed() if both._values_bytes() > 2 * both.room else both
+
+    def _counts(self) -> dict[str, Counts]:
+        summaries = ((name, column.summaries) for name, column in self.columns.items())
+        return {name: each["values"] for name, each in summaries if "values" in each}
+
+    def _values_bytes(self) -> int:
+        return sum(counts.nbytes for counts in self._counts().values())
+
+    def _trimmed(self) -> "Profile":
+        """Each column gets an even share of the room, and what one leaves goes to the larger."""
+        merged = {name: each.within(self.room) for name, each in self._counts().items()}
+        columns, left = dict(self.columns), self.room
+        for place, name in enumerate(sorted(merged, key=lambda name: merged[name].nbytes)):
+            counts, share = merged[name], left // (len(merged) - place)
+            counts = counts.within(share) if counts.nbytes > share else counts
+            summaries: dict[CellType, Any] = {**columns[name].summaries, "values": counts}
+            columns[name], left = replace(columns[name], summaries=summaries), left - counts.nbytes
+        trimmed = replace(self, columns=columns)
+        # Each column keeps some values whatever the room, and to trim again would gain nothing.
+        return replace(trimmed, room=max(self.room, trimmed._values_bytes()))
 
     @property
     def rows(self) -> int:

@@ -1,6 +1,6 @@
 """How many rows hold each distinct text."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +11,9 @@ from logitserve.io.strings import text_bytes, text_edges
 from logitserve.types import Integers
 
 MOST_TEXTS = 2**18
-FEWEST_BYTES, MOST_BYTES = 2**20, 2**25
+FEWEST_BYTES, MOST_BYTES = 2**18, 2**25
+# A text's offset and its count.
+BYTES_BESIDE_A_TEXT = 12
 
 
 @dataclass(frozen=True)
@@ -29,16 +31,24 @@ class Counts:
     @classmethod
     def of(cls, values: Values, room: int = MOST_BYTES) -> "Counts":
         counts = np.bincount(values.codes, minlength=len(values.texts))
-        room = min(max(room, FEWEST_BYTES), MOST_BYTES)
-        return cls(((values.texts, counts),), len(values.codes), room)
+        return cls(((values.texts, counts),), len(values.codes), _clipped(room))
 
     def __add__(self, other: "Counts") -> "Counts":
-        both = Counts(self.parts + other.parts, self.rows + other.rows, self.most_bytes)
-        texts = [texts for texts, _ in both.parts]
-        crowded = sum(map(len, texts)) > 2 * MOST_TEXTS or len(texts) > 64
-        if crowded or sum(each.nbytes for each in texts) > 2 * self.most_bytes:
-            return Counts((both.merged,), both.rows, self.most_bytes)
+        most_bytes = min(self.most_bytes, other.most_bytes)
+        both = Counts(self.parts + other.parts, self.rows + other.rows, most_bytes)
+        crowded = sum(len(texts) for texts, _ in both.parts) > 2 * MOST_TEXTS
+        if crowded or len(both.parts) > 64 or both.nbytes > 2 * most_bytes:
+            return both.within(most_bytes)
         return both
+
+    def within(self, room: int) -> "Counts":
+        """Merged, and cut down to `room` bytes."""
+        cut = replace(self, most_bytes=min(self.most_bytes, _clipped(room)))
+        return replace(cut, parts=(cut.merged,))
+
+    @cached_property
+    def nbytes(self) -> int:
+        return sum(texts.nbytes + counts.nbytes for texts, counts in self.parts)
 
     @cached_property
     def merged(self) -> tuple[pa.Array, Integers]:
@@ -49,7 +59,8 @@ class Counts:
         totals = np.bincount(coded.indices.to_numpy(), np.concatenate(counts)).astype(np.int64)
         edges = text_edges(distinct)
         order = np.argsort(_fingerprints(distinct, edges) - (np.minimum(totals, 2**30) << 32))
-        fitting = np.searchsorted(np.cumsum(np.diff(edges)[order]), self.most_bytes, side="right")
+        sizes = np.diff(edges)[order] + BYTES_BESIDE_A_TEXT
+        fitting = np.searchsorted(np.cumsum(sizes), self.most_bytes, side="right")
         kept = order[: min(max(fitting, 1), MOST_TEXTS)]
         return distinct.take(kept), totals[kept]
 
@@ -58,9 +69,19 @@ class Counts:
         """How many rows hold a text that was not kept."""
         return self.rows - int(self.merged[1].sum())
 
+    @property
+    def mean_bytes(self) -> float:
+        """Of a row's text."""
+        texts, counts = self.merged
+        return float(np.average(np.diff(text_edges(texts)), weights=counts))
+
     def items(self) -> list[tuple[str, int]]:
         texts, counts = self.merged
         return list(zip(texts.to_pylist(), counts.tolist(), strict=True))
+
+
+def _clipped(room: int) -> int:
+    return min(max(room, FEWEST_BYTES), MOST_BYTES)
 
 
 def _fingerprints(texts: pa.Array, edges: Integers) -> Integers:

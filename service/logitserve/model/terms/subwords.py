@@ -33,9 +33,9 @@ def ngrams_of(word: str) -> list[str]:
 def ngram_counts(words: tuple[str, ...], ngrams: tuple[str, ...]) -> Entries:
     """How often each word has each n-gram."""
     places = {ngram: place for place, ngram in enumerate(ngrams)}
-    found = list(map(ngrams_of, words))
-    columns = np.fromiter(map(places.get, chain.from_iterable(found), repeat(-1)), np.int64)
-    owners = np.repeat(np.arange(len(words)), list(map(len, found)))
+    found = [list(map(places.get, ngrams_of(word), repeat(-1))) for word in words]
+    columns = np.fromiter(chain.from_iterable(found), np.int32)
+    owners = np.repeat(np.arange(len(words), dtype=np.int32), list(map(len, found)))
     holders, held, counts = tally(owners[columns >= 0], columns[columns >= 0])
     return Entries(starts_of(np.bincount(holders, minlength=len(words))), held, counts * 1.0)
 

@@ -47,4 +47,5 @@ def embed_pictures(search: Search, best: Candidate) -> Candidate:
         embedding(term.fields[0]) if term.name in dataset.schema.picture_fields else term
         for term in best.for_all().design.terms
     ]
-    return search.candidate("image", search.matrix(Design(terms)))
+    search.reserve(design := Design(terms))
+    return search.candidate("image", search.matrix(design))

@@ -16,6 +16,7 @@ from logitserve.model.design import Design
 from logitserve.model.terms import Elements, Pixels
 from logitserve.model.terms.base import Term
 from logitserve.model.terms.image_features import pixels_of
+from logitserve.training.footprint import shortfall
 from logitserve.training.image_features import FeatureLearner
 from logitserve.training.search import Candidate, Search
 from logitserve.training.selection import Trial, Validator
@@ -41,6 +42,7 @@ def add_image_features(search: Search, best: Candidate) -> Candidate:
     edges = _changed(plain, learners, lambda learner, _: learner.edges(aligned=False))
     if not search.folds:
         design = _changed(edges, learners, FeatureLearner.with_levels)
+        design = design if _has_room(search, design) else edges
         return search.candidate("image", search.matrix(design))
     pilot = _on_sample(search)
     chosen = _select(pilot, edges, learners)
@@ -90,6 +92,8 @@ def _select(search: Search, edges: Design, learners: Mapping[str, FeatureLearner
         before, price = _trial(chosen), share * _blind_loss(search)
         if MOST_GAIN * before.log_loss > price:
             design = _changed(chosen.for_all().design, learners, add)
+            if not _has_room(search, design):
+                continue
             # Where the columns so far tell nothing, their C is too small to let others speak.
             blind = before.log_loss > _blind_loss(search) - price
             after = _trial(rival := _tried(search, design, FIRST_C if blind else before.C, chosen))
@@ -98,6 +102,14 @@ def _select(search: Search, edges: Design, learners: Mapping[str, FeatureLearner
     if chosen is not first:
         _choose_C(search, chosen)
     return chosen
+
+
+def _has_room(search: Search, design: Design) -> bool:
+    if search.room_beside(design.terms) < 0:
+        search.notes.append(shortfall("the costlier image features were not tried"))
+        return False
+    search.reserve(design)
+    return True
 
 
 def _pixels_do_better(
@@ -109,9 +121,11 @@ def _pixels_do_better(
         return False
     if MOST_GAIN * rival.log_loss < max(PRICES.values()) * _blind_loss(search):
         return False
-    return (
-        _validator(search, search.candidate("linear", search.matrix(plain))).choose().beats(rival)
-    )
+    if search.room_beside(plain.terms) < 0:
+        search.notes.append(shortfall("the pixels themselves were not tried"))
+        return False
+    pixels = search.candidate("linear", search.matrix(plain))
+    return _validator(search, pixels).choose().beats(rival)
 
 
 def _blind_loss(search: Search) -> float:
@@ -130,7 +144,9 @@ def _on_sample(search: Search) -> Search:
     if splitter.judged == 1 and splitter.parts % 5 == 0:
         splitter.parts = 5  # A tenth of the sample would be too few rows to judge by.
     sampled = replace(dataset, encode=encode)
-    return Search(sampled, search.settings, search.target, splitter, search.dtype)
+    pilot = Search(sampled, search.settings, search.target, splitter, search.dtype)
+    pilot.notes = search.notes
+    return pilot
 
 
 def _validator(search: Search, candidate: Candidate) -> Validator:

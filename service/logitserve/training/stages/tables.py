@@ -10,7 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from logitserve.model.design import Design
-from logitserve.model.fields import Date
+from logitserve.model.fields import AnyField, Category, Date
+from logitserve.model.terms import Levels
+from logitserve.model.terms.base import Term
 from logitserve.model.terms.bins import Variable
 from logitserve.training.additive.binning import BinCodes, can_be_binned, differences, quantise
 from logitserve.training.additive.fitter import BinnedFitter, Fit, Learned
@@ -19,6 +21,7 @@ from logitserve.training.additive.rows import BinnedRows
 from logitserve.training.additive.tuning import FINAL_TOLERANCE, TOLERANCE, Tuned, Tuner, from_afar
 from logitserve.training.data_stats import data_stats_of
 from logitserve.training.fitter import check_weights, class_factors
+from logitserve.training.footprint import shortfall
 from logitserve.training.losses import baseline_of, loss_of
 from logitserve.training.scaling import learn_scales
 from logitserve.training.search import Candidate, DesignMatrix, Fitted, Search
@@ -29,8 +32,9 @@ from logitserve.types import Floats
 log = logging.getLogger("logitserve")
 
 FEWEST_BINS, MOST_BINS = 8, 255
-# The weights of all the terms, and the bytes that each takes while it is fitted and judged.
-MOST_WEIGHTS, BYTES_FOR_A_WEIGHT = 2**22, 100
+MOST_WEIGHTS = 2**22
+# What each fold holds for a curve, and for each of its bins, beside the weights.
+BYTES_FOR_A_CURVE, BYTES_FOR_A_BIN = 4096, 256
 FIRST_CURVES_C, FIRST_PAIRS_C = 0.3, 0.4
 
 
@@ -99,6 +103,9 @@ def curves_and_pairs(
     pairs = list(map(Learner.pairs, learners, tuned.fits))
     if pairs == curves and not forced:
         return best
+    cells = max(fitter.basis.edges[-1] for fitter in pairs)
+    if table.most_cells < min(2 * int(cells), MOST_WEIGHTS // table.loss.outputs):
+        search.notes.append(shortfall("pairs were kept few or coarse"))
     starts = list(map(BinnedFitter.extend, pairs, tuned.fits))
     rival = math.inf if forced else min(tuned.loss, search.validate(best).log_loss)
     return offer("pairs", *tune("pairs", pairs, starts, FIRST_PAIRS_C, rival))
@@ -151,11 +158,9 @@ def _table(search: Search, best: Candidate, idle: Collection[Variable]) -> Table
     if not fields:
         return None
     loss = loss_of(dataset, settings.method)
-    most_cells = min(MOST_WEIGHTS, dataset.memory // BYTES_FOR_A_WEIGHT) // loss.outputs
-    most_bins = min(most_cells // (2 * sum(field.size for field in fields)), MOST_BINS)
-    if most_bins < FEWEST_BINS and settings.terms == "auto":
+    if (size := _size(search, fields, others)) is None:
         return None
-    sample, most_bins = dataset.sample.features, max(most_bins, FEWEST_BINS)
+    (most_cells, most_bins), sample = size, dataset.sample.features
     curves = [v for v in quantise(fields, sample, most_bins) if v.bins.variable not in idle]
     if not curves:
         return None
@@ -186,6 +191,29 @@ def _table(search: Search, best: Candidate, idle: Collection[Variable]) -> Table
         most_cells=most_cells,
         memory=dataset.memory,
     )
+
+
+def _size(
+    search: Search, fields: Sequence[AnyField], others: Sequence[Term]
+) -> tuple[int, int] | None:
+    """The most cells of all the terms, and the most bins of a curve. None if they are too few."""
+    footprint, count = search.footprint, sum(field.size for field in fields)
+    most_cells = MOST_WEIGHTS // footprint.outputs
+    wanted = min(most_cells // (2 * count), MOST_BINS)
+    if wanted < FEWEST_BINS and search.settings.terms == "auto":
+        return None
+    levels = [Levels(fields=(field,)) for field in fields if isinstance(field, Category)]
+    if (room := search.room_beside([*others, *levels])) >= 0:
+        # A text takes all the room that there is, and curves need little.
+        room = max(room, search.room_beside([]) // 10) - count * footprint.folds * BYTES_FOR_A_CURVE
+    most_cells = min(most_cells, room // footprint.weight // footprint.outputs)
+    most_bins = min(most_cells, room // (footprint.folds * BYTES_FOR_A_BIN)) // (2 * count)
+    if most_bins < min(wanted, FEWEST_BINS):
+        search.notes.append(shortfall("curves and pairs were not tried"))
+        return None
+    if most_bins < wanted:
+        search.notes.append(shortfall(f"a curve has at most {max(most_bins, FEWEST_BINS)} bins"))
+    return most_cells, max(min(most_bins, wanted), FEWEST_BINS)
 
 
 def _plain_variances(search: Search, best: Candidate, binnable: list[bool]) -> Floats:

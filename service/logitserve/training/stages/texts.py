@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 from weakref import finalize
@@ -20,6 +20,7 @@ from logitserve.model.terms.base import Term
 from logitserve.model.terms.embedding import SentenceEncoder
 from logitserve.options import spell
 from logitserve.training.familiarity import with_familiarity
+from logitserve.training.footprint import shortfall
 from logitserve.training.search import Candidate, Search, carried_over
 from logitserve.training.selection import Trial, Validator
 from logitserve.training.ties import ties_of
@@ -81,9 +82,8 @@ def weigh_texts(search: Search, best: Candidate) -> Candidate:
         return blocks.candidate(blocks.first)
     weights, chosen = blocks.first, blocks.candidate(blocks.first)
     if blocks.free:
-        _choose_C(search, chosen, None if blocks.others else FIRST_C)
+        start = _compared(search, chosen, None if blocks.others else FIRST_C)
         C = search.validate(chosen).C
-        start = _at(search, chosen, min(C, search.settings.C or COMPARED_C))
         moved, found = _descend(search, blocks, weights, start)
         if found is not start:
             found = _at(search, found, C) if search.validate(found).C == COMPARED_C else found
@@ -103,16 +103,15 @@ class Blocks:
         self.search, self.plain, self.terms = search, plain, plain.for_all().design.terms
         words = [t for t in self.terms if type(t) is Words and isinstance(t.fields[0], Text)]
         self.others = [term for term in self.terms if term not in words]
-        self.characters: dict[str, Characters] = {}
-        # Ties need the usual penalty and solver.
-        if not settings.is_linear and not settings.l1_ratio and settings.solver == "auto":
-            texts, whole = dataset.sample.features, len(dataset.sample) == dataset.rows
-            self.characters = {t.name: Characters(t, texts[t.name], whole=whole) for t in words}
-        self.encoder = encoder
+        self.encoder, room = encoder, search.room_beside(self.terms)
         if self.encoder:
             self.size = len(self.encoder.vector("size"))
+            room -= self.size * len(words) * search.footprint.column
             self.encoder.remember(dataset.memory // 2)
             finalize(dataset, self.encoder.remember, 0)
+        # Ties need the usual penalty and solver.
+        tied = not settings.is_linear and not settings.l1_ratio and settings.solver == "auto"
+        self.characters = _characters(search, words, room) if tied else {}
         choices = {
             "embedding": self.encoder,
             "characters": self.characters,
@@ -126,7 +125,8 @@ class Blocks:
         if not self.free:
             return self.plain
         terms = [new for term in self.terms for new in self._terms(term, weights)]
-        return self.search.candidate(self.plain.terms, self.search.matrix(Design(terms)))
+        self.search.reserve(design := Design(terms))
+        return self.search.candidate(self.plain.terms, self.search.matrix(design))
 
     def described(self, weights: Weights) -> list[str]:
         return [f"{name} {getattr(weights, name):g}" for name in self.free]
@@ -167,6 +167,24 @@ class Blocks:
         if weights.embedding and self.encoder:
             length *= weights.embedding
             yield Embedding(fields=term.fields, encoder=self.encoder, size=self.size, length=length)
+
+
+def _characters(search: Search, words: Sequence[Words], room: int) -> dict[str, Characters]:
+    """The texts share the `room` as their vocabularies do."""
+    dataset, footprint, found = search.dataset, search.footprint, {}
+    columns = room / footprint.word / sum(len(term.words) for term in words)
+    for term in words:
+        found[term.name] = own = Characters(
+            term,
+            dataset.sample.features[term.name],
+            whole=len(dataset.sample) == dataset.rows,
+            room=columns * len(term.words),
+            tie=footprint.tie / footprint.word,
+        )
+        if own.is_trimmed:
+            count = f"only {len(own.ngrams):,}" if own.ngrams else "no"
+            search.notes.append(shortfall(f"{term.name!r} has {count} character n-grams"))
+    return found
 
 
 def _shared_columns(old: Term, new: Term) -> list[slice]:
@@ -225,8 +243,13 @@ def _validator(search: Search, candidate: Candidate) -> Validator:
     return validator
 
 
-def _choose_C(search: Search, candidate: Candidate, first: float | None) -> None:
-    if search.settings.C is None:
-        validator = _validator(search, candidate)
-        candidate.trial, candidate.path = validator.choose(first=first), validator.path
-        candidate.passes = validator.folds[0][0].history
+def _compared(search: Search, candidate: Candidate, first: float | None) -> Candidate:
+    """Chooses its C, and returns it at the C where the blocks are compared."""
+    if search.settings.C is not None:
+        return candidate
+    validator = _validator(search, candidate)
+    candidate.trial = trial = validator.choose(first=first)
+    candidate.path, candidate.passes = dict(validator.path), list(validator.folds[0][0].history)
+    if trial.C <= COMPARED_C:
+        return candidate
+    return replace(candidate, trial=validator.trial(COMPARED_C, trial))
