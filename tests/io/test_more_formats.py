@@ -273,3 +273,15 @@ def test_a_json_table_with_a_column_twice_is_refused(tmp_path):
     (tmp_path / "a.json").write_text('{"columns": ["x", "x"], "data": [[1, 2]]}')
     with pytest.raises(InputError, match="two columns named 'x'"):
         cells_of(tmp_path / "a.json")
+
+
+@pytest.mark.parametrize(
+    ("last", "labels"),
+    [
+        ("__label__c , z", ["a,1", "a,2", "c"]),
+        ("__label__c,__label__d z", [["a,1"], ["a,2"], ["c", "d"]]),
+    ],
+)
+def test_a_comma_within_a_fasttext_label_is_part_of_it(last, labels, tmp_path):
+    (tmp_path / "a").write_text(f"__label__a,1 x\n__label__a,2, y\n{last}\n")
+    assert cells_of(tmp_path / "a") == {"label": labels, "text": ["x", "y", "z"]}

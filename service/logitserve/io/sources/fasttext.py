@@ -14,8 +14,8 @@ from logitserve.io.sources.base import Batch
 from logitserve.io.sources.text import CHUNK_BYTES, TextSource
 
 PREFIX = "__label__"
-# fastText's own examples put a comma after the label.
-LABEL = rf"{PREFIX}(?P<label>[^\s,]*)\s*,?\s*"
+# fastText's own examples put a comma after the label. One within it is part of it.
+LABEL = rf"{PREFIX}(?P<label>(?:[^\s,]|,[^\s_])*)\s*,?\s*"
 TWO_LABELS = re.compile(rf"{PREFIX}[^\r\n]*{PREFIX}".encode())
 
 
