@@ -102,6 +102,13 @@ def test_near_copies_stay_on_one_side(form):
     assert model.quality.accuracy == found.new[0] < 0.7 < 0.9 < found.seen[0]
 
 
+def test_frames_of_one_picture_stay_on_one_side():
+    rng, ids = np.random.default_rng(0), np.arange(600) // 5
+    pictures = np.pad(rng.integers(250, size=(120, 6, 6)), [(0, 0), (3, 3), (3, 3)])[ids]
+    model = logitserve.fit(pictures + rng.integers(2, size=pictures.shape), ids % 2)
+    assert (model.record.split, model.quality.accuracy < 0.7) == ("groups", True)
+
+
 def test_the_summary_tells_of_near_copies_beyond_the_sample(cli, tmp_path):
     X, y = near_copies("fixed")
     X.assign(ill=y).to_csv(tmp_path / "visits.csv", index=False)

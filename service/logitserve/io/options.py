@@ -55,8 +55,8 @@ class Roles(OptionGroup):
     weight: str | None = option(None, "A column that says how much each row counts.", "COLUMN")
     group: Any = option(
         None,
-        "Keep this column's equal values on one side of every split. By default a repeating id is "
-        "looked for; none turns that off.",
+        "Keep this column's equal values on one side of every split. By default a repeating id or "
+        "near-copies are looked for; none turns that off.",
         "COLUMN",
         str | None,
     )

@@ -42,7 +42,7 @@ def near_copies(dataset: Dataset) -> KeyRule | None:
         return None
     labels = sample.labels[firsts].reshape(len(firsts), -1)
     scalars = _some([schema.places[f.name].span.start for f in schema.fields if f.size == 1])
-    table = np.ascontiguousarray(rows.numbers[np.ix_(firsts, scalars)].T, np.float32)
+    table = np.ascontiguousarray(rows.numbers[np.ix_(firsts, scalars)].T)
     if len(fixed := _fixed_columns(table)):
         group_of = partial(_by_columns, scalars[fixed])
         if _share_a_class(partial(_in_the_group, table, group_of(sample)[firsts]), labels):
@@ -148,18 +148,23 @@ def _points(schema: Schema, rows: Rows, chosen: Integers) -> Iterator[Any]:
     spans = (schema.places[f.name].span for f in schema.fields if type(f) not in (Category, Date))
     measured = _some([place for span in spans for place in range(span.start, span.stop)])
     if len(measured) > 1:
-        yield _standardised(rows.numbers[np.ix_(chosen, measured)])
+        are_pixels = bool(schema.vector and schema.vector.pixels)
+        yield _standardised(rows.numbers[np.ix_(chosen, measured)], together=are_pixels)
     for column in rows.objects.values():
         if isinstance(column, np.ndarray):
-            yield _standardised(column[np.ix_(chosen, _some(range(column.shape[1])))])
+            yield _standardised(
+                column[np.ix_(chosen, _some(range(column.shape[1])))], together=True
+            )
         elif isinstance(column, Distinct):
             yield _tf_idf(_words(column).take(chosen))
         elif len(column.columns) <= MOST_ENTRIES:
             yield _tf_idf(column.take(chosen))
 
 
-def _standardised(values: np.ndarray) -> Floats:
-    points = (values - values.mean(axis=0)) / (values.std(axis=0) + 1e-300)
+def _standardised(values: np.ndarray, *, together: bool) -> Floats:
+    """Pixels share one scale, lest the noise in those that are never lit should count."""
+    centred = values - values.mean(axis=0)
+    points = centred / (centred.std(axis=None if together else 0) + 1e-300)
     return np.asarray(points.clip(-4, 4), np.float32)
 
 
