@@ -4,11 +4,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from logitserve.errors import InputError
+from logitserve.ingest.casts import LISTS
 from logitserve.ingest.cells import Values, read_values
 from logitserve.io.sources.base import Batch
 from logitserve.model.label_sets import LIST_SEPARATOR
-
-LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 
 
 def read_labels(batch: Batch, name: str, *, several: bool) -> Values:

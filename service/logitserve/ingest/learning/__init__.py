@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from logitserve.errors import InputError
+from logitserve.ingest.casts import LISTS
 from logitserve.ingest.cells import CellType
-from logitserve.ingest.label_cells import LISTS
 from logitserve.ingest.learning.cell_types import (
     CELL_TYPES,
     choose_type,
