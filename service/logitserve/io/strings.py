@@ -1,6 +1,7 @@
 """An Arrow array of strings as NumPy arrays, and any Arrow array as Python values."""
 
 from typing import Any
+from zoneinfo import ZoneInfoNotFoundError
 
 import numpy as np
 import pyarrow as pa
@@ -25,7 +26,7 @@ def python_values(column: pa.Array) -> list[Any]:
     """A time that Python's types cannot hold, such as one with nanoseconds, becomes text."""
     try:
         return list(column.to_pylist())
-    except (ValueError, OverflowError):
+    except (ValueError, OverflowError, ZoneInfoNotFoundError):
         try:
             return list(column.cast(pa.string()).to_pylist())
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
