@@ -6,6 +6,7 @@ Each feature is timed on a small and a large input. The worst ratio comes first.
 import compileall
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -23,6 +24,7 @@ from benchmarks.table import markdown
 from benchmarks.timing import best_time
 
 SMALL, LARGE = 1_000, 100_000
+LONG_SECONDS = 3
 # At full size, the plain way takes minutes over these.
 SMALLER_LARGE = dict.fromkeys(("images", "l1", "choose-c", "characters", "pictures"), 10_000)
 FIXED, CHOSEN = {"C": 1.0}, {"terms": "linear"}
@@ -123,12 +125,18 @@ def on_command_line(name, rows):
 
 
 def run(folder, module, *arguments):
+    """The better of two runs, unless one is long. Each `train` starts with an empty store."""
     command = [sys.executable, "-m", module, *map(str, arguments)]
     env = {**os.environ, "PYTHONPATH": str(Path.cwd())}
-    start = time.perf_counter()
-    result = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
-    assert result.returncode == 0, result.stderr
-    return time.perf_counter() - start, result.stdout
+    times = []
+    while len(times) < 2 and sum(times) < LONG_SECONDS:
+        if (module, arguments[0]) == ("logitserve", "train"):
+            shutil.rmtree(Path(folder, "model_store"), ignore_errors=True)
+        start = time.perf_counter()
+        result = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
+        times.append(time.perf_counter() - start)
+        assert result.returncode == 0, result.stderr
+    return min(times), result.stdout
 
 
 def check(ours, theirs, labels):

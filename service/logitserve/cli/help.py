@@ -13,7 +13,7 @@ class GroupedHelp(TyperCommand):
             if record := parameter.get_help_record(ctx):
                 title = getattr(parameter, "rich_help_panel", None)
                 if parameter.param_type_name == "argument":  # Without its type in Python.
-                    record = parameter.metavar, record[1]
+                    record = str(parameter.metavar), record[1]
                 sections[title or f"{parameter.param_type_name.title()}s"].append(record)
         for title, records in sections.items():
             with formatter.section(title):

@@ -90,8 +90,8 @@ class Basis:
             rows.append(places[0] + cells.start)
             columns.append(places[1] + own.start)
             entries.append(values.ravel())
-        self._small_cells, places = np.unique(np.concatenate(rows), return_inverse=True)
-        where, shape = (places, np.concatenate(columns)), (len(self._small_cells), self.size)
+        self._small_cells, down = np.unique(np.concatenate(rows), return_inverse=True)
+        where, shape = (down, np.concatenate(columns)), (len(self._small_cells), self.size)
         self._small = sparse.csr_array((np.concatenate(entries), where), shape)
         self._small_back = self._small.T
 
