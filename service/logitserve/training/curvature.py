@@ -21,7 +21,7 @@ PIECE_CELLS = 2**19
 FEWEST_PIECE_ROWS = 768
 MOST_SCORES = 2**22
 # In multiplications for one block.
-WORTH_A_THREAD = 10**7
+WORTH_A_THREAD, SPARSE_ROW_WORK = 10**7, 2000
 
 
 def hessian_of(pairs: Floats, size: int, outputs: int) -> Floats:
@@ -127,7 +127,8 @@ class Curvature:
                 sums[output] += self._over_sample(sampler, curvatures, size, each)
 
         for sampler in self._samplers(shard, sized=self.share < 1):
-            if size * size * len(sampler.sizes) * self.share > WORTH_A_THREAD:
+            row_work = SPARSE_ROW_WORK if self.keep_sparse else size * size
+            if row_work * len(sampler.sizes) * self.share > WORTH_A_THREAD:
                 on_all_cores(partial(add, sampler), range(outputs))
             else:
                 add(sampler, range(outputs))
@@ -200,7 +201,9 @@ class Curvature:
         chosen, counts = sampler.draw(curvatures, self.share)
         piece_rows = max(PIECE_CELLS // width, FEWEST_PIECE_ROWS)
         piece_rows = min(piece_rows, max(self.most_scores // width, 64))
-        count = 2 if self.keep_sparse else len(chosen) // (2 * piece_rows) * 2
+        count = len(chosen) // (2 * piece_rows) * 2
+        if self.keep_sparse:
+            count = 2 * (SPARSE_ROW_WORK * len(chosen) > WORTH_A_THREAD)
         if not count:
             return function(chosen, counts)
         pieces = [*zip(np.array_split(chosen, count), np.array_split(counts, count), strict=True)]
