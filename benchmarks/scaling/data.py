@@ -48,7 +48,7 @@ def ids(rng, rows):
 FOLDERS = {
     "numbers.parquet": (numbers, 20),
     "numbers.csv": (numbers, 20),
-    "mixed.csv": (mixed, 14),
+    "mixed.csv": (mixed, 5),
     "million.parquet": (numbers, 4),
 }
 

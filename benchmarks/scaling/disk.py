@@ -11,13 +11,14 @@ BOUNDS = {"numbers.parquet": 192, "numbers.csv": 192, "mixed.csv": 256}
 def compare(name):
     folder, bound = data.folder(name), BOUNDS[name]
     size = sum(len(path.read_bytes()) for path in folder.iterdir())  # And now they are cached.
-    held, spilled = train(folder), train(folder, "--memory", f"{bound}MiB")
+    (held, model), (spilled, other) = train(folder), train(folder, "--memory", f"{bound}MiB")
     assert "scratch files" in spilled.log
     assert "scratch files" not in held.log, "this machine has too little memory to compare"
-    assert math.isclose(held.model.record.objective, spilled.model.record.objective, rel_tol=1e-6)
+    if model.design.width == other.design.width:  # A bound may trim a text's vocabulary.
+        assert math.isclose(model.record.objective, other.record.objective, rel_tol=1e-6)
     return {
         "data": name,
-        "rows": held.model.record.rows,
+        "rows": model.record.rows,
         "files, MiB": size // MIB,
         "bound, MiB": bound,
         "peak private, MiB": spilled.private,

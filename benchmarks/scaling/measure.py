@@ -1,12 +1,13 @@
-"""`logitserve train` from launch to exit: its time, its memory and its answer."""
+"""A command from launch to exit: its time and its memory."""
 
-import subprocess
 import sys
 import time
 from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import NamedTuple
+
+import psutil
 
 import logitserve
 
@@ -14,33 +15,37 @@ MIB = 2**20
 
 
 class Run(NamedTuple):
-    """Peaks are in MiB. `resident` also counts pages that files back, such as libraries."""
+    """Peaks are in MiB, of the largest process. `resident` also counts pages that files back."""
 
     seconds: float
     private: int
     resident: int
-    model: logitserve.Model
     log: str
 
 
-def train(folder, *options):
-    """With --test, there is one fit and no held-out one beside it."""
-    with TemporaryDirectory() as store:
-        command = [sys.executable, "-m", "logitserve", "train", folder, "--target", "label"]
-        command += ["--C", "1", "--test", folder / "_test", "--name", "m", "--store", store]
-        log = Path(store, "log")
-        start, peaks = time.perf_counter(), (0, 0)
-        with log.open("w") as file:
-            process = subprocess.Popen([*command, *options], stdout=file, stderr=file)
+def command(*words):
+    start, peaks = time.perf_counter(), (0, 0)
+    with TemporaryFile("w+") as log:
+        process = psutil.Popen([sys.executable, "-m", "logitserve", *words], stdout=log, stderr=log)
         while process.poll() is None:
-            with suppress(KeyError):  # It has just ended.
-                peaks = tuple(map(max, peaks, memory_of(process.pid)))
+            with suppress(KeyError, OSError, psutil.Error):  # One has just ended.
+                for each in [process, *(process.children() if "--cluster" in words else ())]:
+                    peaks = tuple(map(max, peaks, memory_of(each.pid)))
             time.sleep(0.005)
-        seconds = time.perf_counter() - start
-        assert process.returncode == 0, log.read_text()
+        log.seek(0)
+        run = Run(time.perf_counter() - start, *peaks, log.read())
+    assert process.returncode == 0, run.log
+    return run
+
+
+def train(folder, *options):
+    """The run and its model. With --test, there is one fit and no held-out one beside it."""
+    with TemporaryDirectory() as store:
+        fixed = "--target", "label", "--C", "1", "--test", folder / "_test", "--name", "m"
+        run = command("train", folder, *fixed, "--store", store, *options)
         model = logitserve.load("m", store)
-        assert model.record.converged
-        return Run(seconds, *peaks, model, log.read_text())
+    assert model.record.converged
+    return run, model
 
 
 def memory_of(pid):

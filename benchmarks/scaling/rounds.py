@@ -46,8 +46,8 @@ def _fit(resources, C):
         shards = dataset.encode(dataset.design, np.float32)
         shards.sum(len)
         loaded = time.perf_counter()
-        metered = replace(dataset, encode=lambda _: Metered(shards, sizes))
-        record = train_model(metered, Settings(C)).record
+        metered = replace(dataset, encode=lambda *_: Metered(shards, sizes))
+        record = train_model(metered, Settings(C, terms="linear")).record
         fitted = time.perf_counter()
         assert record.converged
         idle = np.median([_seconds(shards.sum, len) for _ in range(50)])

@@ -74,7 +74,7 @@ TABLES = {
     "ids": ids,
     "categories": categories,
     "wide": partial(clusters, rows=1_000, columns=10_000, classes=3),
-    "classes": partial(clusters, rows=20_000, columns=10, classes=5_000),
+    "classes": partial(clusters, rows=10_000, columns=10, classes=5_000),
     "labels": label_sets,
     "intents": partial(texts, rows=5_000, words=10, classes=100, vocabulary=3_000),
     "texts": partial(texts, rows=50_000, words=12, classes=2, columns=4),
@@ -82,7 +82,7 @@ TABLES = {
 }
 FOLDERS = {
     "pictures": partial(pictures, count=10_000, side=64, classes=10),
-    "picture-classes": partial(pictures, count=4_000, side=32, classes=400),
+    "picture-classes": partial(pictures, count=3_000, side=32, classes=300),
 }
 
 

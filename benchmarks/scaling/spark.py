@@ -22,8 +22,8 @@ def compare(address):
     folder = data.folder("million.parquet")
     results = {"Spark MLlib": _spark(folder, _iterations_needed(folder))}
     for name, options in {"one process": [], "on Dask": ["--cluster", address]}.items():
-        seconds, *_, model, _ = train(folder, "--scale", "none", *options)
-        answer = {"seconds": seconds, "coef": model.coef, "intercept": model.intercept}
+        run, model = train(folder, "--scale", "none", *options)
+        answer = {"seconds": run.seconds, "coef": model.coef, "intercept": model.intercept}
         results[f"logitserve, {name}"] = answer | {"passes": model.record.passes}
     values = {name: _objective(folder, answer) for name, answer in results.items()}
     assert max(values.values()) < min(values.values()) * (1 + GAP), values

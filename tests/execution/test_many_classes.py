@@ -5,12 +5,16 @@ import warnings
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 
 import logitserve
 from logitserve.errors import InputError
+from logitserve.io.options import Reading
 from logitserve.model import links
+from logitserve.model.answer import Options
 from logitserve.model.matrix_scores import MOST_SCORES
+from logitserve.workflows.predict import predict_files
 
 CLASSES = 5000
 # On one core, since what threads hold at once is a matter of chance.
@@ -60,3 +64,13 @@ def test_predict_works_through_a_few_rows_scores_at_a_time(form, monkeypatch):
     with warnings.catch_warnings(action="ignore"):
         np.testing.assert_array_equal(model.predict(form(X)), expected)
     assert max(sizes) <= MOST_SCORES < sum(sizes)
+
+
+def test_parquet_output_has_few_row_groups(tmp_path):
+    rows = table(4000).assign(label=np.arange(4000) % 200)
+    rows.to_csv(data := tmp_path / "rows.csv", index=False)
+    output = tmp_path / "scored.parquet"
+    model = logitserve.fit(rows, target="label", C=0.01)
+    predict_files(model, [data], Reading(), Options(), output)
+    metadata = pq.read_metadata(output)
+    assert (metadata.num_rows, metadata.num_row_groups) == (4000, 1)

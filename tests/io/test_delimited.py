@@ -4,11 +4,11 @@ import csv
 import io
 
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
 from logitserve.errors import InputError
-from logitserve.io.sources import delimited, text
+from logitserve.io.sources import delimited, text, wide_rows
 from tests.tables import cells_of
 
 ROWS = {"x": ["1.5", "2.5", "3.5"], "grade": ["a", "b", "a"]}
@@ -125,3 +125,30 @@ def test_an_overlong_line_is_refused(above, read, monkeypatch):
     monkeypatch.setattr(delimited, "CHUNK_BYTES", 2**16)
     with pytest.raises(InputError, match=f"line {above.count(chr(10)) + 1}: the row is over"):
         read(above + "1," * 2**18)
+
+
+CELLS = ["", "1.5", " a", "é", "NA", '""', '"a,b"', '"a""b"', 'a"b', '"a"b', '"a\nb"', "a,b", "\r"]
+
+
+@settings(max_examples=300)
+@given(
+    rows=st.lists(st.lists(st.sampled_from(CELLS), min_size=3, max_size=3), min_size=1, max_size=3),
+    ending=st.sampled_from(["\n", "\r\n", "\n\n"]),
+    last=st.booleans(),
+)
+@example(rows=[["", '"a,b"', ""], ['"a""b"', "1.5", ""]], ending="\r\n", last=False)
+def test_a_wide_table_is_read_as_any_other(rows, ending, last, tmp_path_factory):
+    path = tmp_path_factory.getbasetemp() / "wide.csv"
+    lines = ending.join(map(",".join, [["x", "y", "grade"], *rows])) + ending * last
+    path.write_text(lines, newline="", encoding="utf-8")
+
+    def outcome():
+        try:
+            return cells_of(path)
+        except InputError as error:
+            return str(error)
+
+    expected = outcome()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(wide_rows, "FEWEST_COLUMNS", 2)
+        assert outcome() == expected

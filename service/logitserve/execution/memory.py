@@ -73,7 +73,7 @@ class MemoryBudget:
         room = True
         for item in items:
             room = room and self.has_room_for_rows()
-            _trimmed_memory(self.size - self.working // 8)
+            _trimmed_memory(self.size - self.working // 4)
             yield item, room
         _trimmed_memory(self.size - self.working)
 

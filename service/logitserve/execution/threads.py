@@ -66,10 +66,12 @@ def on_all_cores(function: Callable[[Sequence[T]], U], items: Sequence[T]) -> li
     return [run_here(first), *(job.result() for job in pending)]
 
 
-def ordered_map(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
+def ordered_map(
+    function: Callable[[T], U], items: Iterable[T], most_threads: int = MOST_THREADS
+) -> Iterator[U]:
     """`map` on threads, which takes only a few items ahead of the result that is awaited."""
-    threads = min(usable_cpus(), MOST_THREADS)
-    if threads == 1:  # A pool's thread would work beside the caller's, on a second core.
+    threads = min(usable_cpus(), MOST_THREADS, most_threads)
+    if threads <= 1:  # A pool's thread would work beside the caller's, on a second core.
         with single_threaded_blas():
             yield from map(function, items)
         return

@@ -19,7 +19,8 @@ from logitserve.model.rows import Distinct, Rows
 from logitserve.model.schema import Schema
 from logitserve.types import Floats
 
-SAMPLE_MEMORY = 2**26
+# The second gives 500 rows of any width.
+SAMPLE_MEMORY, MEMORY_FOR_AN_ELEMENT = 2**26, 2**14
 # A share of the rows is scored, so that the gate stays cheap beside the fit.
 SHARE, FEWEST_ROWS, MOST_ROWS, MOST_SCORES = 0.1, 1000, 4000, 2**21
 
@@ -41,8 +42,10 @@ class Evidence:
         if isinstance(class_weight, Mapping):
             factors = np.array([class_weight.get(label, 1.0) for label in dataset.classes])
         # A table's sample is drawn for training anyway. An array's would be one more large copy.
-        wide = dataset.schema.vector is not None
-        sample = dataset.draw_sample(min(dataset.memory, SAMPLE_MEMORY)) if wide else dataset.sample
+        memory = dataset.memory
+        if vector := dataset.schema.vector:
+            memory = min(memory, max(SAMPLE_MEMORY, MEMORY_FOR_AN_ELEMENT * vector.size))
+        sample = dataset.draw_sample(memory)
         return cls(dataset.schema, dataset.class_rows, factors, sample)
 
     def attach(self, model: Model) -> Model:

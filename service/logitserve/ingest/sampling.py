@@ -8,13 +8,13 @@ from logitserve.model.fields import Image
 from logitserve.model.schema import Schema
 from logitserve.types import Integers
 
-MOST_ROWS, FEWEST_ROWS, FEWEST_LARGE_ROWS = 20_000, 500, 50
+MOST_ROWS, FEWEST_ROWS = 20_000, 50
 # Image features are tried out on the sample, and take about this much for each row.
 MOST_PICTURES, FEATURE_BYTES = 8_000, 2**13
 
 
 def sampled_rows(rows: int, schema: Schema, memory: int, others: int = 0) -> Integers:
-    """Their numbers, in order. They take a quarter of `memory`, or half if they are few.
+    """Their numbers, in order. They take at most a quarter of `memory`.
 
     others: the bytes in a row that the schema does not tell, such as those of its texts.
     """
@@ -23,8 +23,7 @@ def sampled_rows(rows: int, schema: Schema, memory: int, others: int = 0) -> Int
     most = MOST_ROWS
     if schema.picture_fields:
         most, row_bytes = MOST_PICTURES, row_bytes + FEATURE_BYTES
-    fewest = min(max(memory // 2 // row_bytes, FEWEST_LARGE_ROWS), FEWEST_ROWS)
-    wanted = min(max(memory // 4 // row_bytes, fewest), most)
+    wanted = min(max(memory // 4 // row_bytes, FEWEST_ROWS), most)
     if rows <= wanted:
         return np.arange(rows)
     return np.sort(np.random.default_rng(0).choice(rows, wanted, replace=False))

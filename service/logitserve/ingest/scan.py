@@ -1,5 +1,6 @@
 """The passes that one process makes over its rows: a scan, and then the encoding."""
 
+import gc
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from copy import copy
@@ -36,6 +37,8 @@ from logitserve.types import Integers
 MOST_CELLS_KEPT = 2**21
 # Merging a column's distinct values takes six times their size, and the batches need the rest.
 VALUES_SHARE = 10
+# What each column takes while a thread works on a batch, however few its rows.
+BYTES_FOR_A_COLUMN = 2**14
 # A batch that is yet to be loaded, and the number of rows before it.
 Job: TypeAlias = tuple[Callable[[], Parsed], int]
 
@@ -57,10 +60,13 @@ class TableScan:
             return batch, Profile.of(batch, budget.working // VALUES_SHARE)
 
         self._read, self._budget = batches, budget
+        self._threads = budget.working // (BYTES_FOR_A_COLUMN * max(len(parsing.features), 1))
+        if not self._threads:  # Python's lists of spare objects pin what the header's cells took.
+            gc.collect()
         self._held: deque[Parsed] | None = deque()
         self.profile: Profile | None = None
         progress = Progress("Read {:,} rows")
-        for (batch, profile), room in budget.monitor(ordered_map(read, batches())):
+        for (batch, profile), room in budget.monitor(ordered_map(read, batches(), self._threads)):
             self.profile = profile if self.profile is None else self.profile + profile
             progress(self.profile.rows)
             if room and self._held is not None:
@@ -80,7 +86,7 @@ class TableScan:
 
         starts = accumulate(self._batch_rows, initial=start)
         batches = zip(self._batches(learned.parsing, keep=True), starts, strict=False)
-        return list(filter(len, ordered_map(take, batches)))
+        return list(filter(len, ordered_map(take, batches, self._threads)))
 
     def encode(
         self,
@@ -102,12 +108,11 @@ class TableScan:
 
         self.profile = None
         few = sum(self._batch_rows) * len(learned.parsing.features) <= MOST_CELLS_KEPT
-        keep = few and self._budget.has_room_for_rows()
         starts = accumulate(self._batch_rows, initial=start)
-        jobs: Iterable[Job] = zip(self._batches(learned.parsing, keep=keep), starts, strict=False)
+        jobs: Iterable[Job] = zip(self._batches(learned.parsing, keep=few), starts, strict=False)
         if (most := self._most_rows(learned)) < max(self._batch_rows):
             jobs = _cut(jobs, most)
-        batches = ordered_map(encode, jobs)
+        batches = ordered_map(encode, jobs, self._threads)
         # Enough blocks must be left to share evenly among the cores.
         rows = min(SPARSE_ROWS // 2, sum(self._batch_rows) // (4 * usable_cpus()))
         blocks = _joined(chain.from_iterable(batches), rows, self._budget.passing // 16)
@@ -123,6 +128,8 @@ class TableScan:
 
     def _batches(self, parsing: ParseOptions, *, keep: bool) -> Iterator[Callable[[], Parsed]]:
         """Without `keep`, each held batch is let go, so a later pass reads the files again."""
+        if not self._budget.has_room_for_rows():  # What was learned since may have taken it.
+            self._held = None
         held, self._held = self._held, copy(self._held) if keep else None
         if held is None:
             for load, rows in zip_longest(self._read(), self._batch_rows):

@@ -10,7 +10,7 @@ from logitserve.ingest.dataset import Dataset
 from logitserve.ingest.subwords import expected_ngrams
 from logitserve.ingest.words import commonest
 from logitserve.model.design import Design
-from logitserve.model.terms import Words
+from logitserve.model.terms import Levels, Words
 from logitserve.model.terms.base import Term
 from logitserve.options import spell
 from logitserve.training.image_features import EDGE_COLUMNS
@@ -21,7 +21,9 @@ from logitserve.training.splits import Splitter
 # Copies of the weights, in float32: the solver's, each core's sums, and each fold's trials.
 COPIES, COPIES_FOR_A_CORE, COPIES_FOR_A_FOLD = 15, 4, 5
 # Measured bytes beside the weights, as so many in all and so many more for each fold.
-COLUMN_BYTES, WORD_BYTES, TIE_BYTES = (40, 24), (300, 40), (100, 24)
+COLUMN_BYTES, WORD_BYTES, TIE_BYTES, LEVEL_BYTES = (100, 24), (240, 40), (100, 24), (150, 0)
+# What each core takes to measure the quality of a class, and of a label, once the solver is done.
+CLASS_BYTES, LABEL_BYTES = 6_000, 16_000
 FEWEST_WORDS = 1_000
 
 
@@ -37,17 +39,21 @@ class Footprint:
         self.column = self.weight * self.outputs + self._with_folds(COLUMN_BYTES)
         self.word = self.column + self._with_folds(WORD_BYTES)
         self.tie = self._with_folds(TIE_BYTES)
+        each = LABEL_BYTES if dataset.label_sets else CLASS_BYTES
+        self._judging = each * self.outputs * usable_cpus()
 
     def of(self, terms: Sequence[Term]) -> int:
         return sum(map(self._of, terms))
 
     def reserve(self, size: int, columns: int) -> None:
         """Sets `size` bytes aside for so many columns, or refuses them."""
-        self._budget.reserve(size, f"{columns:,} columns × {self.outputs:,} weights for each")
+        what = f"{columns:,} columns × {self.outputs:,} weights for each"
+        self._budget.reserve(max(size, self._judging), what)
 
     def _of(self, term: Term) -> int:
         if not isinstance(term, Words):
-            return self.column * _used_columns(term)
+            names = self._with_folds(LEVEL_BYTES) if isinstance(term, Levels) else 0
+            return (self.column + names) * _used_columns(term)
         return self.word * term.width + self.tie * (len(ties.columns) if (ties := term.ties) else 0)
 
     def _with_folds(self, sizes: tuple[int, int]) -> int:
@@ -66,19 +72,16 @@ def within_budget(dataset: Dataset, settings: Settings) -> Dataset:
     terms = dataset.design.terms
     texts = [term for term in terms if isinstance(term, Words)]
     featured = dataset.schema.picture_fields if settings.encoder or not settings.is_linear else ()
-    columns = sum(
-        min(_used_columns(term), EDGE_COLUMNS) if term.name in featured else _used_columns(term)
-        for term in terms
-        if not isinstance(term, Words)
-    )
-    others, wanted = footprint.column * columns, footprint.of(texts)
+    plain = [term for term in terms if not isinstance(term, Words) and term.name not in featured]
+    edges = sum(min(term.width, EDGE_COLUMNS) for term in terms if term.name in featured)
+    others, wanted = footprint.of(plain) + footprint.column * edges, footprint.of(texts)
     for ngrams, ties in map(expected_ngrams, () if settings.is_linear else texts):
         wanted += footprint.word * ngrams + footprint.tie * ties
     room = dataset.resources.design_memory
     share = (room - others) / max(wanted, 1)
     kept = {text: commonest(text, max(int(share * text.width), FEWEST_WORDS)) for text in texts}
     size = max(others + footprint.of(list(kept.values())), min(others + wanted, room))
-    footprint.reserve(size, columns + sum(text.width for text in kept.values()))
+    footprint.reserve(size, edges + sum(map(_used_columns, [*plain, *kept.values()])))
     notes = [
         shortfall(f"{old.name!r} keeps {new.width:,} of its {old.width:,} words and pairs")
         for old, new in kept.items()

@@ -89,11 +89,14 @@ class Search:
         self.splitter, self.folds = splitter, splitter.folds()
         self.losses: dict[str, float] = {}
         self.notes: list[str] = []
-        self.footprint = Footprint(dataset, settings, len(self.folds))
         self.richest: str | None = None
         self.cut_short = False
         self.plain = self.matrix(dataset.design)
         self._input_checks: InputChecks | None = None
+
+    @cached_property
+    def footprint(self) -> Footprint:
+        return Footprint(self.dataset, self.settings, len(self.folds))
 
     def input_checks(self, best: Candidate) -> InputChecks:
         if self._input_checks is None:

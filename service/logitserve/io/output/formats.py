@@ -1,7 +1,7 @@
 """A table as CSV, JSON Lines or Parquet."""
 
 import gzip
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from operator import attrgetter
 from typing import IO, Any, Literal, TypeAlias
@@ -19,6 +19,7 @@ Format: TypeAlias = Literal["csv", "tsv", "jsonl", "parquet"]
 SEPARATORS = {"csv": ",", "tsv": "\t"}
 # Short columns are written together, since each call has a fixed cost.
 CELLS_AT_ONCE = 2**13
+GROUP_ROWS, GROUP_CELLS = 2**13, 2**23
 FORMULA_STARTS = b"=+-@\t\r"
 FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 # A signed number or a bare dash is no formula, and must stay what it is.
@@ -57,12 +58,25 @@ def write(
                 f"Parquet cannot hold a column; write .jsonl or .csv: {error}"
             ) from None
         with writer:
-            for part in parts:
-                writer.write_table(part)
+            for group in _row_groups(parts):
+                writer.write_table(group)
         return None
     if format in SEPARATORS:
         file.write(_lines([pa.array([name]) for name in schema.names], SEPARATORS[format]))
     return file.writelines(parts)
+
+
+def _row_groups(parts: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """The writer holds a record for each column of each group, so short parts are put together."""
+    run, rows, cells = [], 0, 0
+    for part in parts:
+        run.append(part)
+        rows, cells = rows + len(part), cells + len(part) * part.num_columns
+        if rows >= GROUP_ROWS or cells >= GROUP_CELLS:
+            yield pa.concat_tables(run)
+            run, rows, cells = [], 0, 0
+    if run:
+        yield pa.concat_tables(run)
 
 
 def _lines(columns: list[pa.Array], separator: str) -> memoryview:

@@ -19,6 +19,7 @@ from logitserve.io.sources.header import HEAD_ROWS
 from logitserve.io.sources.layout import find_layout, records, single_spaced
 from logitserve.io.sources.quotes import Quotes, with_doubled_quotes
 from logitserve.io.sources.text import CHUNK_BYTES, TextSource, last_line_end
+from logitserve.io.sources.wide_rows import wide_table
 
 # Work on a column has a fixed cost in each batch, so a wide table gets longer chunks.
 ROWS_IN_A_WIDE_CHUNK, FEWEST_ROWS = 8192, 1024
@@ -95,7 +96,7 @@ class Delimited(TextSource):
         blanks, named = self.delimiter + ' \t"`\x1a', len(self.columns)
         names = [*self.columns, *(f"\0{place}" for place in range(named, self.layout.width))]
         with suppress(pa.ArrowInvalid):
-            rows = pyarrow.csv.read_csv(
+            rows = wide_table(data, names, self.quotes) or pyarrow.csv.read_csv(
                 pa.BufferReader(data or b"\n"),
                 pyarrow.csv.ReadOptions(
                     use_threads=False, block_size=len(data) + 2, column_names=names

@@ -56,7 +56,7 @@ class Quotes:
         )
 
     def doubtful(self, data: bytes) -> Iterator[Quote]:
-        if b'"' not in data or self._all_close_at_once(data):
+        if b'"' not in data or self.all_close_at_once(data):
             return
         position = 0
         while (plain := self.plain.match(data, position)) and (start := plain.end()) < len(data):
@@ -79,7 +79,7 @@ class Quotes:
         """A quote that was left open seems closed by the one that opens some later cell."""
         return end is None or not self.after_cell.match(data, end)
 
-    def _all_close_at_once(self, data: bytes) -> bool:
+    def all_close_at_once(self, data: bytes) -> bool:
         """Whether the quotes pair up around cells that have no line break, as they mostly do."""
         raw = np.frombuffer(b"\n" + data + b"\n", np.uint8)
         quotes = np.flatnonzero(raw == ord('"'))
