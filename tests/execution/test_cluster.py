@@ -180,9 +180,17 @@ def test_losing_every_worker_or_the_scheduler_is_an_error_and_no_hang(tmp_path, 
             worker.kill()
             with pytest.raises(ResourceError, match="no worker for 1 s"):
                 list(resources.cluster.run([usable_cpus]))
-            dask.close()
-            with pytest.raises(ResourceError, match="scheduler was lost"):
-                list(resources.cluster.run([usable_cpus]))
+            client = resources.cluster.client
+            wait_for_workers = client.wait_for_workers
+
+            def wait_after_a_death(*arguments, **options):
+                dask.close()
+                wait_for_workers(*arguments, **options)
+
+            monkeypatch.setattr(client, "wait_for_workers", wait_after_a_death)
+            for _ in range(2):  # As it happens, and afterwards.
+                with pytest.raises(ResourceError, match="scheduler was lost"):
+                    list(resources.cluster.run([usable_cpus]))
 
 
 @pytest.mark.parametrize("listens", [False, True])

@@ -1,5 +1,6 @@
 """Work on a Dask cluster: one task for each worker."""
 
+import asyncio
 import logging
 import operator
 import pickle
@@ -110,11 +111,11 @@ class Cluster:
                 "each worker that took one share of the rows has died; see their logs, and if "
                 f"they ran out of memory, lower {options.spell('memory')}"
             ) from None
-        except (
-            CancelledError,
-            distributed.comm.core.CommClosedError,
-            distributed.client.ClosedClientError,
-        ):
+        except (Exception, asyncio.CancelledError) as error:
+            # A client that is reconnecting or closing fails in many ways.
+            is_lost = isinstance(error, CancelledError | distributed.comm.core.CommClosedError)
+            if not is_lost and self.client.status == "running":
+                raise
             raise ResourceError("the connection to the Dask scheduler was lost") from None
 
 

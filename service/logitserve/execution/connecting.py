@@ -35,10 +35,16 @@ def connect(address: str, budget: MemoryBudget | None) -> Iterator[Cluster]:
             budget = budget or MemoryBudget(MemoryBudget.of(None).size // (usable_cpus() + 1))
         _check_scheduler(address)
         client = distributed.Client(address, timeout=CONNECT_SECONDS)
-        stack.callback(client.close)
+        stack.callback(_close, client)
         if local:  # Ctrl-C should reach only this process, which then closes the workers.
             client.run(os.setpgrp)
         yield Cluster(client, budget)
+
+
+def _close(client: Any) -> None:
+    """One that has lost its scheduler closes itself, and a second closing can then fail."""
+    with suppress(Exception, asyncio.CancelledError):
+        client.close()
 
 
 def _check_scheduler(address: str) -> None:
