@@ -26,6 +26,8 @@ LIBRARIES, LEAST_ROOM = 80 * MIB, 48 * MIB
 # Rows may fill this share of the room. The rest goes first to batches, and then to the solver.
 ROWS_SHARE = 0.4
 MOST_SOLVER_MEMORY = 2**30
+# Up to this bound, what the allocator keeps from one batch to the next can be too much.
+TIGHT = 2**30
 
 
 @dataclass
@@ -56,8 +58,7 @@ class MemoryBudget:
             )
         if size > self.working // 3:
             self.reserved = max(self.reserved, size)
-            # Or else the allocator would keep as many freed copies again.
-            set_malloc_thresholds(mmap=MIB, trim=MIB)
+            _free_promptly()
 
     def has_room_for_rows(self) -> bool:
         """Measured rather than counted, so whatever else the process holds is allowed for."""
@@ -70,10 +71,12 @@ class MemoryBudget:
         Freed memory is given back as the budget nears, and at the end. To do so at every item would
         be slow.
         """
+        if self.size <= TIGHT:
+            _free_promptly()
         room = True
         for item in items:
             room = room and self.has_room_for_rows()
-            _trimmed_memory(self.size - self.working // 4)
+            _trimmed_memory(self.size - self.working // 2)
             yield item, room
         _trimmed_memory(self.size - self.working)
 
@@ -98,6 +101,11 @@ class MemoryBudget:
     def batch_memory(self, cores: int) -> int:
         """Each thread has a batch, and the file's reader needs as much as one more."""
         return self.working // (min(cores, MOST_THREADS) + 1)
+
+
+def _free_promptly() -> None:
+    """Or else the allocator would keep about as much in freed arrays as the process is using."""
+    set_malloc_thresholds(mmap=MIB, trim=MIB)
 
 
 def _trimmed_memory(ceiling: int) -> int:

@@ -8,7 +8,7 @@ from logitserve.model.fields import Image
 from logitserve.model.schema import Schema
 from logitserve.types import Integers
 
-MOST_ROWS, FEWEST_ROWS = 20_000, 50
+MOST_ROWS, FEWEST_ROWS = 20_000, 20
 # Image features are tried out on the sample, and take about this much for each row.
 MOST_PICTURES, FEATURE_BYTES = 8_000, 2**13
 

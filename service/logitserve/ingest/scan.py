@@ -86,7 +86,8 @@ class TableScan:
 
         starts = accumulate(self._batch_rows, initial=start)
         batches = zip(self._batches(learned.parsing, keep=True), starts, strict=False)
-        return list(filter(len, ordered_map(take, batches, self._threads)))
+        parts = self._budget.monitor(ordered_map(take, batches, self._threads))
+        return [part for part, _ in parts if len(part)]
 
     def encode(
         self,

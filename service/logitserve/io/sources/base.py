@@ -143,4 +143,5 @@ def affordable_rows(memory: int, cells: float, size: float) -> int:
     """How many rows, each of `cells` cells and `size` bytes, can be encoded within `memory`."""
     # Bytes beyond what short cells take are probably words, which cost the most.
     row_cost = 256 + 16 * cells + 2 * size + 24 * max(size - 8 * cells, 0)
-    return max(int(memory / row_cost), 64)
+    # Each column has a fixed cost in a batch, which a wide table must spread over some rows.
+    return max(int(memory / row_cost), min(max(int(cells), 8), 64))
