@@ -58,6 +58,16 @@ class Characters:
         self.shares, self.own = rows / words.rows, self._rarity(rows, words.rows)
         self.own[size:] *= self.pair_weight
 
+        held = Counter(chain.from_iterable(set(folded(text or "")) for text in texts.values))
+        common = [mark for mark, count in sorted(held.items()) if count >= FEWEST_TEXTS]
+        self.marks = {mark: self._rarity(held[mark], len(texts.values)) for mark in common}
+        most = int(np.clip(room / 2, 0, MOST_SYMBOLS))
+        self.punctuation = [mark for mark in common if _is_punctuation(mark)][:most]
+        self.accented = [mark for mark in common if _is_accented(mark)][:most]
+        if sum(map(held.__getitem__, self.accented)) < LEAST_ACCENTED * len(texts.values):
+            self.accented = []
+        room -= len(self.punctuation) + len(self.accented)
+
         lengths = [len(set(ngrams_of(word))) for word in words.words]
         found = (dict.fromkeys(ngrams_of(word)) for word in words.words)
         ngrams, codes = numbered(chain.from_iterable(found))
@@ -78,14 +88,6 @@ class Characters:
         # At this factor, a typical text's n-grams are as long as its words.
         own = rows[:size] @ self.own[:size] ** 2
         self.unit = float(np.sqrt(own / (rows[:size] @ self.squares or own)))
-
-        held = Counter(chain.from_iterable(set(folded(text or "")) for text in texts.values))
-        common = [mark for mark, count in sorted(held.items()) if count >= FEWEST_TEXTS]
-        self.marks = {mark: self._rarity(held[mark], len(texts.values)) for mark in common}
-        self.punctuation = [mark for mark in common if _is_punctuation(mark)][:MOST_SYMBOLS]
-        self.accented = [mark for mark in common if _is_accented(mark)][:MOST_SYMBOLS]
-        if sum(map(held.__getitem__, self.accented)) < LEAST_ACCENTED * len(texts.values):
-            self.accented = []
 
     def term(self, weight: float, *, accents: bool) -> Subwords:
         """`weight` is that of the n-grams, beside the words' 1."""
