@@ -58,6 +58,7 @@ class MemoryBudget:
             )
         if size > self.working // 3:
             self.reserved = max(self.reserved, size)
+        if self._is_crowded:
             _free_promptly()
 
     def has_room_for_rows(self) -> bool:
@@ -79,6 +80,13 @@ class MemoryBudget:
             _trimmed_memory(self.size - self.working // 2)
             yield item, room
         _trimmed_memory(self.size - self.working)
+        if self.size <= TIGHT and not self._is_crowded:
+            # The solver takes up to three times as long if its arrays are mapped afresh each pass.
+            set_malloc_thresholds(mmap=max(self.size // 32, MIB), trim=max(self.size // 16, MIB))
+
+    @property
+    def _is_crowded(self) -> bool:
+        return self.reserved > self.working * 3 // 4
 
     @property
     def working(self) -> int:
