@@ -6,6 +6,7 @@ from unittest import mock
 import numpy as np
 
 import logitserve
+from benchmarks.timing import best_time
 from benchmarks.training.cases import lower_bound, objective
 from logitserve.ingest.arrays import array_dataset
 from logitserve.training.fitter import Fitter
@@ -21,21 +22,25 @@ def fit(case, X, y):
 
 
 def progress(case, X, y):
-    """(seconds, objective) after each pass of one fit."""
-    points = []
+    """(seconds, objective) after each pass of the quickest of a few fits, as peers are timed."""
+    runs = []
 
     def timed(kind):
         def evaluate(self, point, plain=kind.evaluate):
             value, gradient = plain(self, point)
+            start, points = runs[-1]
             points.append((time.perf_counter() - start, value))
             return value, gradient
 
         return mock.patch.object(kind, "evaluate", evaluate)
 
-    with timed(Objective), timed(SmallObjective):
-        start = time.perf_counter()
+    def run():
+        runs.append((time.perf_counter(), []))
         fit(case, X, y)
-    return points
+
+    with timed(Objective), timed(SmallObjective):
+        best_time(run)
+    return min((points for _, points in runs), key=lambda points: points[-1][0])
 
 
 def optimum(case, X, y, model):

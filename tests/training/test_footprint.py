@@ -141,3 +141,9 @@ def test_the_figure_in_a_refusal_is_enough():
     budget = within(342).resources.budget
     assert budget.reserved > 200 * MIB
     assert budget.passing < budget.working
+
+
+@pytest.mark.parametrize(("fields", "warned"), [(10_000, False), (30_000, True)])
+def test_too_many_columns_for_the_bound_get_a_warning(caplog, fields, warned):
+    MemoryBudget(256 * MIB).warn_of_fields(fields)
+    assert ("needs about 343 MiB, so it will exceed 256" in caplog.text) == warned

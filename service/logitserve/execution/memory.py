@@ -23,6 +23,7 @@ PROC = Path("/proc")
 MIB = 2**20
 # The interpreter and its libraries, and the least that work on a batch or a block needs.
 LIBRARIES, LEAST_ROOM = 80 * MIB, 48 * MIB
+FIELD_BYTES = 9 * 2**10
 # Rows may fill this share of the room. The rest goes first to batches, and then to the solver.
 ROWS_SHARE = 0.4
 MOST_SOLVER_MEMORY = 2**30
@@ -46,6 +47,12 @@ class MemoryBudget:
         if budget.size < (least := LIBRARIES + LEAST_ROOM):
             log.warning("Training needs about %d MiB, so it will exceed %s.", least // MIB, size)
         return budget
+
+    def warn_of_fields(self, count: int) -> None:
+        """They are held as Python objects, so no setting makes them smaller."""
+        if LIBRARIES + LEAST_ROOM <= self.size < (needed := LIBRARIES + FIELD_BYTES * count):
+            message = "Training on %s columns needs about %d MiB, so it will exceed %d."
+            log.warning(message, f"{count:,}", needed // MIB, self.size // MIB)
 
     def reserve(self, size: int, what: str) -> None:
         """Rows can go to disk, and weights cannot."""

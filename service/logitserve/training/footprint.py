@@ -69,6 +69,7 @@ def within_budget(dataset: Dataset, settings: Settings) -> Dataset:
     """Texts lose their rarest words and pairs as far as they must. If the least design that
     training could end with is still too large, it is refused."""
     footprint = Footprint(dataset, settings, Splitter(dataset.class_rows).judged)
+    dataset.resources.budget.warn_of_fields(len(dataset.schema.fields))
     terms = dataset.design.terms
     texts = [term for term in terms if isinstance(term, Words)]
     featured = dataset.schema.picture_fields if settings.encoder or not settings.is_linear else ()
