@@ -51,16 +51,14 @@ class Database(Input):
             raise InputError(
                 f"cannot read from {url[1]}://; name a file, a folder, s3:// or postgresql://"
             )
-        if not (found := DATABASE.fullmatch(url[2])) or SECRET_OPTION.search(
-            found["password"] or ""
-        ):
+        found = DATABASE.fullmatch(url[2])
+        if not found or SECRET_OPTION.search(found["password"] or ""):
             raise InputError(HOW_TO_WRITE)
         parts = found.groupdict("")
         passwords = filter(None, [parts["password"], *SECRET_OPTION.findall(parts["options"])])
         secrets = [form for each in passwords for form in (each, unquote(each), _escaped(each))]
-        login = _escaped(parts["user"]) + f":{_escaped(parts['password'])}" * bool(
-            parts["password"]
-        )
+        user, password = _escaped(parts["user"]), _escaped(parts["password"])
+        login = f"{user}:{password}" if password else user
         options = SECRET_OPTION.sub(lambda password: _escaped(password[0]), parts["options"])
         place = f"{parts['hosts']}/{parts['database']}".removesuffix("/")
         escaped = f"postgresql://{login}@{place}?{options}"
@@ -115,9 +113,8 @@ def short_name(address: Address) -> str:
 
 def stem(address: Address) -> str:
     """What to call a model that was trained on it."""
-    if re.fullmatch(
-        r"(?is)-|s3://[^/]*:.*", str(address)
-    ):  # The latter holds a key, and is refused.
+    # An S3 address with a key in it is refused later, and must not become a name.
+    if re.fullmatch(r"(?is)-|s3://[^/]*:.*", str(address)):
         return ""
     if os.path.isdir(address):  # noqa: PTH112, which raises for a long address, and quotes it.
         return Path(address).resolve().name
