@@ -6,6 +6,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 from PIL import Image
@@ -151,6 +152,15 @@ def test_a_missing_file_is_named_with_its_line(paths, tmp_path):
     paths[30].unlink()
     with pytest.raises(logitserve.InputError, match=r"line 32: cannot read .*0030\.png"):
         fit(tmp_path / "table.csv", target="digit")
+
+
+@pytest.mark.parametrize(
+    "column", [pc.run_end_encode(pa.array(["a.png"] * 4)), pa.array([10**8] * 4, pa.date32())]
+)
+def test_an_unusual_column_that_is_called_an_image_is_refused_by_row(column):
+    table = pa.table({"photo": column, "label": ["a", "b"] * 2})
+    with pytest.raises(logitserve.InputError, match="row 0"):
+        logitserve.fit(table, target="label", kinds={"photo": "image"})
 
 
 def test_names_of_files_that_are_not_there_are_no_pictures():

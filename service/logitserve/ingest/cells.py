@@ -143,7 +143,12 @@ class CellReader:
         return self.values()
 
     def pictures(self) -> Pictures:
-        return Pictures(self.column, self.source.find_file, self._place)
+        cells = self.column
+        if pa.types.is_run_end_encoded(cells.type):
+            cells = pc.run_end_decode(cells)
+        if pa.types.is_temporal(cells.type):  # Python cannot hold every date, even to refuse it.
+            cells = casts.to_text(cells)
+        return Pictures(cells, self.source.find_file, self._place)
 
     def values(self) -> Values:
         """Only the distinct values are turned into text."""
