@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -140,7 +141,7 @@ def test_a_damaged_version_stops_the_start(store, cli):
 
 def test_a_store_that_vanishes_and_returns_is_followed(app, store):
     store.rename(away := store.with_name("away"))
-    wait_until(lambda: 'reason="missing"} 0.0' not in app.get("/metrics").text)
+    wait_until(lambda: re.search(r'reason="missing"} [1-9]', app.get("/metrics").text))
     assert version_of(app) == 1
     writing.promote("iris", 2, away)
     away.rename(store)

@@ -6,7 +6,7 @@ import pytest
 
 import logitserve
 from logitserve.errors import InputError
-from logitserve.model.answer import Options, answer
+from tests.model.test_explain import explained
 
 
 def drawn(scores, random):
@@ -38,11 +38,6 @@ def mixed(rows, seed=0):
 
 def log_loss(model, X, y):
     return -np.log(model.predict_proba(X)[np.arange(len(y)), y]).mean()
-
-
-def explained(model, X):
-    rows = model.schema.read(X)
-    return answer(model, rows, Options(explain=True)).explanations
 
 
 @pytest.fixture(scope="module")

@@ -212,15 +212,8 @@ class CellReader:
                 return moments
         if not (self.reading.dates or self.remembered) and conventions.seems_year_first(text):
             advice = f"write years in four digits, or else pass {spell('dates', 'dmy')}"
-            raise BadRows(
-                [
-                    Fault(
-                        None,
-                        self.name,
-                        f"{self.name!r} seems to have the year first, as in 24/01/31; {advice}",
-                    )
-                ]
-            )
+            message = f"{self.name!r} seems to have the year first, as in 24/01/31; {advice}"
+            raise BadRows([Fault(None, self.name, message)])
         each = partial(self._each, rule=self._date, question="dates", dtype="datetime64[s]")
         # Moments seldom repeat, but their days and their times of day do.
         with suppress(BadRows):
